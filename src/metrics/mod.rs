@@ -1,0 +1,3 @@
+pub mod catalogue;
+mod sample;
+pub use sample::{Kind, Metric, Sample, Samples};

@@ -1,0 +1,81 @@
+//! How a run ended.
+
+use serde::{Deserialize, Serialize};
+
+use crate::label::labels;
+use crate::time::Time;
+
+labels! {
+    /// How a finished run ended. A run that is not over has no outcome, and is shown as `running`.
+    pub enum Outcome {
+        /// Rows loaded and none failed.
+        Succeeded = "succeeded",
+        /// It ended cleanly with nothing to send.
+        Idle = "idle",
+        /// Some rows failed.
+        Partial = "partial",
+        /// Rows were sent and all failed.
+        Failed = "failed",
+        /// It died before any result.
+        Fatal = "fatal",
+        /// It stopped early.
+        Interrupted = "interrupted",
+    }
+}
+
+impl Outcome {
+    /// Whether anything went wrong, however small.
+    pub fn has_fault(self) -> bool {
+        !matches!(self, Outcome::Succeeded | Outcome::Idle)
+    }
+}
+
+labels! {
+    /// Why a run died or stopped early. Only the class is kept, because the loader's words can quote customer data.
+    pub enum Reason {
+        Login = "login",
+        Mapping = "mapping",
+        Input = "input",
+        Limit = "limit",
+        Network = "network",
+        /// The job's definition is wrong, or the loader could not be started.
+        Setup = "setup",
+        Cancelled = "cancelled",
+        Unknown = "unknown",
+    }
+}
+
+/// What deadlines, alerts and plots need to know of one finished run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSummary {
+    /// Its number in the ledger.
+    pub id: i64,
+    /// Absent where nothing tells when it began.
+    pub started: Option<Time>,
+    pub finished: Time,
+    pub outcome: Outcome,
+    /// Absent where the source does not say how many rows loaded.
+    pub succeeded: Option<u64>,
+    pub failed: u64,
+    /// Present for a fatal or interrupted run.
+    pub reason: Option<Reason>,
+    /// The most common code among its failed rows.
+    pub top_code: Option<Box<str>>,
+    /// It was already over when the agent first saw its folder, or its files were copied in from the past.
+    pub history: bool,
+}
+
+impl RunSummary {
+    /// The share of its rows that failed, if that can be told.
+    pub fn failed_share(&self) -> Option<f64> {
+        self.succeeded.map(|good| self.failed as f64 / (good + self.failed).max(1) as f64)
+    }
+
+    pub fn is_success(&self, max_failed_ratio: f64) -> bool {
+        match self.outcome {
+            Outcome::Succeeded | Outcome::Idle => true,
+            Outcome::Partial => self.failed_share().is_some_and(|share| share <= max_failed_ratio),
+            Outcome::Failed | Outcome::Fatal | Outcome::Interrupted => false,
+        }
+    }
+}
