@@ -1,0 +1,282 @@
+//! A Data Loader run, step by step: both files created empty, opened, filled in blocks, then closed or killed.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::blocks::BlockFile;
+use super::{Action, Api, Failure, Job, id};
+use crate::time::Time;
+
+/// Runs take their stamps on this grid, so that the nearest stamp to a file's is always its partner's.
+const STAMP_GRID: i64 = 10;
+const ERROR_STAMP_LAG: Duration = Duration::from_millis(2);
+
+/// The two result files of a run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pair {
+    pub success: PathBuf,
+    pub error: PathBuf,
+}
+
+impl Job {
+    /// A whole run: rows `0..good` load, and the next `bad` rows fail.
+    pub fn load(&self, good: u64, bad: u64) -> io::Result<Pair> {
+        let mut run = self.start()?;
+        run.succeed(0..good)?.fail(good..good + bad, self.failure)?;
+        run.close()
+    }
+
+    /// A run that dies before it opens its files: stamped ones stay empty, and fixed ones keep the last run's rows.
+    pub fn die(&self) -> io::Result<Pair> {
+        Ok(self.start()?.kill())
+    }
+
+    /// Creates both files empty, where they do not exist.
+    pub fn start(&self) -> io::Result<Run> {
+        let pair = match &self.names {
+            Some([success, error]) => Pair { success: self.dir.join(success), error: self.dir.join(error) },
+            None => self.unused_stamped_pair()?,
+        };
+        self.create(&pair.success)?;
+        self.create(&pair.error)?;
+        Ok(Run { job: self.clone(), pair, files: None, loaded: 0 })
+    }
+
+    fn unused_stamped_pair(&self) -> io::Result<Pair> {
+        let began = self.at.unwrap_or_else(Time::now) - self.lasting;
+        let mut stamp = Time(began.0 - began.0.rem_euclid(STAMP_GRID));
+        if self.at.is_none() {
+            self.last_stamp.fetch_max(stamp.0 - STAMP_GRID, Ordering::Relaxed);
+            stamp.0 = self.last_stamp.fetch_add(STAMP_GRID, Ordering::Relaxed) + STAMP_GRID;
+        }
+        let path = |kind, time| self.dir.join(format!("{kind}{}.csv", self.zone.wall(time).format("%m%d%y%I%M%S%3f")));
+        loop {
+            let pair = Pair { success: path("success", stamp), error: path("error", stamp + ERROR_STAMP_LAG) };
+            if !pair.error.exists() && self.create(&pair.success)? {
+                return Ok(pair);
+            }
+            stamp.0 += STAMP_GRID;
+        }
+    }
+
+    /// Creates an empty file and its folder, and tells whether the file is new.
+    fn create(&self, path: &Path) -> io::Result<bool> {
+        fs::create_dir_all(path.parent().unwrap_or(&self.dir))?;
+        match File::create_new(path) {
+            Ok(file) => self.at.map_or(Ok(()), |at| file.set_modified(at.into())).map(|()| true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// A run that has started. Dropping it is a kill.
+#[derive(Debug)]
+pub struct Run {
+    job: Job,
+    pair: Pair,
+    files: Option<Files>,
+    /// Rows given to [`Run::succeed_row`], which number their IDs.
+    loaded: u64,
+}
+
+impl Run {
+    pub fn pair(&self) -> &Pair {
+        &self.pair
+    }
+
+    /// The mtime that later writes leave.
+    pub fn at(&mut self, time: Time) -> &mut Self {
+        self.job.at = Some(time);
+        self
+    }
+
+    /// Truncates both files and holds them open. The first row does this too; a second call is the next attempt.
+    pub fn open(&mut self) -> io::Result<&mut Self> {
+        self.files = None;
+        self.write(|_, _| Ok(()))
+    }
+
+    /// The generated rows with these numbers load.
+    pub fn succeed(&mut self, numbers: impl IntoIterator<Item = u64>) -> io::Result<&mut Self> {
+        let mut rows = self.job.rows();
+        self.write(|job, files| numbers.into_iter().try_for_each(|n| files.succeed(job, n, rows.cells(n))))
+    }
+
+    /// The generated rows with these numbers fail.
+    pub fn fail<'a>(
+        &mut self,
+        numbers: impl IntoIterator<Item = u64>,
+        failure: impl Into<Failure<'a>>,
+    ) -> io::Result<&mut Self> {
+        let (mut rows, failure) = (self.job.rows(), failure.into());
+        self.write(|job, files| {
+            numbers.into_iter().try_for_each(|n| files.fail(job, rows.cells(n), &failure.text(job.api, n)))
+        })
+    }
+
+    /// A row with these input cells loads.
+    pub fn succeed_row(&mut self, cells: &[impl AsRef<str>]) -> io::Result<&mut Self> {
+        let n = self.loaded;
+        self.loaded += 1;
+        self.write(|job, files| files.succeed(job, n, cells))
+    }
+
+    /// A row with these input cells fails.
+    pub fn fail_row<'a>(
+        &mut self,
+        cells: &[impl AsRef<str>],
+        failure: impl Into<Failure<'a>>,
+    ) -> io::Result<&mut Self> {
+        self.write(|job, files| files.fail(job, cells, &failure.into().text(job.api, 0)))
+    }
+
+    /// Ends the run cleanly. With no rows, that leaves the headers alone.
+    pub fn close(mut self) -> io::Result<Pair> {
+        let Files { success, error } = self.take_files()?;
+        success.close(self.job.at)?;
+        error.close(self.job.at)?;
+        Ok(self.pair)
+    }
+
+    /// Ends the run as a killed process does: what its buffers held is lost.
+    pub fn kill(self) -> Pair {
+        self.pair
+    }
+
+    fn take_files(&mut self) -> io::Result<Files> {
+        self.files.take().map_or_else(|| Files::open(&self.job, &self.pair), Ok)
+    }
+
+    fn write(&mut self, rows: impl FnOnce(&Job, &mut Files) -> io::Result<()>) -> io::Result<&mut Self> {
+        let mut files = self.take_files()?;
+        rows(&self.job, &mut files)?;
+        files.success.spill(self.job.at)?;
+        files.error.spill(self.job.at)?;
+        self.files = Some(files);
+        Ok(self)
+    }
+}
+
+/// The open pair, and where each API puts its own columns.
+#[derive(Debug)]
+struct Files {
+    success: BlockFile,
+    error: BlockFile,
+}
+
+impl Files {
+    fn open(job: &Job, pair: &Pair) -> io::Result<Self> {
+        let mut success = BlockFile::open(&pair.success, job.bom, job.newline)?;
+        let mut error = BlockFile::open(&pair.error, job.bom, job.newline)?;
+        match job.api {
+            Api::Soap | Api::Bulk1 => success.record(&["ID"], &job.columns, &["STATUS"])?,
+            Api::Bulk2Early | Api::Bulk2 => success.record(&["sf__Id", "sf__Created"], &job.columns, &[])?,
+        }
+        match job.api {
+            Api::Soap | Api::Bulk1 => error.record(&[], &job.columns, &["ERROR"])?,
+            Api::Bulk2Early => error.record(&["sf__Id", "sf__Error"], &job.columns, &[])?,
+            Api::Bulk2 => error.record(&["ID", "ERROR"], &job.columns, &[])?,
+        }
+        Ok(Files { success, error })
+    }
+
+    fn succeed(&mut self, job: &Job, n: u64, cells: &[impl AsRef<str>]) -> io::Result<()> {
+        let id = id(&job.prefix, n);
+        match job.api {
+            Api::Soap | Api::Bulk1 => self.success.record(&[&id], cells, &[job.action.status()]),
+            Api::Bulk2Early | Api::Bulk2 => self.success.record(&[&id, job.action.created()], cells, &[]),
+        }
+    }
+
+    fn fail(&mut self, job: &Job, cells: &[impl AsRef<str>], message: &str) -> io::Result<()> {
+        match job.api {
+            Api::Soap | Api::Bulk1 => self.error.record(&[], cells, &[message]),
+            Api::Bulk2Early | Api::Bulk2 => self.error.record(&["", message], cells, &[]),
+        }
+    }
+}
+
+impl Action {
+    fn status(self) -> &'static str {
+        match self {
+            Action::Created => "Item Created",
+            Action::Updated => "Item Updated",
+            Action::Deleted => "Item Deleted",
+            Action::Undeleted => "Item Undeleted",
+            Action::HardDeleted => "Item Hard Deleted",
+            Action::Extracted => "Item queried and written successfully",
+        }
+    }
+
+    /// The Bulk APIs' `Created` cell.
+    pub(super) fn created(self) -> &'static str {
+        if self == Action::Created { "true" } else { "false" }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::{HOUR, Zone};
+
+    /// 2026-03-09 18:11:34.870 UTC.
+    const EVENING: Time = Time(1_773_079_894_870);
+
+    fn sizes(pair: &Pair) -> [u64; 2] {
+        [&pair.success, &pair.error].map(|path| path.metadata().unwrap().len())
+    }
+
+    #[test]
+    fn only_the_bom_and_whole_blocks_reach_the_disk_before_the_close() -> io::Result<()> {
+        let dir = tempfile::tempdir()?;
+        let mut run = Job::new(dir.path()).bom().start()?;
+        assert_eq!(sizes(run.pair()), [0, 0]);
+        run.succeed(0..100)?.fail(100..103, Failure::LOCKED)?;
+        assert_eq!(sizes(run.pair()), [3, 3]);
+        run.succeed(103..160)?;
+        assert_eq!(sizes(run.pair()), [3 + 8192, 3]);
+        let pair = run.close()?;
+        assert_eq!(csv::Reader::from_path(pair.success)?.records().map(Result::unwrap).count(), 157);
+        assert_eq!(csv::Reader::from_path(pair.error)?.records().map(Result::unwrap).count(), 3);
+        Ok(())
+    }
+
+    #[test]
+    fn stamps_are_on_the_twelve_hour_clock_and_never_collide() -> io::Result<()> {
+        let dir = tempfile::tempdir()?;
+        let job = Job::new(dir.path()).zone(Zone::Named(chrono_tz::UTC));
+        let evening = job.at(EVENING).load(1, 0)?;
+        let morning = job.at(EVENING - 12 * HOUR).load(1, 0)?;
+        assert_eq!(evening.success, dir.path().join("success030926061134870.csv"));
+        assert_eq!(evening.error, dir.path().join("error030926061134872.csv"));
+        assert_eq!(morning.success, dir.path().join("success030926061134880.csv"));
+        assert_eq!(Time::from(evening.error.metadata()?.modified()?), EVENING);
+        Ok(())
+    }
+
+    #[test]
+    fn fixed_names_keep_the_last_run_until_the_next_one_opens_them() -> io::Result<()> {
+        let dir = tempfile::tempdir()?;
+        let job = Job::new(dir.path()).fixed("account");
+        let full = sizes(&job.load(5, 1)?);
+        assert_eq!(sizes(&job.die()?), full);
+        assert_eq!(sizes(job.start()?.open()?.pair()), [0, 0]);
+        Ok(())
+    }
+
+    #[test]
+    fn each_api_has_its_own_error_layout() -> io::Result<()> {
+        let dir = tempfile::tempdir()?;
+        let job = Job::new(dir.path()).columns(&["KEY"]).failing_with(Failure::new("BAD", "a \"{n}\"", "F"));
+        let errors = |api| fs::read_to_string(job.api(api).load(0, 1)?.error).map(|text| text.replace('"', "'"));
+        assert_eq!(errors(Api::Soap)?, "'KEY','ERROR'\n'K-0000000','a ''0'''\n");
+        assert_eq!(errors(Api::Bulk1)?, "'KEY','ERROR'\n'K-0000000','BAD:a ''0''\nError fields: F '\n");
+        assert_eq!(errors(Api::Bulk2Early)?, "'sf__Id','sf__Error','KEY'\n'','BAD:a ''0'':F --','K-0000000'\n");
+        assert_eq!(errors(Api::Bulk2)?, "'ID','ERROR','KEY'\n'','BAD:a ''0'':F --','K-0000000'\n");
+        Ok(())
+    }
+}
