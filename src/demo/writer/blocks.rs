@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
+use super::table::{BOM, Quoting, record};
 use crate::time::Time;
 
 /// The size of each of the two Java buffers in front of the file. Bytes leave once both are full.
@@ -11,8 +12,6 @@ const BLOCK: usize = 8192;
 
 /// Many blocks are written in one call, which no reader can tell from a quick loader.
 const BURST: usize = 32 * BLOCK;
-
-pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug)]
 pub(super) struct BlockFile {
@@ -35,13 +34,7 @@ impl BlockFile {
 
     /// Adds a record with every cell quoted.
     pub fn record(&mut self, before: &[&str], cells: &[impl AsRef<str>], after: &[&str]) -> io::Result<()> {
-        let all = before.iter().copied().chain(cells.iter().map(AsRef::as_ref)).chain(after.iter().copied());
-        for (column, cell) in all.enumerate() {
-            if column > 0 {
-                self.held.push(b',');
-            }
-            quote(&mut self.held, cell);
-        }
+        record(&mut self.held, Quoting::Always, before, cells, after);
         self.held.extend_from_slice(self.newline.as_bytes());
         if self.held.len() >= BURST { self.spill(None) } else { Ok(()) }
     }
@@ -65,16 +58,4 @@ impl BlockFile {
         }
         Ok(())
     }
-}
-
-/// Appends `cell` in quotes, with its own quotes doubled.
-pub(super) fn quote(out: &mut Vec<u8>, cell: &str) {
-    out.push(b'"');
-    for piece in cell.split_inclusive('"') {
-        out.extend_from_slice(piece.as_bytes());
-        if piece.ends_with('"') {
-            out.push(b'"');
-        }
-    }
-    out.push(b'"');
 }

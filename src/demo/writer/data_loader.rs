@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::blocks::BlockFile;
-use super::{Action, Api, Failure, Job, id};
+use super::{Action, Api, Failure, Job, Results, id};
 use crate::time::Time;
 
 /// Runs take their stamps on this grid, so that the nearest stamp to a file's is always its partner's.
@@ -24,8 +24,13 @@ pub struct Pair {
 impl Job {
     /// A whole run: rows `0..good` load, and the next `bad` rows fail.
     pub fn load(&self, good: u64, bad: u64) -> io::Result<Pair> {
+        self.load_all(&Results::default().succeed(0..good).fail(good..good + bad, self.failure))
+    }
+
+    /// A whole run with these results.
+    pub fn load_all(&self, results: &Results) -> io::Result<Pair> {
         let mut run = self.start()?;
-        run.succeed(0..good)?.fail(good..good + bad, self.failure)?;
+        run.report(results.rows())?;
         run.close()
     }
 
@@ -66,7 +71,7 @@ impl Job {
     fn create(&self, path: &Path) -> io::Result<bool> {
         fs::create_dir_all(path.parent().unwrap_or(&self.dir))?;
         match File::create_new(path) {
-            Ok(file) => self.at.map_or(Ok(()), |at| file.set_modified(at.into())).map(|()| true),
+            Ok(file) => self.date(&file).map(|()| true),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             Err(error) => Err(error),
         }
@@ -102,8 +107,7 @@ impl Run {
 
     /// The generated rows with these numbers load.
     pub fn succeed(&mut self, numbers: impl IntoIterator<Item = u64>) -> io::Result<&mut Self> {
-        let mut rows = self.job.rows();
-        self.write(|job, files| numbers.into_iter().try_for_each(|n| files.succeed(job, n, rows.cells(n))))
+        self.report(numbers.into_iter().map(|n| (n, None)))
     }
 
     /// The generated rows with these numbers fail.
@@ -112,9 +116,21 @@ impl Run {
         numbers: impl IntoIterator<Item = u64>,
         failure: impl Into<Failure<'a>>,
     ) -> io::Result<&mut Self> {
-        let (mut rows, failure) = (self.job.rows(), failure.into());
+        let failure = Some(failure.into());
+        self.report(numbers.into_iter().map(|n| (n, failure)))
+    }
+
+    /// Each of these generated rows loads or fails, as in [`Results::rows`].
+    pub fn report<'a>(
+        &mut self,
+        results: impl IntoIterator<Item = (u64, Option<Failure<'a>>)>,
+    ) -> io::Result<&mut Self> {
+        let mut rows = self.job.rows();
         self.write(|job, files| {
-            numbers.into_iter().try_for_each(|n| files.fail(job, rows.cells(n), &failure.text(job.api, n)))
+            results.into_iter().try_for_each(|(n, failure)| match failure {
+                None => files.succeed(job, n, rows.cells(n)),
+                Some(failure) => files.fail(job, rows.cells(n), &failure.text(job.api, n)),
+            })
         })
     }
 

@@ -1,5 +1,7 @@
 //! A job's settings. Each setter returns a changed copy, so one job can be the base of many runs.
 
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -127,6 +129,11 @@ impl Job {
     /// How long before its files' mtime the run began, and took its stamps.
     pub fn lasting(&self, lasting: Duration) -> Self {
         Job { lasting, ..self.clone() }
+    }
+
+    /// Gives a file that has just been written the job's time, if it has one.
+    pub(super) fn date(&self, file: &File) -> io::Result<()> {
+        self.at.map_or(Ok(()), |at| file.set_modified(at.into()))
     }
 
     pub(super) fn rows(&self) -> Rows {

@@ -18,12 +18,18 @@
 //! ```
 
 mod blocks;
+pub mod bulk;
+pub mod data_factory;
 mod data_loader;
+pub mod datastage;
 mod failure;
 mod job;
+mod results;
 mod rows;
+mod table;
 
 pub use data_loader::{Pair, Run};
 pub use failure::Failure;
 pub use job::{Action, Api, Job};
+pub use results::Results;
 pub use rows::{id, key};
