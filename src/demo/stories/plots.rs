@@ -1,0 +1,93 @@
+//! What happens in the runs of each story. The sick ones were healthy until a few hours before the demo began.
+
+use std::ops::Range;
+
+use chrono::Timelike;
+
+use super::{Plan, Scene};
+use crate::demo::writer::{Failure, Results};
+use crate::time::{DAY, HOUR, Zone};
+
+/// Each run has this many row numbers to itself. Those at the end of its stretch are for the rows that fail.
+const STRETCH: u64 = 2000;
+
+impl Scene {
+    /// About `usual` rows of this run's own: more by day, fewer by night.
+    fn rows(&mut self, usual: u64) -> Range<u64> {
+        let usual = if self.is_night() { usual / 2 } else { usual };
+        let first = first_row(self.number);
+        first..first + self.rng.u64(usual * 3 / 4..=usual * 5 / 4)
+    }
+
+    fn all_load(&mut self, usual: u64) -> Results<'static> {
+        Results::default().succeed(self.rows(usual))
+    }
+
+    /// Never true of a live run, so that the demo looks the same at any hour.
+    fn is_night(&self) -> bool {
+        !self.age.is_zero() && !(6..21).contains(&Zone::Local.wall(self.start).hour())
+    }
+}
+
+fn first_row(run: u64) -> u64 {
+    run % 4000 * STRETCH + 100
+}
+
+pub fn steady(scene: &mut Scene) -> Plan {
+    Plan::Load(scene.all_load(30))
+}
+
+pub fn large(scene: &mut Scene) -> Plan {
+    Plan::Load(scene.all_load(900))
+}
+
+/// Under fixed names only the last run leaves a trace, so the earlier ones are not written.
+pub fn overwritten(scene: &mut Scene) -> Plan {
+    if scene.age < 2 * HOUR { steady(scene) } else { Plan::Nothing }
+}
+
+pub fn stalled(scene: &mut Scene) -> Plan {
+    if scene.age > 7 * HOUR { steady(scene) } else { Plan::Nothing }
+}
+
+pub fn dying(scene: &mut Scene) -> Plan {
+    if scene.age > 4 * HOUR { steady(scene) } else { Plan::Die }
+}
+
+pub fn once_killed(scene: &mut Scene) -> Plan {
+    if (3 * DAY..3 * DAY + 3 * HOUR).contains(&scene.age) { Plan::Killed(scene.all_load(1200)) } else { steady(scene) }
+}
+
+/// Now and then a row is locked, and the next run loads it.
+pub fn contacts(scene: &mut Scene) -> Plan {
+    const LOCKS_EVERY: u64 = 61;
+    let locked = |run| first_row(run) + STRETCH - 1..first_row(run) + STRETCH;
+    Plan::Load(match scene.number % LOCKS_EVERY {
+        0 if scene.age > 2 * DAY => scene.all_load(50).fail(locked(scene.number), Failure::LOCKED),
+        1 => scene.all_load(25).succeed(locked(scene.number - 1)),
+        _ if scene.is_night() && scene.rng.bool() => Results::default(),
+        _ => scene.all_load(25),
+    })
+}
+
+/// The same rows fail in every run, since nobody has fixed them at the source. Now and then one more joins them.
+pub fn leads(scene: &mut Scene) -> Plan {
+    let results = scene.all_load(50);
+    if scene.age > 6 * HOUR {
+        return Plan::Load(results);
+    }
+    let newly_bad = if scene.age.is_zero() { scene.rng.u64(0..3) } else { 0 };
+    Plan::Load(
+        results
+            .fail(0..9, Failure::BAD_PICKLIST)
+            .fail(10..14 + newly_bad, Failure::BAD_EMAIL)
+            .fail(20..23, Failure::RULE)
+            .fail(30..31, Failure::LOCKED),
+    )
+}
+
+/// Too few to page anyone.
+pub fn a_few_rejected(scene: &mut Scene) -> Plan {
+    let rejected = scene.rng.u64(0..3);
+    Plan::Load(scene.all_load(400).fail(0..rejected, Failure::MISSING_NAME))
+}
