@@ -1,1 +1,181 @@
-//! health
+//! A sync's health: what its runs and its schedule say, as the gauges that the alert rules read.
+//!
+//! Pure. A [`Health`] is stored in the ledger, so a restart serves the same gauges at once, and nothing in it depends
+//! on the time of a scrape: the rules compare its deadlines with their own clock.
+
+mod faults;
+mod measure;
+mod plan;
+mod trouble;
+mod usual;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::label::labels;
+use crate::run::RunSummary;
+use crate::schedule::Schedule;
+use crate::time::{DAY, HOUR, MINUTE, Time, Zone};
+pub use faults::Fault;
+use faults::Faults;
+use plan::Plan;
+pub use trouble::Trouble;
+use usual::Usual;
+
+/// How many of a sync's newest runs [`Health::update`] needs: six weeks at one in five minutes, a week at one a minute.
+pub const WINDOW: usize = 12_000;
+
+labels! {
+    /// How a sync came to be watched.
+    pub enum Origin {
+        /// The configuration names it.
+        Configured = "configured",
+        /// Its folder was given on the command line.
+        Argument = "argument",
+        /// The agent found it in another sync's folder.
+        Found = "found",
+    }
+}
+
+/// The settings by which a sync is judged.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub schedule: Schedule,
+    pub zone: Zone,
+    pub grace: Duration,
+    pub max_failed_ratio: f64,
+    pub origin: Origin,
+    /// The source gives no success counts, and a clean run may leave no file.
+    pub failures_only: bool,
+}
+
+/// What bears on a sync's health apart from its finished runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Circumstances {
+    /// When its latest pause ends or ended.
+    pub paused_until: Option<Time>,
+    /// An ack in force covers every outstanding row.
+    pub acknowledged: bool,
+    /// When its oldest open run began.
+    pub open_since: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Health {
+    /// The owner keeps this current, and calls [`Health::update`] after a change of `paused_until`.
+    pub circumstances: Circumstances,
+    first_seen: Time,
+    last_run: Option<RunSummary>,
+    last_success: Option<Time>,
+    last_rows: Option<Time>,
+    /// The first of the good runs that have brought no rows, or far too few, since the last that brought enough.
+    dry_since: Option<Time>,
+    deadline: Option<Time>,
+    /// The deadline if runs whose rows failed counted as good: past it, the loader itself has stopped.
+    run_deadline: Option<Time>,
+    /// How long an open run may put off a stall.
+    patience: Duration,
+    faults: Faults,
+    usual: Usual,
+}
+
+impl Health {
+    /// Judges the sync afresh. `runs` is oldest first: its newest [`WINDOW`] finished runs, preceded, when they are
+    /// older than that, by its newest success and its newest run with rows.
+    pub fn update(&mut self, policy: &Policy, first_seen: Time, runs: &[RunSummary], now: Time) {
+        let is_success = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
+        let newest =
+            |wanted: &dyn Fn(&RunSummary) -> bool| runs.iter().rfind(|run| wanted(run)).map(|run| run.finished);
+        self.first_seen = first_seen;
+        self.last_run = runs.last().cloned();
+        self.last_success = newest(&is_success);
+        self.last_rows = newest(&|run| run.succeeded.is_some_and(|rows| rows > 0));
+        self.usual.refresh(policy, runs, now);
+        self.faults = Faults::find(policy, first_seen, runs, now);
+        let dry = runs.iter().rev().take_while(|run| !self.usual.is_flow(run));
+        self.dry_since = dry.filter(|run| is_success(run)).last().map(|run| run.finished);
+
+        let plan = self.plan(policy);
+        let deadline_after = |time: Option<Time>| {
+            let time = time.unwrap_or(first_seen);
+            plan.deadline(self.circumstances.paused_until.map_or(time, |end| end.max(time)), policy)
+        };
+        let last_completed = newest(&|run| !faults::is_breakdown(run));
+        let deadline = deadline_after(self.last_success);
+        let run_deadline = if last_completed == self.last_success { deadline } else { deadline_after(last_completed) };
+        let cycle = deadline.and_then(|deadline| plan.cycle(deadline, policy.zone)).unwrap_or_default();
+        self.patience = (2 * self.usual.stuck_after()).max(cycle.min(12 * HOUR));
+        (self.deadline, self.run_deadline) = (deadline, run_deadline);
+    }
+
+    pub fn last_run(&self) -> Option<&RunSummary> {
+        self.last_run.as_ref()
+    }
+
+    pub fn last_success(&self) -> Option<Time> {
+        self.last_success
+    }
+
+    /// The sync is stalled once the time is past this.
+    pub fn deadline(&self) -> Option<Time> {
+        self.deadline
+    }
+
+    /// Whether the sync would be expected to start a run at about that time.
+    pub fn was_due(&self, policy: &Policy, at: Time) -> bool {
+        let last_start = self.last_run.as_ref().map(|run| run.started.unwrap_or(run.finished));
+        self.plan(policy).was_due(last_start, at, policy.zone)
+    }
+
+    /// Its schedule, or what was learned, or why nothing was.
+    pub fn describe(&self, policy: &Policy) -> String {
+        self.plan(policy).describe(policy)
+    }
+
+    /// The present deadline, and those that follow if each run comes on time.
+    pub fn next_deadlines(&self, policy: &Policy, count: usize) -> Vec<Time> {
+        let plan = self.plan(policy);
+        let from =
+            self.last_success.unwrap_or(self.first_seen).max(self.circumstances.paused_until.unwrap_or_default());
+        let runs = std::iter::successors(Some(from), |run| plan.next(*run, policy.zone));
+        runs.map_while(|run| plan.deadline(run, policy)).take(count).collect()
+    }
+
+    /// How many runs are due from `from` until just before `to`, if that can be told.
+    pub fn expected_runs(&self, policy: &Policy, from: Time, to: Time) -> Option<u64> {
+        self.plan(policy).expected_runs(from, to, policy.zone)
+    }
+
+    fn plan<'a>(&'a self, policy: &'a Policy) -> Plan<'a> {
+        let plan = Plan::new(policy, self.usual.rhythm());
+        // Years of files hold jobs that were retired long ago, and nobody asked for those to be watched.
+        let is_retired = policy.origin == Origin::Found
+            && matches!(plan, Plan::Learned(rhythm) if self.last_run.as_ref().is_some_and(|run| {
+                self.first_seen.since(run.finished) > (30 * DAY).max(3 * rhythm.interval())
+            }));
+        if is_retired { Plan::Retired } else { plan }
+    }
+
+    /// When the alerts about its runs end by themselves, for a sync to which no good run may ever come.
+    fn expiry(&self, policy: &Policy) -> Option<Time> {
+        let expires = policy.failures_only || (policy.origin == Origin::Found && self.deadline.is_none());
+        self.faults.newest().filter(|_| expires).map(|time| time + DAY)
+    }
+
+    /// No rows are flowing once a good run ends after this and has still brought too few.
+    fn rows_deadline(&self, policy: &Policy) -> Option<Time> {
+        let is_watched =
+            self.deadline.is_some() || (policy.origin != Origin::Found && policy.schedule != Schedule::Manual);
+        let since = self.dry_since.filter(|_| is_watched && !policy.failures_only)?;
+        Some(since.max(self.circumstances.paused_until.unwrap_or_default()) + self.usual.dry_limit())
+    }
+}
+
+/// How long after a pause a sync stays quiet in any case. The rules have the same figure.
+const AFTER_PAUSE: Duration = MINUTE.saturating_mul(10);
+
+#[cfg(test)]
+mod tests;

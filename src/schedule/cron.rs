@@ -1,0 +1,70 @@
+//! Cron expressions, read on a zone's wall clock.
+//!
+//! Schedulers disagree about the hour that a clock change skips or repeats, so a time in it is due at the latest
+//! moment that any of them would choose.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use chrono::{DateTime, NaiveDateTime};
+use croner::parser::CronParser;
+
+use crate::time::{Time, Zone};
+
+const FORM: &str = "write minute, hour, day, month and weekday, such as \"*/5 6-20 * * MON-FRI\", or \"manual\"";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cron {
+    text: Arc<str>,
+    pattern: Arc<croner::Cron>,
+}
+
+impl Cron {
+    /// The first due time after `time`. There is none once an expression's years are over.
+    pub fn next(&self, time: Time, zone: Zone) -> Option<Time> {
+        let wall = self.next_wall(zone.wall(time))?;
+        let first = zone.instant(wall);
+        Some(zone.instants(wall).latest().map_or(first, |latest| latest.max(first)))
+    }
+
+    fn next_wall(&self, wall: NaiveDateTime) -> Option<NaiveDateTime> {
+        let whole_second = DateTime::from_timestamp(wall.and_utc().timestamp(), 0)?;
+        self.pattern.find_next_occurrence(&whole_second, false).ok().map(|next| next.naive_utc())
+    }
+}
+
+impl FromStr for Cron {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let fields: Vec<_> = text.split_whitespace().collect();
+        // Salesforce and Quartz count Sunday as 1, and others with a seconds field count it as 0.
+        if matches!(fields.len(), 6 | 7) && fields[5].starts_with(|first: char| first.is_ascii_digit()) {
+            return Err(format!(
+                "`{text}` has a seconds field, and such schedulers number the weekdays differently: \
+                 name the days, such as MON-FRI"
+            ));
+        }
+        let pattern = CronParser::builder()
+            .sloppy_ranges(true)
+            .build()
+            .parse(text)
+            .map_err(|error| format!("`{text}` is not a cron expression ({}): {FORM}", brief(&error)))?;
+        let cron = Cron { text: text.into(), pattern: pattern.into() };
+        match cron.next_wall(DateTime::UNIX_EPOCH.naive_utc()) {
+            Some(_) => Ok(cron),
+            None => Err(format!("`{text}` names a day that never comes: {FORM}")),
+        }
+    }
+}
+
+fn brief(error: &croner::CronError) -> String {
+    error.to_string().trim_end_matches('.').to_owned()
+}
+
+impl fmt::Display for Cron {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

@@ -1,0 +1,181 @@
+//! Finds a rhythm in the times of past runs.
+//!
+//! A silence is a rest only if it recurs at the same time of the week, so an outage is not learned. A rhythm is
+//! accepted only if it explains nearly all of the history that it came from.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Rhythm;
+use super::week::{Rests, SLOT, SLOTS_A_DAY, SLOTS_A_WEEK, pieces, slot};
+use crate::time::{DAY, HOUR, MINUTE, SECOND, Time, Zone};
+
+const WEEK: Duration = DAY.saturating_mul(7);
+const FEWEST_RUNS: usize = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NoRhythm {
+    /// Under a week, which cannot show a weekend, or under six runs.
+    TooLittleHistory,
+    Irregular,
+}
+
+/// The part of a history (oldest first) that tells what is usual now: its last five weeks, or 13 entries if that is more.
+pub fn lookback<T>(history: &[T], time: impl Fn(&T) -> Time) -> &[T] {
+    let Some(newest) = history.last().map(&time) else { return history };
+    let recent = history.partition_point(|entry| time(entry) < newest - 5 * WEEK);
+    &history[recent.min(history.len().saturating_sub(13))..]
+}
+
+/// `times` is oldest first.
+pub fn learn(times: &[Time], zone: Zone) -> Result<Rhythm, NoRhythm> {
+    if !is_enough(times) {
+        return Err(NoRhythm::TooLittleHistory);
+    }
+    // One job may leave several runs in a burst. The finest reading that fits gives the earliest warning.
+    for burst in [SECOND, 2 * MINUTE, 10 * MINUTE, HOUR] {
+        let later = times.windows(2).filter(|pair| pair[1].since(pair[0]) >= burst).map(|pair| pair[1]);
+        let starts: Vec<_> = std::iter::once(times[0]).chain(later).collect();
+        if !is_enough(&starts) {
+            break;
+        }
+        let mut lengths: Vec<_> = gaps(&starts).map(|gap| length(&gap)).collect();
+        // Runs at uneven hours, such as 6, 7 and 22, fit as the shortest interval with a rest after most runs.
+        for rank in [(lengths.len() - 1) / 2, lengths.len() / 8] {
+            let interval = *lengths.select_nth_unstable(rank).1;
+            if let Some((rests, allowance)) = fit(&starts, interval, zone) {
+                return Ok(Rhythm { interval, allowance, rests, runs_a_day: runs_a_day(times, zone) });
+            }
+        }
+    }
+    Err(NoRhythm::Irregular)
+}
+
+fn is_enough(times: &[Time]) -> bool {
+    times.len() >= FEWEST_RUNS && length(&extent(times)) >= WEEK - HOUR
+}
+
+fn extent(times: &[Time]) -> Range<Time> {
+    times[0]..times[times.len() - 1]
+}
+
+fn gaps(times: &[Time]) -> impl Iterator<Item = Range<Time>> {
+    times.windows(2).map(|pair| pair[0]..pair[1])
+}
+
+fn length(span: &Range<Time>) -> Duration {
+    span.end.since(span.start)
+}
+
+/// The rests and the allowance with which `interval` explains the history, if it does.
+fn fit(times: &[Time], interval: Duration, zone: Zone) -> Option<(Rests, Duration)> {
+    let rests = find_rests(times, interval, zone)?;
+    let count = times.len() - 1;
+    // A few runs by hand can look regular by chance, so a short history has to be exact.
+    let tolerance = interval.mul_f64(match count {
+        0..12 => 0.1,
+        12..30 => 0.2,
+        30..100 => 0.4,
+        _ => 0.75,
+    });
+    let mut regular = 0;
+    let mut waits = Vec::with_capacity(count);
+    for gap in gaps(times) {
+        let whole = length(&gap);
+        if whole.abs_diff(interval) <= tolerance {
+            regular += 1;
+            waits.push(whole);
+        } else {
+            let wait = rests.working_time(gap, zone);
+            let rounding = if wait < whole && whole > interval { 2 * SLOT } else { Duration::ZERO };
+            regular += usize::from(wait.abs_diff(interval) <= tolerance + rounding);
+            waits.push(wait);
+        }
+    }
+    let allowance = allowance(&mut waits, interval);
+    let late = waits.iter().filter(|wait| **wait > allowance).count() as u64;
+    let days = length(&extent(times)).as_secs() / DAY.as_secs();
+    (regular * 5 >= count * 4 && late <= 2 + days / 3).then_some((rests, allowance))
+}
+
+/// The longest ordinary wait and a margin: one whole run for a frequent sync, two hours for a nightly one.
+fn allowance(waits: &mut [Duration], interval: Duration) -> Duration {
+    let ordinary = waits.iter().copied().filter(|wait| *wait < interval.mul_f64(1.4)).max().unwrap_or(interval);
+    // A frequent job that often overruns skips turns. The few longest waits are its outages.
+    let habitual = match waits.len() {
+        count @ 200.. => (*waits.select_nth_unstable(count - (count / 200).max(8)).1).min(4 * interval),
+        _ => Duration::ZERO,
+    };
+    let longest = ordinary.max(habitual).max(interval);
+    longest + interval.min(HOUR).max(interval / 12).max(longest - interval)
+}
+
+/// What the history shows of one slot of the week.
+#[derive(Clone, Copy, Default)]
+struct Evidence {
+    seen: u32,
+    silent: u32,
+    in_weekend: bool,
+}
+
+impl Evidence {
+    fn is_mostly_silent(self) -> bool {
+        self.silent >= 2 && self.silent * 5 >= self.seen * 3
+    }
+}
+
+fn find_rests(times: &[Time], interval: Duration, zone: Zone) -> Option<Rests> {
+    if interval > 5 * DAY {
+        return Some(Rests::default());
+    }
+    let slots = |span| pieces(span).map(|piece| slot(piece.start, zone));
+    let mut week = [Evidence::default(); SLOTS_A_WEEK];
+    let mut watched_from = times[0];
+    let mut watched = Vec::new();
+    for gap in gaps(times).filter(|gap| length(gap) > interval + SLOT.max(interval / 4)) {
+        if length(&gap) > WEEK {
+            // No weekly rest is this long. It would count against every slot, so it counts for none.
+            watched.push(std::mem::replace(&mut watched_from, gap.end)..gap.start);
+            continue;
+        }
+        let noons = [5, 6].map(|day| day * SLOTS_A_DAY + SLOTS_A_DAY / 2);
+        let is_weekend =
+            (DAY..3 * DAY + 6 * HOUR).contains(&length(&gap)) && slots(gap.clone()).any(|slot| noons.contains(&slot));
+        for slot in slots(gap.start + interval..gap.end) {
+            week[slot].silent += 1;
+            week[slot].in_weekend |= is_weekend;
+        }
+    }
+    watched.push(watched_from..extent(times).end);
+    watched.into_iter().flat_map(slots).for_each(|slot| week[slot].seen += 1);
+
+    Rests::new(|slot| {
+        let own = week[slot];
+        let on_all_days = week.iter().skip(slot % SLOTS_A_DAY).step_by(SLOTS_A_DAY);
+        let daily = on_all_days.fold(Evidence::default(), |sum, day| Evidence {
+            seen: sum.seen + day.seen,
+            silent: sum.silent + day.silent,
+            ..sum
+        });
+        // A slot that was seen only once is judged by the other days, or by being part of a weekend.
+        own.is_mostly_silent() || (own.silent >= own.seen && (own.in_weekend || daily.is_mostly_silent()))
+    })
+}
+
+fn runs_a_day(times: &[Time], zone: Zone) -> [u32; 7] {
+    let mut counts: [Vec<u32>; 7] = Default::default();
+    let midnight = |day: chrono::NaiveDate| zone.instant(day.into());
+    let runs_before = |time: Time| times.partition_point(|run| *run < time);
+    let whole = extent(times);
+    let days = zone.wall(whole.start).date().iter_days().take_while(|day| midnight(*day) <= whole.end);
+    let edges: Vec<_> = days.map(midnight).collect();
+    for day in gaps(&edges) {
+        counts[slot(day.start, zone) / SLOTS_A_DAY].push((runs_before(day.end) - runs_before(day.start)) as u32);
+    }
+    counts.map(|mut counts| {
+        counts.sort_unstable();
+        counts.get(counts.len() / 2).copied().unwrap_or(0)
+    })
+}
