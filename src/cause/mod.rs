@@ -1,1 +1,34 @@
-//! cause
+//! Tells a failed row's cause from its message, and a dead run's reason from the loader's last words. Pure.
+//!
+//! Messages quote customer data, while codes, field names and templates leave the host. So a code is a known one or
+//! stands in the full Bulk form, and field names come only from places that a quoted value cannot reach.
+
+mod class;
+mod diagnosis;
+mod explanation;
+mod fields;
+pub mod id;
+mod object;
+mod reason;
+mod template;
+#[cfg(test)]
+mod tests;
+mod wording;
+
+pub use class::{Class, retry_may_help};
+pub use diagnosis::{Diagnosis, diagnose, diagnose_with};
+pub use explanation::{Explanation, explain};
+pub use fields::field_names;
+pub use object::object_of_prefix;
+pub use reason::reason_of;
+pub use template::Template;
+pub use wording::templates;
+
+/// The code of a message that states none and whose wording is not known.
+pub const UNKNOWN: &str = "UNKNOWN";
+/// A DataStage download that is not on the disk.
+pub const FILE_MISSING: &str = "FILE_MISSING";
+/// A DataStage download of no bytes.
+pub const FILE_EMPTY: &str = "FILE_EMPTY";
+/// A record that a Bulk 2 job never reached.
+pub const UNPROCESSED: &str = "UNPROCESSED";

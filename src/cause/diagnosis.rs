@@ -1,0 +1,118 @@
+//! Takes a failed row's message apart into code, fields, template and text.
+
+use super::UNKNOWN;
+use super::class::is_known;
+use super::fields::{is_word_byte, unmistakable};
+use super::template::Template;
+use super::wording::recognise;
+
+/// The longest known code has 59.
+pub(super) const MAX_CODE_BYTES: usize = 64;
+/// More would let an account number pass for a code.
+const MAX_CODE_DIGITS: usize = 4;
+
+/// The cause of a failed row. All but `text` may leave the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Diagnosis<'a> {
+    /// [`UNKNOWN`] if none can be told.
+    pub code: &'a str,
+    /// The list as it was written, for [`field_names`](super::field_names) to split. Its last space matters.
+    pub fields: &'a str,
+    pub template: Option<&'static Template>,
+    /// The message without its code and Bulk suffix. It is customer data.
+    pub text: &'a str,
+}
+
+/// Reads a message of any loader and API, in time linear in its length and without allocating.
+pub fn diagnose(message: &str) -> Diagnosis<'_> {
+    let message = message.trim_ascii_start();
+    if let Some(diagnosis) = with_leading_code(message) {
+        return diagnosis;
+    }
+    let text = message.trim_ascii_end();
+    match recognise(text, None) {
+        Some((template, fields)) => {
+            let worded = Diagnosis { code: template.code, fields, template: Some(template), text };
+            // The loader's note on a failed batch quotes the batch's own code, which says more.
+            if template.code == "BATCH_FAILED" { with_inner_code(message).unwrap_or(worded) } else { worded }
+        }
+        None => with_inner_code(message).unwrap_or(Diagnosis { code: UNKNOWN, fields: "", template: None, text }),
+    }
+}
+
+/// For loaders that put the code, and perhaps the fields, in columns of their own.
+///
+/// A shifted column holds a cell's value, so `code` counts only if it is known, and `fields` only if they plainly are.
+pub fn diagnose_with<'a>(code: &'a str, fields: &'a str, message: &'a str) -> Diagnosis<'a> {
+    let code = code.trim();
+    let diagnosis = if is_known(code) {
+        with_leading_code(message).filter(|own| own.code == code).unwrap_or_else(|| with_code(code, message))
+    } else {
+        diagnose(message)
+    };
+    match unmistakable(fields.trim_matches(['[', ']'])) {
+        "" => diagnosis,
+        fields => Diagnosis { fields, ..diagnosis },
+    }
+}
+
+/// `CODE:message`, `CODE : message` as batches have it, or a code alone.
+fn with_leading_code(message: &str) -> Option<Diagnosis<'_>> {
+    let length = message.bytes().position(|byte| !is_word_byte(byte)).unwrap_or(message.len());
+    let (code, rest) = message.split_at(length);
+    let rest = match rest.trim_ascii_start() {
+        "" => "",
+        rest => rest.strip_prefix(':')?,
+    };
+    // A space after the colon marks a label or a person's words, as in `SMITH: owes money`.
+    let in_full_bulk_form = || looks_like_code(code) && !rest.starts_with(' ') && split_suffix(rest).is_some();
+    // `Timeout` is a batch's code, but also a word that labels and validation rules use.
+    let is_mere_word = code == "Timeout" && message[length..].starts_with(": ");
+    (is_known(code) && !is_mere_word || in_full_bulk_form()).then(|| with_code(code, rest))
+}
+
+fn looks_like_code(word: &str) -> bool {
+    (3..=MAX_CODE_BYTES).contains(&word.len())
+        && word.starts_with(|c: char| c.is_ascii_uppercase())
+        && !word.bytes().any(|byte| byte.is_ascii_lowercase())
+        && word.bytes().filter(u8::is_ascii_digit).count() <= MAX_CODE_DIGITS
+}
+
+/// The first known code that stands before a colon, behind a connector's own words.
+fn with_inner_code(message: &str) -> Option<Diagnosis<'_>> {
+    memchr::memchr_iter(b':', message.as_bytes()).find_map(|colon| {
+        let before = message[..colon].trim_ascii_end();
+        let code = &before[before.bytes().rposition(|byte| !is_word_byte(byte)).map_or(0, |at| at + 1)..];
+        // A single word, such as `CONFLICT`, could be anyone's.
+        let is_compound = || {
+            code.contains('_') || (code.bytes().filter(u8::is_ascii_uppercase).count() > 1 && !looks_like_code(code))
+        };
+        (is_known(code) && is_compound()).then(|| {
+            let diagnosis = with_code(code, &message[colon + 1..]);
+            // Nothing shows that all this is not part of a quoted value.
+            Diagnosis { fields: unmistakable(diagnosis.fields), ..diagnosis }
+        })
+    })
+}
+
+fn with_code<'a>(code: &'a str, rest: &'a str) -> Diagnosis<'a> {
+    let (text, listed) = split_suffix(rest).unwrap_or((rest, ""));
+    let text = text.trim_ascii();
+    let (template, named) = recognise(text, Some(code)).unzip();
+    // Data Loader drops an empty suffix from Bulk 1 messages, so a value at the end could imitate one.
+    let fields = match named {
+        Some(named) if named == listed.trim_ascii() => named,
+        _ => Some(unmistakable(listed)).filter(|listed| !listed.is_empty()).or(named).unwrap_or_default(),
+    };
+    Diagnosis { code, fields, template, text }
+}
+
+/// Splits off the Bulk API's `:A B --`, or the `Error fields: A B ` line that Data Loader makes of it.
+fn split_suffix(rest: &str) -> Option<(&str, &str)> {
+    let dashed = rest.trim_ascii_end().strip_suffix("--");
+    let body = dashed.unwrap_or(rest);
+    let colon = body.bytes().rposition(|byte| !(is_word_byte(byte) || matches!(byte, b' ' | b',' | b'.')))?;
+    let list = body.get(colon..)?.strip_prefix(':')?;
+    let text = if dashed.is_some() { &body[..colon] } else { body[..colon].strip_suffix("\nError fields")? };
+    Some((text, list))
+}

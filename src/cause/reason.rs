@@ -1,0 +1,85 @@
+//! Why a run died, told from the words of Data Loader, Java, Salesforce or Data Factory.
+
+use crate::run::Reason;
+
+/// Lower-case phrases, in order of precedence. A message often names both the step and what went wrong in it: a login
+/// that found no network is a network fault, and a source database that refuses its password is an input fault.
+#[rustfmt::skip]
+const PHRASES: &[(Reason, &[&str])] = &[
+    (Reason::Cancelled, &[
+        "operation was cancelled", "load was canceled", "activity was canceled", "activity was cancelled",
+    ]),
+    (Reason::Mapping, &[
+        "field mapping is invalid", "mapping file", "mappinginitializationexception", "invalidcolumnmapping",
+    ]),
+    (Reason::Input, &["database error encountered", "sqlfailedtoconnect", "sqloperationfailed"]),
+    (Reason::Setup, &[
+        "error loading process", "error loading config", "error loading parameter", "error loading encryption key",
+        "error initializing encryption", "required parameter", "missing required argument", "invalid output folder",
+        "invalid output directory", "error creating output", "error creating file", "error writing to file",
+        "status file", "is the same as the output file", "invalid salesforce.com endpoint",
+        "wrong type of data access object", "requested operation", "error in query", "malformed_query", "sobject type",
+        "invalid_type:",
+    ]),
+    (Reason::Limit, &[
+        "limit exceeded", "limit_exceeded", "exceededquota", "login_rate_exceeded", "login rate exceeded",
+        "too many requests", "outofmemoryerror", "no space left", "not enough space",
+    ]),
+    (Reason::Network, &[
+        "failed to send request", "unknownhostexception", "connectexception", "socketexception",
+        "sockettimeoutexception", "sslhandshakeexception", "sslexception", "noroutetohost", "timed out",
+        "connection reset", "connection refused", "unable to tunnel", "server_unavailable", "server unavailable",
+        "service unavailable", "bad gateway", "could not be resolved", "no such host",
+        "unable to connect to the remote server",
+    ]),
+    (Reason::Login, &[
+        "invalid_login", "invalid username", "loginfault", "login_must_use", "unable to log in", "while logging in",
+        "failed to authenticate", "authentication fail", "expired password", "expired_password", "password_lockout",
+        "security token", "empty salesforce.com username", "invalid_session_id", "invalidsessionid", "invalid session",
+        "session expired", "invalid_grant", "invalid_client", "oauth", "api_disabled", "api_currently_disabled",
+        "api is disabled", "api is not enabled", "not logged in", "unauthorized",
+    ]),
+    (Reason::Mapping, &[
+        "no such column", "field name not found", "invalid_field", "external id field", "invalidcolumnname",
+        "mappingcolumnnamenotfound", "single column of ids",
+    ]),
+    (Reason::Input, &[
+        "data access object", "dataaccessobject", "dataaccessrowexception", "open failed", "open operation failed",
+        "header row", "initialization of csv", "error reading data row", "error calculating total rows",
+        "read from dao", "csvparseexception", "filenotfound", "blobnotexist", "pathnotfound", "delimitedtext",
+        "typeconversionfailure",
+    ]),
+    (Reason::Setup, &["failed to create process", "processinitializationexception", "parameterloadexception"]),
+];
+
+/// The class of a fatal message, with or without its stack trace.
+pub fn reason_of(text: &str) -> Reason {
+    let text = text.to_ascii_lowercase();
+    let found = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| text.contains(phrase)));
+    found.map_or(Reason::Unknown, |(reason, _)| *reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_went_wrong_outranks_the_step_in_which_it_did() {
+        let login = "Error while logging in to web service at: https://login.example.test, error was:";
+        for (text, reason) in [
+            (format!("{login} Invalid username, password, security token; or user locked out."), Reason::Login),
+            (format!("{login} Failed to send request to https://login.example.test"), Reason::Network),
+            (format!("{login} TotalRequests Limit exceeded."), Reason::Limit),
+            ("Database error encountered during connecting. Sql error: Connection refused.".into(), Reason::Input),
+            ("Field mapping is invalid: OAUTH => OAuth__c".into(), Reason::Mapping),
+            ("File: C:\\in\\contacts.csv not found.  Open failed.".into(), Reason::Input),
+            ("Error creating data access object".into(), Reason::Input),
+            ("Error loading process: x configuration from config file: process-conf.xml".into(), Reason::Setup),
+            ("ErrorCode=UserErrorSourceBlobNotExist,'Type=HybridDeliveryException'".into(), Reason::Input),
+            ("The operation was cancelled.".into(), Reason::Cancelled),
+            ("java.lang.NullPointerException".into(), Reason::Unknown),
+        ] {
+            assert_eq!(reason_of(&text), reason, "{text}");
+        }
+    }
+}
