@@ -53,18 +53,30 @@ impl Activity {
 
     /// Appends the record of the run's start to the diagnostic log.
     pub fn log_in_progress(&self) -> io::Result<PathBuf> {
-        self.append("InProgress", json!({}), Value::Null)
+        self.append(&self.record("InProgress", json!({})))
     }
 
     /// Appends the run's final record to the diagnostic log. Skipped rows do not make an activity fail.
     pub fn log_succeeded(&self, copied: u64, skipped: u64) -> io::Result<PathBuf> {
-        self.append("Succeeded", self.output(copied, skipped), Value::Null)
+        self.append(&self.record("Succeeded", self.output(copied, skipped)))
     }
 
     /// Appends the final record of a run that failed after copying `copied` rows.
     pub fn log_failed(&self, copied: u64, message: &str) -> io::Result<PathBuf> {
         let error = json!({"errorCode": "2200", "message": message, "failureType": "UserError", "target": self.name});
-        self.append("Failed", self.output(copied, 0), error)
+        let mut record = self.record("Failed", self.output(copied, 0));
+        record["properties"]["Error"] = error;
+        self.append(&record)
+    }
+
+    /// Appends the final record of another activity of the same pipeline, which is no load.
+    pub fn log_lookup(&self) -> io::Result<PathBuf> {
+        let lookup = Activity { name: "Look up the watermark".into(), ..self.clone() };
+        let mut record = lookup.record("Succeeded", json!({"firstRow": {"watermark": self.end().to_string()}}));
+        record["activityType"] = "Lookup".into();
+        record["activityRunId"] = guid(4, self.number).into();
+        record["properties"]["Input"] = json!({"source": {"type": "AzureSqlSource"}});
+        self.append(&record)
     }
 
     /// The copy activity's output, as a person or a pipeline saves it.
@@ -86,11 +98,13 @@ impl Activity {
         self.job.at.unwrap_or_else(Time::now)
     }
 
-    fn append(&self, status: &str, output: Value, error: Value) -> io::Result<PathBuf> {
+    fn record(&self, status: &str, output: Value) -> Value {
         let end = self.end();
         let start = end - self.job.lasting;
         let over = status != "InProgress";
-        let mut record = json!({
+        let mapping = |column| json!({"source": {"name": column, "type": "String"}, "sink": {"name": column}});
+        let mappings: Vec<_> = self.job.columns.iter().map(mapping).collect();
+        json!({
             "time": if over { end } else { start }.to_string(),
             "category": "ActivityRuns",
             "operationName": format!("{} - {status}", self.name),
@@ -103,14 +117,19 @@ impl Activity {
             "start": start.to_string(),
             "end": if over { end.to_string() } else { "1601-01-01T00:00:00Z".into() },
             "properties": {
-                "Input": {"source": {"type": "AzureSqlSource"}, "sink": {"type": "SalesforceV2Sink"}},
+                "Input": {
+                    "source": {"type": "AzureSqlSource"},
+                    "sink": {"type": "SalesforceV2Sink", "writeBehavior": "Upsert"},
+                    "translator": {"type": "TabularTranslator", "mappings": mappings},
+                },
                 "Output": output,
             },
-        });
-        if !error.is_null() {
-            record["properties"]["Error"] = error;
-        }
-        let hour = end.utc().format("insights-logs-activityruns/resourceId=/FACTORIES/SAMPLE/y=%Y/m=%m/d=%d/h=%H/m=00");
+        })
+    }
+
+    fn append(&self, record: &Value) -> io::Result<PathBuf> {
+        const FOLDER: &str = "insights-logs-activityruns/resourceId=/FACTORIES/SAMPLE/y=%Y/m=%m/d=%d/h=%H/m=00";
+        let hour = self.end().utc().format(FOLDER);
         let folder = self.job.dir.join(hour.to_string().split('/').collect::<PathBuf>());
         fs::create_dir_all(&folder)?;
         let path = folder.join("PT1H.json");

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::blocks::BlockFile;
+use super::table::{Quoting, Table};
 use super::{Action, Api, Failure, Job, Results, id};
 use crate::time::Time;
 
@@ -32,6 +33,14 @@ impl Job {
         let mut run = self.start()?;
         run.report(results.rows())?;
         run.close()
+    }
+
+    /// The file that a run of these rows would be given to load.
+    pub fn input(&self, name: &str, numbers: impl IntoIterator<Item = u64>) -> io::Result<PathBuf> {
+        let (mut table, mut rows) = (Table::create(self, name)?, self.rows());
+        table.record(Quoting::AsNeeded, &[], &self.columns, &[])?;
+        numbers.into_iter().try_for_each(|n| table.record(Quoting::AsNeeded, &[], rows.cells(n), &[]))?;
+        table.close()
     }
 
     /// A run that dies before it opens its files: stamped ones stay empty, and fixed ones keep the last run's rows.

@@ -1,0 +1,128 @@
+//! The agent counting what it finds when it starts: many files, or one very large pair.
+
+use std::net::SocketAddr;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use loadwatch::time::{HOUR, MINUTE, SECOND, Time};
+
+use super::sync;
+use crate::Bench;
+use crate::agent::Server;
+use crate::collector::Collector;
+use crate::inputs::{UNIQUE_FAILURE, a_fifth_failed, job, link_all, size, small_runs};
+use crate::measure::{Cost, Counts, agree};
+use crate::report::{MB, Row, show_count, show_size};
+
+/// A folder of small files, counted at a first start and then found again at a restart.
+struct Crowd {
+    about: String,
+    first_start: Cost,
+    restart: Cost,
+}
+
+/// Calls `watch` with the agent of the first start, once that has caught up.
+fn crowd(bench: &Bench, files: u64, watch: impl FnOnce(&Server) -> Result<()>) -> Result<Crowd> {
+    let runs = bench.scaled(files / 2);
+    small_runs(&bench.folder("input")?, runs, 5 * MINUTE, Time::now() - HOUR)?;
+    bench.flush()?;
+    let flags = bench.configure(&sync("input", ""))?;
+    let mut agent = bench.agent(&flags, None)?;
+    let first_start = agent.catch_up(4 * runs, runs)?;
+    watch(&agent)?;
+    drop(agent);
+    let restart = bench.repeat(|| {
+        let mut agent = bench.agent(&flags, None)?;
+        agent.reach(agent.started, &[("loadwatch_rows_failed_total", runs)])
+    })?;
+    Ok(Crowd { about: format!("{} files", show_count(2 * runs)), first_start, restart })
+}
+
+pub fn files(bench: &Bench) -> Result<Vec<Row>> {
+    let (mut percent, mut descriptors) = (0.0, 0);
+    let Crowd { about, first_start, restart } = crowd(bench, 100_000, |agent| {
+        let idle = SECOND * bench.scaled(15) as u32;
+        sleep(SECOND);
+        let before = agent.processor_time()?;
+        sleep(idle);
+        percent = 100.0 * (agent.processor_time()? - before).div_duration_f64(idle);
+        descriptors = agent.descriptors()?;
+        Ok(())
+    })?;
+    Ok(vec![
+        Row::timed(format!("A first start on {about}"), first_start).within(5 * SECOND).under_memory(40 * MB),
+        Row::timed("A restart, until the counters are served", restart).within(2 * SECOND),
+        Row::figure("Share of a core while idle", format!("{percent:.2}%")).target("under 0.5%", percent < 0.5),
+        Row::figure("Open descriptors", descriptors.to_string()).target("under 32", descriptors < 32),
+    ])
+}
+
+pub fn million_files(bench: &Bench) -> Result<Vec<Row>> {
+    let tenth = crowd(bench, 100_000, |_| Ok(()))?.first_start;
+    let Crowd { about, first_start, restart } = crowd(bench, 1_000_000, |_| Ok(()))?;
+    Ok(vec![
+        Row::timed(format!("A first start on {about}"), first_start)
+            .beside("a tenth of them", tenth)
+            .faster(0.1)
+            .under_memory(10 * tenth.memory.unwrap_or(0)),
+        Row::timed("A restart, until the counters are served", restart).within(2 * SECOND),
+    ])
+}
+
+pub fn row_memory(bench: &Bench) -> Result<Vec<Row>> {
+    let (dir, rows) = (bench.folder("input")?, bench.scaled(20_000) * 100);
+    job(&dir).load_all(&a_fifth_failed(0, rows))?;
+    bench.flush()?;
+    let (good, bad) = (rows / 5 * 4, rows / 5);
+    let catch_up =
+        |settings| bench.repeat(|| bench.agent(&bench.configure(&sync("input", settings))?, None)?.catch_up(good, bad));
+    let (keyed, plain) = (catch_up("key = \"EXT_ID\"")?, catch_up("")?);
+    let (mtail, counts) = bench.mtail_once()?;
+    agree(&Counts::from([("succeeded".into(), good), ("failed".into(), bad)]), "mtail", &counts)?;
+    let row =
+        || anyhow::Ok(Row::timed(format!("Catching up on a {} pair, with a `key`", show_size(size(&dir)?)), keyed));
+    Ok(vec![row()?.beside("mtail", mtail).faster(20.0), row()?.beside("with no `key`", plain).faster(0.5)])
+}
+
+/// Counts the `failed` rows in the folder `run`, which arrived while the agent was down: history is not exported.
+fn after_downtime(bench: &Bench, failed: u64, collector: Option<SocketAddr>) -> Result<(Server, Cost)> {
+    let (dir, flags) = (bench.folder("input")?, bench.configure(&sync("input", ""))?);
+    bench.agent(&flags, collector)?.catch_up(0, 0)?;
+    link_all(&bench.dir.join("run"), &dir)?;
+    for file in crate::inputs::files(&dir)? {
+        std::fs::File::open(file)?.set_modified(Time::now().into())?;
+    }
+    let mut agent = bench.agent(&flags, collector)?;
+    let cost = agent.catch_up(0, failed)?;
+    Ok((agent, cost))
+}
+
+pub fn export(bench: &Bench) -> Result<Vec<Row>> {
+    let collector = Collector::start()?;
+    let write = |failed| {
+        job(&bench.folder("run")?).at(Time::now()).failing_with(UNIQUE_FAILURE).load(0, failed)?;
+        bench.flush()
+    };
+    let exporting = |failed| {
+        let (agent, cost) = after_downtime(bench, failed, Some(collector.address))?;
+        collector.await_trace(Duration::from_secs(30))?;
+        anyhow::Ok(Cost { memory: Some(agent.peak_memory()?), ..cost })
+    };
+    let failed = bench.scaled(500_000);
+    write(failed)?;
+    // The two differ by little, so they take turns, and more of them than other cases do.
+    let (mut on, mut off) = (Vec::new(), Vec::new());
+    for _ in 0..3 * u32::from(bench.options.repeats) {
+        on.push(exporting(failed)?);
+        off.push(after_downtime(bench, failed, None)?.1);
+    }
+    let on = Cost::typical(on);
+    write(4 * failed)?;
+    let more = exporting(4 * failed)?;
+    let about = |failed| format!("Catching up on {} failed rows, all different, with export on", show_count(failed));
+    Ok(vec![
+        Row::timed(about(failed), on).beside("with export off", Cost::typical(off)).faster(0.91),
+        Row::timed(about(4 * failed), more).under_memory(on.memory.unwrap_or(0) * 11 / 10),
+    ])
+}
