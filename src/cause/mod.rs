@@ -19,7 +19,7 @@ pub use class::{Class, retry_may_help};
 pub use diagnosis::{Diagnosis, diagnose, diagnose_with};
 pub use explanation::{Explanation, explain};
 pub use fields::field_names;
-pub use object::object_of_prefix;
+pub use object::{object_of_prefix, standard_object};
 pub use reason::reason_of;
 pub use template::Template;
 pub use wording::templates;

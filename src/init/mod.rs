@@ -1,1 +1,55 @@
-//! init
+//! Writes a first, commented configuration. Its output is valid TOML whatever it was made from, and holds no secret.
+
+mod draft;
+mod job;
+mod location;
+mod process_conf;
+mod properties;
+mod syncs;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
+pub use draft::{Draft, render};
+use job::Job;
+
+/// Thousands of jobs fit.
+const MAX_FILE_MIB: u64 = 8;
+
+/// A configuration with a sync for each job in Data Loader's `process-conf.xml`.
+///
+/// `config.properties` beside it gives defaults, and the jobs' mapping files give columns and keys.
+pub fn from_process_conf(path: &Path) -> anyhow::Result<String> {
+    let cannot_read = |path: &Path| format!("cannot read {}", path.display());
+    let xml = read_text(path).with_context(|| cannot_read(path))?;
+    let beans = process_conf::parse(&xml).with_context(|| cannot_read(path))?;
+    if beans.is_empty() {
+        bail!(
+            "{} defines no Data Loader job: give the process-conf.xml that holds the ProcessRunner beans",
+            path.display()
+        );
+    }
+    let defaults_path = std::path::absolute(path)?.with_file_name("config.properties");
+    let defaults = match read_text(&defaults_path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        text => properties::parse(&text.with_context(|| cannot_read(&defaults_path))?),
+    };
+    let folder = defaults_path.parent().unwrap_or(Path::new(""));
+    Ok(render(&syncs::drafts(beans.into_iter().map(|bean| Job::new(bean, &defaults, folder)).collect())))
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let (limit, mut bytes) = (MAX_FILE_MIB << 20, Vec::new());
+    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {MAX_FILE_MIB} MiB")));
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes, true);
+    Ok(detector.guess(None, Utf8Detection::Allow).decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,188 @@
+//! One Data Loader job: what it loads, and where it leaves its results.
+
+use std::path::Path;
+
+use super::location::Location;
+use super::process_conf::{Bean, Key};
+use super::{properties, read_text};
+use crate::cause::standard_object;
+
+pub struct Job {
+    /// As the log shows it.
+    pub name: String,
+    pub operation: String,
+    pub object: Option<String>,
+    pub output: Output,
+    /// The input columns that its mapping uses. Empty if that cannot be read.
+    pub columns: Vec<String>,
+    /// The input column by which it finds a record.
+    pub key: Option<String>,
+    /// What a person should look into.
+    pub notes: Vec<String>,
+}
+
+/// A folder, and globs under it unless the files have their usual stamped names.
+pub struct Output {
+    pub dir: Location,
+    pub success: Option<String>,
+    pub error: Option<String>,
+}
+
+/// A job's settings, and the notes that reading them gave rise to.
+struct Settings<'a> {
+    bean: Bean,
+    defaults: &'a [(String, String)],
+    /// The folder of `process-conf.xml`.
+    conf: Location,
+    notes: Vec<String>,
+}
+
+impl Job {
+    pub fn new(bean: Bean, defaults: &[(String, String)], conf: &Path) -> Job {
+        let name = if bean.name.trim().is_empty() { bean.id.clone() } else { bean.name.clone() };
+        let mut settings = Settings { bean, defaults, conf: Location::of(conf), notes: Vec::new() };
+        let operation = settings.get(Key::Operation).unwrap_or_default().to_lowercase();
+        let is_extract = operation.starts_with("extract");
+        let mut output = settings.output();
+        if is_extract && !settings.get(Key::ExtractStatus).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            settings.silence(&mut output, &name);
+        }
+        // An extract's mapping runs the other way.
+        let mapping = if is_extract { Vec::new() } else { settings.mapping() };
+        let key_field = match operation.as_str() {
+            "upsert" => settings.get(Key::ExternalId),
+            "update" | "delete" | "hard_delete" | "undelete" => Some("Id".into()),
+            _ => None,
+        };
+        let mut columns: Vec<_> =
+            mapping.iter().flat_map(|(columns, _)| columns.split(',')).map(|column| column.trim().to_owned()).collect();
+        columns.sort();
+        columns.dedup();
+        let object = settings.get(Key::Entity).map(|entity| standard_object(&entity).map_or(entity, String::from));
+        let key = key_field.and_then(|field| column_of(&field, &mapping));
+        Job { name, operation, object, output, columns, key, notes: settings.notes }
+    }
+}
+
+/// The one column that is mapped to `field`.
+fn column_of(field: &str, mapping: &[(String, String)]) -> Option<String> {
+    let mut columns =
+        mapping.iter().filter(|(_, fields)| fields.split(',').any(|to| to.trim().eq_ignore_ascii_case(field)));
+    let (column, _) = columns.next()?;
+    (columns.next().is_none() && !column.contains(',')).then(|| column.clone())
+}
+
+impl Settings<'_> {
+    fn get(&self, key: Key) -> Option<String> {
+        let default = || self.defaults.iter().rfind(|(name, _)| name == key.name()).map(|(_, value)| value);
+        Some(self.bean.settings.get(&key).or_else(default)?.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// A relative path starts at the loader's working folder, which no setting tells. So the usual ones are tried.
+    fn resolve(&self, text: &str) -> Location {
+        Location::absolute(text).unwrap_or_else(|| {
+            let tried = [".", "..", "../bin"].map(|start| self.conf.join(start).join(text));
+            let exists = |location: Location| location.local().is_some_and(|path| path.exists());
+            let found = tried
+                .iter()
+                .find(|&path| exists(path.clone()))
+                .or_else(|| tried.iter().find(|path| exists(path.join(".."))));
+            found.unwrap_or(&tried[0]).clone()
+        })
+    }
+
+    fn output_path(&mut self, key: Key) -> Option<Location> {
+        let text = self.get(key)?;
+        if text.contains("${") || text.matches('%').count() > 1 {
+            self.note("The job's path holds a variable. Put its value into `dir`, or `*` into a file's name.".into());
+        } else if Location::absolute(&text).is_none() {
+            self.note(
+                "The job's path is relative to the folder that the loader starts in. Check that `dir` is right.".into(),
+            );
+        }
+        Some(self.resolve(&text))
+    }
+
+    fn output(&mut self) -> Output {
+        let output = match (self.output_path(Key::Success), self.output_path(Key::Error)) {
+            (None, None) => Output { dir: self.status_folder(), success: None, error: None },
+            (success, error) => self.fixed_output(success, error),
+        };
+        match output.dir.local() {
+            None => self
+                .note("`dir` is a path of another system. Run loadwatch there, or give the folder's path here.".into()),
+            Some(path) if !path.is_dir() => self.note("`dir` does not exist here yet.".into()),
+            Some(_) => {}
+        }
+        output
+    }
+
+    fn status_folder(&mut self) -> Location {
+        self.output_path(Key::StatusFolder).unwrap_or_else(|| self.conf.join("../status"))
+    }
+
+    fn fixed_output(&mut self, success: Option<Location>, error: Option<Location>) -> Output {
+        // The half that has no name of its own gets a stamped one, in the status folder.
+        let mut half = |file: Option<Location>, stem: &str| match file {
+            Some(file) => (file, ""),
+            None => {
+                self.note(format!(
+                    "Only one result file has a fixed name. Set both {} and {} in the job, or neither.",
+                    Key::Success,
+                    Key::Error
+                ));
+                (self.status_folder().join(stem), "[0-9]*.csv")
+            }
+        };
+        let (success, error) = (half(success, "success"), half(error, "error"));
+        let glob = |(file, stamp): &(Location, &str), dir: &Location| Some(file.glob_under(dir) + stamp);
+        let dir = success.0.join("..");
+        match dir.shared_with(&error.0.join("..")) {
+            Some(dir) => Output { success: glob(&success, &dir), error: glob(&error, &dir), dir },
+            None => {
+                let name = error.0.name();
+                self.note(format!(
+                    "The error file, {}, shares no folder with the success file. Have the job write it to `dir`.",
+                    error.0
+                ));
+                Output { success: glob(&success, &dir), error: glob(&(dir.join(name), error.1), &dir), dir }
+            }
+        }
+    }
+
+    /// For an extract that writes no result files. It gets names of its own, so as not to claim another job's runs.
+    fn silence(&mut self, output: &mut Output, name: &str) {
+        let stem: String = name.chars().filter(|c| c.is_alphanumeric()).collect();
+        output.success.get_or_insert_with(|| format!("{stem}_success.csv"));
+        output.error.get_or_insert_with(|| format!("{stem}_error.csv"));
+        self.note(format!(
+            "This extract writes no result files, so only `log` or `loadwatch exec` shows its runs. For the files below, \
+             set {} to true in the job, and name them in {} and {}.",
+            Key::ExtractStatus,
+            Key::Success,
+            Key::Error
+        ));
+    }
+
+    /// Input columns and their fields, without constants and unused columns. A copy beside `process-conf.xml` will do.
+    fn mapping(&self) -> Vec<(String, String)> {
+        let Some(file) = self.get(Key::MappingFile).map(|text| self.resolve(&text)) else { return Vec::new() };
+        let places = [file.local(), self.conf.join(file.name()).local()];
+        let text = places.into_iter().flatten().filter(|path| path.is_file()).find_map(|path| read_text(&path).ok());
+        let entries = properties::parse(&text.unwrap_or_default());
+        // A job that names its settings file by mistake must not have that file's lines printed.
+        if entries.iter().any(|(key, _)| key.starts_with("sfdc.")) {
+            return Vec::new();
+        }
+        entries
+            .into_iter()
+            .filter(|(column, fields)| !(column.is_empty() || column.starts_with('"') || fields.trim().is_empty()))
+            .collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! Reads the jobs out of `process-conf.xml`, a file of Spring beans. Pure: its DTD is never fetched.
+//!
+//! The file holds passwords, so only the values of [`Key`]s are kept, and an error quotes nothing from it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::anyhow;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use crate::label::labels;
+
+/// How many parents a bean may inherit from, one behind another. It also ends a cycle.
+const MAX_ANCESTORS: usize = 16;
+
+labels! {
+    /// The loader's settings that tell what a job loads and where it writes.
+    pub enum Key {
+        Entity = "sfdc.entity",
+        ExternalId = "sfdc.externalIdField",
+        Operation = "process.operation",
+        StatusFolder = "process.statusOutputDirectory",
+        Success = "process.outputSuccess",
+        Error = "process.outputError",
+        MappingFile = "process.mappingFile",
+        ExtractStatus = "process.enableExtractStatusOutput",
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Bean {
+    pub id: String,
+    /// Its `name` property, which the log shows.
+    pub name: String,
+    pub settings: BTreeMap<Key, String>,
+    parent: Option<String>,
+    is_abstract: bool,
+    is_job: bool,
+    /// It has a map of its own that is not merged with its parent's.
+    replaces_settings: bool,
+}
+
+/// Where the text of the open `<value>` or `<prop>` belongs.
+#[derive(Clone, Copy)]
+enum Slot {
+    Name,
+    Setting(Key),
+}
+
+/// The beans that are jobs, with what they inherit.
+pub fn parse(xml: &str) -> anyhow::Result<Vec<Bean>> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let beans = read_beans(&mut reader).map_err(|fault| {
+        let position = if reader.error_position() > 0 { reader.error_position() } else { reader.buffer_position() };
+        let line = 1 + xml.bytes().take(position as usize).filter(|byte| *byte == b'\n').count();
+        anyhow!("line {line} is not well-formed XML: {fault}. Data Loader refuses such a file too, so correct it first")
+    })?;
+    let by_id: HashMap<_, _> = beans.iter().map(|bean| (bean.id.as_str(), bean)).collect();
+    let inherit = |bean: &Bean| {
+        let ancestors = std::iter::successors(Some(bean), |bean| by_id.get(bean.parent.as_deref()?).copied());
+        ancestors.skip(1).take(MAX_ANCESTORS).fold(bean.clone(), Bean::inherit)
+    };
+    Ok(beans.iter().filter(|bean| !bean.is_abstract).map(inherit).filter(|bean| bean.is_job).collect())
+}
+
+fn read_beans(reader: &mut Reader<&[u8]>) -> Result<Vec<Bean>, &'static str> {
+    let (mut beans, mut slot, mut depth) = (Vec::<Bean>::new(), None, 0);
+    loop {
+        match reader.read_event().map_err(|error| fault(&error))? {
+            Event::Start(tag) => match (tag.local_name().as_ref(), beans.last_mut().zip(slot)) {
+                ("value", Some((bean, slot))) => bean.fill(slot, text_of(reader, &tag)?),
+                ("bean", _) => {
+                    beans.push(Bean::new(&tag)?);
+                    depth += 1;
+                }
+                _ => {
+                    slot = beans.last_mut().map(|bean| bean.take(&tag)).transpose()?.flatten();
+                    match (tag.local_name().as_ref(), beans.last_mut().zip(slot)) {
+                        ("prop", Some((bean, slot))) => bean.fill(slot, text_of(reader, &tag)?),
+                        _ => depth += 1,
+                    }
+                }
+            },
+            Event::End(_) => (slot, depth) = (None, depth - 1),
+            Event::Eof if depth > 0 => return Err("the file ends before its elements are closed"),
+            Event::Eof => return Ok(beans),
+            _ => {}
+        }
+    }
+}
+
+impl Bean {
+    fn new(tag: &BytesStart) -> Result<Bean, &'static str> {
+        Ok(Bean {
+            id: attribute(tag, "id")?.or(attribute(tag, "name")?).unwrap_or_default(),
+            parent: attribute(tag, "parent")?,
+            is_abstract: attribute(tag, "abstract")?.as_deref() == Some("true"),
+            is_job: attribute(tag, "class")?.is_some_and(|class| class.trim().ends_with("ProcessRunner")),
+            ..Bean::default()
+        })
+    }
+
+    /// Takes what an element inside the bean says, and tells what it gives a value for.
+    fn take(&mut self, tag: &BytesStart) -> Result<Option<Slot>, &'static str> {
+        let slot = match tag.local_name().as_ref() {
+            "property" => {
+                let name = attribute(tag, "name")?;
+                self.is_job |= name.as_deref() == Some("configOverrideMap");
+                (name.as_deref() == Some("name")).then_some(Slot::Name)
+            }
+            "map" | "props" => {
+                self.replaces_settings = attribute(tag, "merge")?.as_deref() != Some("true");
+                None
+            }
+            // A key with a stray space is not trimmed, because the loader ignores it too.
+            "entry" | "prop" => attribute(tag, "key")?.and_then(|key| Key::from_name(&key)).map(Slot::Setting),
+            _ => None,
+        };
+        if let Some(slot) = slot
+            && let Some(value) = attribute(tag, "value")?
+        {
+            self.fill(slot, value);
+        }
+        Ok(slot)
+    }
+
+    fn fill(&mut self, slot: Slot, value: String) {
+        match slot {
+            Slot::Name => self.name = value,
+            Slot::Setting(key) => drop(self.settings.insert(key, value)),
+        }
+    }
+
+    fn inherit(mut self, parent: &Bean) -> Bean {
+        if !self.replaces_settings {
+            self.settings = parent.settings.clone().into_iter().chain(self.settings).collect();
+            self.replaces_settings = parent.replaces_settings;
+        }
+        if self.name.is_empty() {
+            self.name.clone_from(&parent.name);
+        }
+        Bean { is_job: self.is_job || parent.is_job, ..self }
+    }
+}
+
+fn attribute(tag: &BytesStart, name: &str) -> Result<Option<String>, &'static str> {
+    let found = tag.try_get_attribute(name).map_err(|error| fault(&error.into()))?;
+    found
+        .map(|found| found.normalized_value(XmlVersion::Implicit1_0).map(String::from))
+        .transpose()
+        .map_err(|error| fault(&error))
+}
+
+/// Reads to the end of the element.
+fn text_of(reader: &mut Reader<&[u8]>, tag: &BytesStart) -> Result<String, &'static str> {
+    let raw = reader.read_text(tag.name()).map_err(|error| fault(&error))?.into_inner();
+    match raw.trim().strip_prefix("<![CDATA[").and_then(|rest| rest.strip_suffix("]]>")) {
+        Some(literal) => Ok(literal.into()),
+        None => quick_xml::escape::unescape(raw.trim()).map(String::from).map_err(|error| fault(&error.into())),
+    }
+}
+
+/// The library's own messages quote the file.
+fn fault(error: &quick_xml::Error) -> &'static str {
+    use quick_xml::Error;
+    use quick_xml::errors::IllFormedError;
+    match error {
+        Error::Escape(_) | Error::IllFormed(IllFormedError::UnclosedReference) => "an & must be written &amp;",
+        Error::InvalidAttr(_) => "an attribute is not name=\"value\" with straight quotes",
+        Error::IllFormed(_) => "the tags do not pair up",
+        _ => "a tag, quote or comment is not closed",
+    }
+}

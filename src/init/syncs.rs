@@ -1,0 +1,88 @@
+//! Makes syncs of jobs, such that no two claim the same run. Pure.
+
+use std::collections::BTreeSet;
+
+use super::draft::Draft;
+use super::job::Job;
+
+/// A sync for each job whose runs can be told from all others', by their files or else by their columns. Jobs that
+/// cannot be told apart share one.
+pub fn drafts(jobs: Vec<Job>) -> Vec<Draft> {
+    let same_files = group(jobs, |job| {
+        let output = &job.output;
+        [Some(output.dir.to_string()), output.success.clone(), output.error.clone()]
+            .map(|text| text.map(|text| output.dir.fold(&text)))
+    });
+    let columns = |job: &Job| job.columns.iter().map(|column| column.to_lowercase()).collect::<BTreeSet<_>>();
+    let drafts = same_files.into_iter().flat_map(|jobs| {
+        let is_shared = jobs.len() > 1;
+        group(jobs, columns).into_iter().map(move |jobs| draft(&jobs, is_shared))
+    });
+    drafts.collect()
+}
+
+/// In the order of each group's first job.
+fn group<K: Ord>(jobs: Vec<Job>, key: impl Fn(&Job) -> K) -> Vec<Vec<Job>> {
+    let (mut groups, mut numbers) = (Vec::new(), std::collections::BTreeMap::new());
+    for job in jobs {
+        let number = *numbers.entry(key(&job)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(number + 1), Vec::new);
+        groups[number].push(job);
+    }
+    groups
+}
+
+/// `is_shared`: more than one job, of these or of others, writes files of the same names in the folder.
+fn draft(jobs: &[Job], is_shared: bool) -> Draft {
+    let (first, is_alone) = (&jobs[0], jobs.len() == 1);
+    let is_fixed = first.output.success.is_some();
+    let common =
+        |of: fn(&Job) -> &Option<String>| of(first).clone().filter(|_| jobs.iter().all(|job| of(job) == of(first)));
+
+    let mut comments: Vec<_> = jobs.iter().map(describe).collect();
+    if is_shared && is_fixed {
+        comments.push(
+            "Several jobs write these same two files, so one can overwrite another's results before they are read. \
+             Give each job its own process.outputSuccess and process.outputError."
+                .into(),
+        );
+    } else if !is_alone {
+        comments.push(
+            "These jobs share a folder, and no mapping file tells their input columns apart. loadwatch splits their \
+             runs by object. For a sync each, give each job its own process.statusOutputDirectory."
+                .into(),
+        );
+    } else if is_shared && first.columns.is_empty() {
+        comments
+            .push("Other jobs share this folder, and this one's mapping file is not readable. Add `columns`.".into());
+    }
+    if is_shared && !first.columns.is_empty() {
+        comments.push("`columns` is from the mapping file. Take out any that the input does not have.".into());
+    }
+    for note in jobs.iter().flat_map(|job| &job.notes) {
+        if !comments.contains(note) {
+            comments.push(note.clone());
+        }
+    }
+    Draft {
+        comments,
+        name: if is_alone || is_fixed || !first.columns.is_empty() {
+            first.name.clone()
+        } else {
+            first.output.dir.name().into()
+        },
+        dir: first.output.dir.to_string(),
+        object: common(|job| &job.object),
+        process: (is_alone && !first.name.is_empty()).then(|| first.name.clone()),
+        success: first.output.success.clone(),
+        error: first.output.error.clone(),
+        columns: if is_shared { first.columns.clone() } else { Vec::new() },
+        key: common(|job| &job.key),
+        ..Draft::default()
+    }
+}
+
+fn describe(job: &Job) -> String {
+    let work = format!("{} {}", job.operation, job.object.as_deref().unwrap_or_default());
+    if work.trim().is_empty() { format!("Job {}.", job.name) } else { format!("Job {}: {}.", job.name, work.trim()) }
+}
