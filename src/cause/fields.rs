@@ -42,7 +42,21 @@ pub fn field_names(list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    // One load, where the ranges would take several branches for each byte of each message.
+    static WORD_BYTES: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    WORD_BYTES[usize::from(byte)]
+}
+
+/// The usual list: one short name with no digit.
+fn is_one_word(list: &str) -> bool {
+    list.len() <= MAX_LABEL_CHARS && list.bytes().all(|byte| is_word_byte(byte) && byte > b'9')
 }
 
 pub(super) fn is_api_name(name: &str) -> bool {
@@ -84,15 +98,19 @@ fn is_label(name: &str) -> bool {
 
 /// For a list at a place where known wording puts field names: all of it, or nothing if a name cannot be one.
 pub(super) fn plausible(list: &str) -> &str {
-    vetted(list.trim(), |name| is_label(name) || is_custom(name))
+    if is_one_word(list) { list } else { vetted(list.trim(), |name| is_label(name) || is_custom(name)) }
 }
 
 /// For a list at a place that a quoted value could also reach: all of it, or nothing unless each name is plainly a
 /// Salesforce field's.
 pub(super) fn unmistakable(list: &str) -> &str {
-    let trimmed = list.trim();
+    let trimmed = list.trim_ascii();
+    let passes = |name: &str| is_custom(name) || is_standard(name);
+    if is_one_word(trimmed) {
+        return if passes(trimmed) { trimmed } else { "" };
+    }
     let needs_its_last_space = !trimmed.contains(',') && trimmed.contains(' ');
-    vetted(if needs_its_last_space { list } else { trimmed }, |name| is_custom(name) || is_standard(name))
+    vetted(if needs_its_last_space { list } else { trimmed }, passes)
 }
 
 fn vetted(list: &str, passes: impl Fn(&str) -> bool) -> &str {

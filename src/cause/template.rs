@@ -90,13 +90,19 @@ impl Part {
         matches!(self, Part::Value | Part::More)
     }
 
+    /// How much of the start of `text` this placeholder takes.
+    fn length_in(self, text: &[u8]) -> usize {
+        let end = match self {
+            Part::Label => memchr::memchr2(b':', b'\n', text),
+            Part::Labels => memchr::memchr3(b']', b'.', b'\n', text),
+            _ => text.iter().position(|byte| !self.may_hold(*byte)),
+        };
+        end.unwrap_or(text.len())
+    }
+
+    /// For all but labels, which never follow a quoted value.
     fn may_hold(self, byte: u8) -> bool {
-        match self {
-            Part::Label => !matches!(byte, b':' | b'\n'),
-            Part::Labels => !matches!(byte, b':' | b'\n' | b']' | b'.'),
-            Part::Number => byte.is_ascii_digit(),
-            _ => is_word_byte(byte) || byte == b'.',
-        }
+        if matches!(self, Part::Number) { byte.is_ascii_digit() } else { is_word_byte(byte) || byte == b'.' }
     }
 
     /// Whether `text` can fill this placeholder. If it names fields, they go to `fields`.
@@ -164,7 +170,7 @@ impl Pattern {
             rest = if let Part::Words(words) = part {
                 rest.strip_prefix(words)?
             } else {
-                let length = rest.bytes().position(|byte| !part.may_hold(byte)).unwrap_or(rest.len());
+                let length = part.length_in(rest.as_bytes());
                 part.accept(&rest[..length], &mut fields)?;
                 &rest[length..]
             };
