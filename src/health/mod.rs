@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::label::labels;
 use crate::run::RunSummary;
 use crate::schedule::Schedule;
-use crate::time::{DAY, HOUR, MINUTE, Time, Zone};
+use crate::time::{DAY, HOUR, Time, Zone};
 pub use faults::Fault;
 use faults::Faults;
 use plan::Plan;
@@ -173,9 +173,6 @@ impl Health {
         Some(since.max(self.circumstances.paused_until.unwrap_or_default()) + self.usual.dry_limit())
     }
 }
-
-/// How long after a pause a sync stays quiet in any case. The rules have the same figure.
-const AFTER_PAUSE: Duration = MINUTE.saturating_mul(10);
 
 #[cfg(test)]
 mod tests;

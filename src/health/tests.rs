@@ -1,1 +1,238 @@
+use super::*;
+use crate::metrics::Samples;
+use crate::run::Outcome::{self, Failed, Fatal, Idle, Partial, Succeeded};
+use crate::time::MINUTE;
 
+/// Monday 1 June 2026, 00:00 UTC, when the agent first saw the sync.
+const START: Time = Time(1_780_272_000_000);
+
+struct Sync {
+    policy: Policy,
+    health: Health,
+    runs: Vec<RunSummary>,
+}
+
+impl Sync {
+    fn new(schedule: Schedule) -> Sync {
+        let zone = Zone::Named(chrono_tz::UTC);
+        let (grace, origin) = (10 * MINUTE, Origin::Configured);
+        let policy = Policy { schedule, zone, grace, max_failed_ratio: 0.05, origin, failures_only: false };
+        let mut sync = Sync { policy, health: Health::default(), runs: Vec::new() };
+        sync.update(START);
+        sync
+    }
+
+    fn cron(expression: &str) -> Sync {
+        Sync::new(Schedule::parse(expression).unwrap())
+    }
+
+    fn update(&mut self, now: Time) {
+        self.health.update(&self.policy, START, &self.runs, now);
+    }
+
+    /// Adds a run, and gives the trouble a minute later.
+    fn run(&mut self, finished: Time, outcome: Outcome, succeeded: u64, failed: u64) -> Option<Trouble> {
+        let run = RunSummary {
+            id: finished.0,
+            started: Some(finished - MINUTE),
+            finished,
+            outcome,
+            succeeded: (!self.policy.failures_only).then_some(succeeded),
+            failed,
+            reason: None,
+            top_code: (failed > 0).then(|| "DUPLICATE_VALUE".into()),
+            history: finished < START,
+        };
+        self.runs.insert(self.runs.partition_point(|other| other.finished <= finished), run);
+        self.update(finished.max(START));
+        self.trouble(finished.max(START) + MINUTE)
+    }
+
+    fn load(&mut self, finished: Time) -> Option<Trouble> {
+        self.run(finished, Succeeded, 1000, 0)
+    }
+
+    fn trouble(&self, now: Time) -> Option<Trouble> {
+        self.health.trouble(&self.policy, now)
+    }
+
+    fn gauges(&self) -> Vec<String> {
+        let mut out = Samples::of_sync("s");
+        self.health.measure(&self.policy, &mut out);
+        out.list.iter().map(|sample| format!("{}{:?} {}", sample.metric.name, sample.values, sample.value)).collect()
+    }
+}
+
+fn day(number: u32) -> Time {
+    START + number * DAY
+}
+
+#[test]
+fn a_deadline_counts_from_first_sight_and_then_from_the_last_success() {
+    let mut sync = Sync::new(Schedule::Every(HOUR));
+    sync.update(day(3));
+    assert_eq!(sync.health.deadline(), Some(START + 70 * MINUTE));
+    sync.load(day(3));
+    sync.run(day(3) + HOUR, Fatal, 0, 0);
+    let deadline = day(3) + 70 * MINUTE;
+    assert_eq!(sync.health.next_deadlines(&sync.policy, 2), [deadline, deadline + HOUR]);
+}
+
+#[test]
+fn failed_rows_alert_through_idle_and_fatal_runs_until_rows_load() {
+    let mut sync = Sync::new(Schedule::Every(7 * DAY));
+    assert_eq!(sync.run(day(0), Partial, 50, 50), Some(Trouble::RowsFailing));
+    assert_eq!(sync.run(day(7), Fatal, 0, 0), Some(Trouble::RunFatal));
+    assert_eq!(sync.run(day(14), Idle, 0, 0), Some(Trouble::RowsFailing));
+    assert!(sync.gauges().contains(&r#"loadwatch_last_rejection_info["DUPLICATE_VALUE"] 1"#.into()));
+    assert_eq!(sync.load(day(21)), None);
+}
+
+#[test]
+fn one_bad_row_goes_to_the_digest_and_is_no_stall_but_the_second_in_a_row_alerts() {
+    let mut sync = Sync::cron("0 0 * * *");
+    sync.load(day(0));
+    sync.run(day(1), Failed, 0, 9);
+    assert_eq!(sync.trouble(day(1) + 12 * HOUR), Some(Trouble::RowsRejected));
+    assert_eq!(sync.trouble(day(2) + 11 * MINUTE), Some(Trouble::SyncStalled));
+    assert_eq!(sync.run(day(2), Failed, 0, 1), Some(Trouble::RunFailed));
+    assert_eq!(sync.run(day(2) + HOUR, Partial, 3, 1), Some(Trouble::RunFailed));
+}
+
+#[test]
+fn a_bad_run_that_a_good_one_follows_stays_in_the_digest_for_26_hours() {
+    let mut sync = Sync::new(Schedule::Manual);
+    sync.run(day(0), Fatal, 0, 0);
+    sync.load(day(0) + MINUTE);
+    assert_eq!([25, 27].map(|hours| sync.trouble(day(0) + hours * HOUR)), [Some(Trouble::RunRecovered), None]);
+}
+
+#[test]
+fn old_failures_found_at_a_first_start_alert_only_if_they_are_the_present_state() {
+    let mut sync = Sync::new(Schedule::Manual);
+    assert_eq!(sync.run(START - 9 * DAY, Failed, 0, 500), Some(Trouble::RunFailed));
+    assert_eq!(sync.run(START - 5 * MINUTE, Idle, 0, 0), None);
+    assert_eq!(sync.run(START - HOUR, Failed, 0, 500), Some(Trouble::RunFailed));
+}
+
+#[test]
+fn a_found_sync_with_no_rhythm_alerts_for_a_day() {
+    let mut sync = Sync::new(Schedule::Learned);
+    sync.policy.origin = Origin::Found;
+    assert_eq!(sync.run(day(0), Fatal, 0, 0), Some(Trouble::RunFatal));
+    assert_eq!(sync.trouble(day(1) + MINUTE), None);
+}
+
+#[test]
+fn a_found_job_that_was_retired_long_ago_is_not_stalled_but_a_named_one_is() {
+    let mut sync = Sync::new(Schedule::Learned);
+    for days_ago in 300..320 {
+        sync.load(START - days_ago * DAY);
+    }
+    assert_eq!(sync.trouble(START), Some(Trouble::SyncStalled));
+    sync.policy.origin = Origin::Found;
+    sync.update(START);
+    assert_eq!(sync.trouble(START), None);
+}
+
+#[test]
+fn a_source_with_only_failures_has_no_deadline_and_warns_for_a_day() {
+    let mut sync = Sync::new(Schedule::Every(HOUR));
+    sync.policy.failures_only = true;
+    assert_eq!(sync.run(day(0), Partial, 0, 1), Some(Trouble::RowsSkipped));
+    assert_eq!(sync.trouble(day(2)), Some(Trouble::NoDeadline));
+    assert!(sync.health.describe(&sync.policy).contains("diagnostic log"));
+}
+
+#[test]
+fn with_nothing_usual_yet_four_days_of_idle_runs_alert() {
+    let mut sync = Sync::new(Schedule::Every(DAY));
+    let troubles = [0, 1, 2, 3, 4, 5].map(|number| sync.run(day(number), Idle, 0, 0));
+    assert_eq!(troubles[4..], [None, Some(Trouble::NoRowsFlowing)]);
+}
+
+#[test]
+fn far_fewer_rows_for_much_longer_than_usual_alert_and_weekends_do_not() {
+    let mut sync = Sync::new(Schedule::Every(DAY));
+    for number in 0..28 {
+        assert_eq!(sync.run(day(number), Succeeded, if number % 7 < 5 { 1000 } else { 2 }, 0), None);
+    }
+    let first = (28..40).find(|number| sync.run(day(*number), Succeeded, 20, 0) == Some(Trouble::NoRowsFlowing));
+    assert_eq!(first, Some(31));
+    assert_eq!(sync.load(day(32)), None);
+}
+
+#[test]
+fn the_end_of_a_pause_waits_for_the_next_due_run() {
+    let mut sync = Sync::cron("0 6 * * MON-FRI");
+    sync.run(day(0) + 6 * HOUR, Fatal, 0, 0);
+    sync.health.circumstances.paused_until = Some(day(5));
+    sync.update(day(1));
+    assert_eq!([2, 6].map(|number| sync.trouble(day(number))), [None, None]);
+    assert_eq!(sync.health.deadline(), Some(day(7) + 6 * HOUR + 10 * MINUTE));
+}
+
+#[test]
+fn an_ack_excuses_failed_rows_but_not_a_loader_that_stops() {
+    let mut sync = Sync::new(Schedule::Every(HOUR));
+    sync.health.circumstances.acknowledged = true;
+    assert_eq!(sync.run(day(1), Failed, 0, 12), None);
+    assert_eq!(sync.trouble(day(2)), Some(Trouble::SyncStalled));
+}
+
+#[test]
+fn a_slow_nightly_run_mails_long_before_it_pages() {
+    let mut sync = Sync::cron("0 0 * * *");
+    for number in 0..9 {
+        sync.load(day(number) + 2 * MINUTE);
+    }
+    sync.health.circumstances.open_since = Some(day(9));
+    let troubles = [20 * MINUTE, 11 * HOUR, 13 * HOUR].map(|open| sync.trouble(day(9) + open));
+    assert_eq!(troubles, [None, Some(Trouble::RunStuck), Some(Trouble::SyncStalled)]);
+}
+
+#[test]
+fn history_that_arrives_newest_first_is_learned_and_a_stall_does_not_unlearn_it() {
+    let mut sync = Sync::new(Schedule::Learned);
+    for hours_ago in 1..=170 {
+        sync.load(START - hours_ago * HOUR);
+    }
+    let deadline = sync.health.deadline();
+    assert_eq!(deadline, Some(START + 70 * MINUTE));
+    for number in [3, 4, 9, 11, 20, 50, 51, 58, 70] {
+        sync.run(day(number), Fatal, 0, 0);
+    }
+    assert_eq!(sync.health.deadline(), deadline);
+}
+
+#[test]
+fn a_stored_health_serves_the_same_gauges() {
+    let mut sync = Sync::new(Schedule::Learned);
+    for number in (0..20).filter(|number| number % 7 < 5) {
+        sync.load(day(number));
+    }
+    sync.run(day(21), Partial, 10, 90);
+    let before = sync.gauges();
+    assert!(before.contains(&r#"loadwatch_schedule_info["learned"] 1"#.into()));
+    sync.health = serde_json::from_str(&serde_json::to_string(&sync.health).unwrap()).unwrap();
+    assert_eq!(sync.gauges(), before);
+}
+
+#[test]
+fn a_sync_is_due_only_near_its_turns() {
+    for schedule in [Schedule::parse("0 2 * * *").unwrap(), Schedule::Every(DAY), Schedule::Learned] {
+        let mut sync = Sync::new(schedule);
+        for number in 0..10 {
+            sync.load(day(number) + 2 * HOUR + MINUTE);
+        }
+        let due =
+            [day(10) + 2 * HOUR + MINUTE, day(10) + 14 * HOUR, day(12) + 2 * HOUR, day(9) + 2 * HOUR + 30 * MINUTE];
+        assert_eq!(
+            due.map(|at| sync.health.was_due(&sync.policy, at)),
+            [true, false, true, false],
+            "{:?}",
+            sync.policy
+        );
+        assert_eq!(sync.health.expected_runs(&sync.policy, day(10), day(13)), Some(3));
+    }
+}

@@ -2,11 +2,17 @@
 //! replay test holds the two together.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::faults::{DIGEST, Fault};
-use super::{AFTER_PAUSE, Health, Origin, Policy};
+use super::{Health, Origin, Policy};
 use crate::schedule::Schedule;
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
+
+/// The `for` of the stall's rule: a run that opens within it still puts the stall off.
+const STALL_DELAY: Duration = MINUTE.saturating_mul(2);
+/// How long after a pause a sync stays quiet in any case.
+const AFTER_PAUSE: Duration = MINUTE.saturating_mul(10);
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -108,8 +114,10 @@ impl Health {
         let rows_are_excused = self.faults.rows.is_none() || self.circumstances.acknowledged;
         let deadline = if rows_are_excused { self.run_deadline } else { self.deadline };
         deadline.is_some_and(|deadline| {
-            let is_running =
-                self.circumstances.open_since.is_some_and(|start| start <= deadline && now <= start + self.patience);
+            let is_running = self
+                .circumstances
+                .open_since
+                .is_some_and(|start| start <= deadline + STALL_DELAY && now <= start + self.patience);
             now > deadline && !is_running
         })
     }

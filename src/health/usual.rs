@@ -12,6 +12,7 @@ use crate::time::{DAY, HOUR, MINUTE, Time};
 
 /// Fewer runs than this say nothing about what is usual.
 const FEWEST: usize = 5;
+const LONG_WEEKEND: Duration = HOUR.saturating_mul(108);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,8 +24,8 @@ pub struct Usual {
     long_run: Option<Duration>,
     /// The median of the runs that loaded any rows.
     rows: Option<u64>,
-    /// The longest recurring wait for a run with enough rows.
-    dry_spell: Option<Duration>,
+    /// How long good runs may go on without a flow of rows.
+    dry_limit: Option<Duration>,
 }
 
 /// What was learned from, to tell when to learn again.
@@ -54,7 +55,7 @@ impl Usual {
         let worked =
             recent.iter().filter(|run| run.outcome != Outcome::Idle && run.is_success(policy.max_failed_ratio));
         self.long_run = percentile(worked.filter_map(|run| Some(run.finished.since(run.started?))).collect(), 98);
-        self.learn_flow(runs);
+        self.learn_flow(policy, runs);
     }
 
     fn is_stale(&self, policy: &Policy, runs: &[RunSummary], newest: &RunSummary, now: Time) -> bool {
@@ -90,18 +91,33 @@ impl Usual {
         }
     }
 
-    fn learn_flow(&mut self, runs: &[RunSummary]) {
+    fn learn_flow(&mut self, policy: &Policy, runs: &[RunSummary]) {
         let loads: Vec<_> = runs.iter().filter(|run| run.succeeded.is_some_and(|rows| rows > 0)).collect();
         let loads = lookback(&loads, |run| run.finished);
-        let span = loads.first().zip(loads.last()).map(|(first, last)| last.finished.since(first.finished));
-        let Some(span) = span.filter(|span| *span >= 7 * DAY) else { return };
+        let [first, .., last] = loads else { return };
+        let span = last.finished.since(first.finished);
+        if span < 7 * DAY || loads.len() < FEWEST {
+            return;
+        }
         self.rows = percentile(loads.iter().filter_map(|run| run.succeeded).collect(), 50);
-        let flows: Vec<_> = loads.iter().filter(|run| self.is_flow(run)).map(|run| run.finished).collect();
-        let mut spells: Vec<_> = flows.windows(2).map(|pair| pair[1].since(pair[0])).collect();
+        let (mut waits, mut spells) = (Vec::new(), Vec::new());
+        let (mut last_flow, mut dry) = (first.finished, None);
+        for run in runs.iter().filter(|run| run.finished > first.finished) {
+            if self.is_flow(run) {
+                waits.push(run.finished.since(std::mem::replace(&mut last_flow, run.finished)));
+                spells.push(dry.take().map_or(Duration::ZERO, |(from, to): (Time, Time)| to.since(from)));
+            } else if run.is_success(policy.max_failed_ratio) {
+                dry.get_or_insert((run.finished, run.finished)).1 = run.finished;
+            }
+        }
         // With enough history the longest one or two are left out as outages: weekends recur more often than that.
-        let outages = (span.as_secs() / (15 * DAY.as_secs())).min(spells.len() as u64 / 8).min(2) as usize;
-        self.dry_spell =
-            (spells.len() + 1 >= FEWEST).then(|| *spells.select_nth_unstable_by(outages, |a, b| b.cmp(a)).1);
+        let outages = (span.as_secs() / (15 * DAY.as_secs())).min(waits.len() as u64 / 8).min(2) as usize;
+        let limit = |mut spans: Vec<Duration>| {
+            spans.sort_unstable();
+            spans.iter().nth_back(outages).map(|longest| 2 * *longest + 6 * HOUR)
+        };
+        // A sync that does not run at weekends has no dry spells, yet is idle over a long weekend's holidays.
+        self.dry_limit = limit(spells).max(limit(waits).map(|limit| limit.min(LONG_WEEKEND)));
     }
 
     pub fn rhythm(&self) -> Result<&Rhythm, NoRhythm> {
@@ -117,9 +133,8 @@ impl Usual {
         run.succeeded.is_none_or(|rows| rows > 0 && rows >= self.rows.unwrap_or(0) / 10)
     }
 
-    /// How long good runs may go on without a flow of rows.
     pub fn dry_limit(&self) -> Duration {
-        self.dry_spell.map_or(4 * DAY, |spell| 2 * spell + 6 * HOUR)
+        self.dry_limit.unwrap_or(4 * DAY)
     }
 
     /// How long a run may stay open.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Rhythm;
+use super::rhythm::{Reading, Rhythm, UTC};
 use super::week::{Rests, SLOT, SLOTS_A_DAY, SLOTS_A_WEEK, pieces, slot};
 use crate::time::{DAY, HOUR, MINUTE, SECOND, Time, Zone};
 
@@ -43,10 +43,15 @@ pub fn learn(times: &[Time], zone: Zone) -> Result<Rhythm, NoRhythm> {
         }
         let mut lengths: Vec<_> = gaps(&starts).map(|gap| length(&gap)).collect();
         // Runs at uneven hours, such as 6, 7 and 22, fit as the shortest interval with a rest after most runs.
-        for rank in [(lengths.len() - 1) / 2, lengths.len() / 8] {
+        let shortest = (lengths.len() >= 12).then_some(lengths.len() / 8);
+        for rank in std::iter::once((lengths.len() - 1) / 2).chain(shortest) {
             let interval = *lengths.select_nth_unstable(rank).1;
-            if let Some((rests, allowance)) = fit(&starts, interval, zone) {
-                return Ok(Rhythm { interval, allowance, rests, runs_a_day: runs_a_day(times, zone) });
+            if interval < 5 * burst {
+                continue;
+            }
+            let readings = readings(&starts, interval, zone);
+            if !readings.is_empty() {
+                return Ok(Rhythm { interval, readings, runs_a_day: runs_a_day(times, zone) });
             }
         }
     }
@@ -69,8 +74,18 @@ fn length(span: &Range<Time>) -> Duration {
     span.end.since(span.start)
 }
 
-/// The rests and the allowance with which `interval` explains the history, if it does.
-fn fit(times: &[Time], interval: Duration, zone: Zone) -> Option<(Rests, Duration)> {
+/// The readings that explain the history. One that a clock change has clearly put out of step is left out.
+fn readings(times: &[Time], interval: Duration, zone: Zone) -> Vec<Reading> {
+    let local = fit(times, interval, zone, false);
+    let has_no_rests = local.as_ref().is_some_and(|(reading, _)| reading.rests == Rests::default());
+    let utc = (!has_no_rests && zone != UTC).then(|| fit(times, interval, UTC, true)).flatten();
+    let best = local.iter().chain(&utc).map(|(_, misfit)| *misfit).min().unwrap_or_default();
+    let close = local.into_iter().chain(utc).filter(|(_, misfit)| *misfit < best + 90 * MINUTE);
+    close.map(|(reading, _)| reading).collect()
+}
+
+/// How `interval` explains the history, if it does, and its misfit: how late runs came, and how many came in rests.
+fn fit(times: &[Time], interval: Duration, zone: Zone, is_utc: bool) -> Option<(Reading, Duration)> {
     let rests = find_rests(times, interval, zone)?;
     let count = times.len() - 1;
     // A few runs by hand can look regular by chance, so a short history has to be exact.
@@ -80,7 +95,7 @@ fn fit(times: &[Time], interval: Duration, zone: Zone) -> Option<(Rests, Duratio
         30..100 => 0.4,
         _ => 0.75,
     });
-    let mut regular = 0;
+    let (mut regular, mut rested) = (0, 0);
     let mut waits = Vec::with_capacity(count);
     for gap in gaps(times) {
         let whole = length(&gap);
@@ -89,19 +104,28 @@ fn fit(times: &[Time], interval: Duration, zone: Zone) -> Option<(Rests, Duratio
             waits.push(whole);
         } else {
             let wait = rests.working_time(gap, zone);
-            let rounding = if wait < whole && whole > interval { 2 * SLOT } else { Duration::ZERO };
-            regular += usize::from(wait.abs_diff(interval) <= tolerance + rounding);
+            let has_rested = wait < whole && whole > interval;
+            // Rests are made of whole slots, but a wait that they swallow whole is not explained by them.
+            let is_regular = has_rested && wait.abs_diff(interval) <= (tolerance + 2 * SLOT).min(interval * 2 / 5);
+            regular += usize::from(is_regular);
+            rested += usize::from(is_regular);
             waits.push(wait);
         }
     }
-    let allowance = allowance(&mut waits, interval);
+    // A frequent sync may miss one turn. Where most runs are followed by a rest, that would cost half a day.
+    let turn = if rested * 3 > count { interval / 6 } else { interval };
+    let allowance = allowance(&mut waits, interval, turn.min(HOUR).max(interval / 12));
+    let lateness = waits.iter().map(|wait| wait.saturating_sub(interval + tolerance.min(SLOT))).sum::<Duration>();
+    let in_rests = times.iter().filter(|time| rests.working_time(**time..**time + 2 * SLOT, zone).is_zero()).count();
+    let misfit = lateness + in_rests as u32 * 2 * SLOT;
     let late = waits.iter().filter(|wait| **wait > allowance).count() as u64;
     let days = length(&extent(times)).as_secs() / DAY.as_secs();
-    (regular * 5 >= count * 4 && late <= 2 + days / 3).then_some((rests, allowance))
+    let needed = if count < 8 { count } else { (count * 4).div_ceil(5) };
+    (regular >= needed && late <= 2 + days / 3).then_some((Reading { is_utc, rests, allowance }, misfit))
 }
 
-/// The longest ordinary wait and a margin: one whole run for a frequent sync, two hours for a nightly one.
-fn allowance(waits: &mut [Duration], interval: Duration) -> Duration {
+/// The longest ordinary wait and a margin, which grows if the waits vary much.
+fn allowance(waits: &mut [Duration], interval: Duration, margin: Duration) -> Duration {
     let ordinary = waits.iter().copied().filter(|wait| *wait < interval.mul_f64(1.4)).max().unwrap_or(interval);
     // A frequent job that often overruns skips turns. The few longest waits are its outages.
     let habitual = match waits.len() {
@@ -109,7 +133,7 @@ fn allowance(waits: &mut [Duration], interval: Duration) -> Duration {
         _ => Duration::ZERO,
     };
     let longest = ordinary.max(habitual).max(interval);
-    longest + interval.min(HOUR).max(interval / 12).max(longest - interval)
+    longest + margin.max(longest - interval)
 }
 
 /// What the history shows of one slot of the week.
@@ -132,12 +156,12 @@ fn find_rests(times: &[Time], interval: Duration, zone: Zone) -> Option<Rests> {
     }
     let slots = |span| pieces(span).map(|piece| slot(piece.start, zone));
     let mut week = [Evidence::default(); SLOTS_A_WEEK];
-    let mut watched_from = times[0];
+    let mut watched_from = times[0] + SLOT;
     let mut watched = Vec::new();
     for gap in gaps(times).filter(|gap| length(gap) > interval + SLOT.max(interval / 4)) {
         if length(&gap) > WEEK {
             // No weekly rest is this long. It would count against every slot, so it counts for none.
-            watched.push(std::mem::replace(&mut watched_from, gap.end)..gap.start);
+            watched.push(std::mem::replace(&mut watched_from, gap.end + SLOT)..gap.start);
             continue;
         }
         let noons = [5, 6].map(|day| day * SLOTS_A_DAY + SLOTS_A_DAY / 2);
@@ -148,7 +172,7 @@ fn find_rests(times: &[Time], interval: Duration, zone: Zone) -> Option<Rests> {
             week[slot].in_weekend |= is_weekend;
         }
     }
-    watched.push(watched_from..extent(times).end);
+    watched.push(watched_from..extent(times).end - SLOT);
     watched.into_iter().flat_map(slots).for_each(|slot| week[slot].seen += 1);
 
     Rests::new(|slot| {

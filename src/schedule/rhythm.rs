@@ -7,15 +7,31 @@ use serde::{Deserialize, Serialize};
 use super::week::{Rests, SLOTS_A_DAY, pieces, slot};
 use crate::time::{DAY, Time, Zone, show_span};
 
+pub(super) const UTC: Zone = Zone::Named(chrono_tz::UTC);
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rhythm {
     /// The usual time from one run to the next, rests aside.
     pub(super) interval: Duration,
-    /// How long a run may be awaited, rests and grace aside.
-    pub(super) allowance: Duration,
-    pub(super) rests: Rests,
+    /// One or two. A scheduler may keep the sync's zone or UTC, and only a clock change shows which.
+    pub(super) readings: Vec<Reading>,
     /// The usual number of runs on each day, from Monday.
     pub(super) runs_a_day: [u32; 7],
+}
+
+/// The history as read on one clock.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Reading {
+    pub is_utc: bool,
+    pub rests: Rests,
+    /// How long a run may be awaited, rests and grace aside.
+    pub allowance: Duration,
+}
+
+impl Reading {
+    fn advance(&self, time: Time, wait: Duration, zone: Zone) -> Time {
+        self.rests.advance(time, wait, if self.is_utc { UTC } else { zone })
+    }
 }
 
 impl Rhythm {
@@ -25,16 +41,13 @@ impl Rhythm {
 
     /// When the run after one at `time` is expected.
     pub fn next(&self, time: Time, zone: Zone) -> Time {
-        self.rests.advance(time, self.interval, zone)
+        self.readings[0].advance(time, self.interval, zone)
     }
 
     /// When the run after one at `time` is late.
     pub fn deadline(&self, time: Time, grace: Duration, zone: Zone) -> Time {
-        // A scheduler that keeps another zone's time moves by an hour against this one when the clocks change, and
-        // it takes some weeks to learn that.
-        let offset = |time: Time| zone.wall(time) - time.utc().naive_utc();
-        let widened = (offset(time - 28 * DAY) != offset(time + 7 * DAY)).then(|| self.rests.widened()).flatten();
-        widened.as_ref().unwrap_or(&self.rests).advance(time, self.allowance.saturating_add(grace), zone)
+        let deadline = |reading: &Reading| reading.advance(time, reading.allowance, zone) + grace;
+        self.readings.iter().map(deadline).fold(time, Time::max)
     }
 
     pub fn expected_runs(&self, from: Time, to: Time, zone: Zone) -> u64 {
@@ -46,9 +59,10 @@ impl Rhythm {
     }
 
     pub fn describe(&self, grace: Duration) -> String {
-        let rests = self.rests.describe();
-        let rests = if rests.is_empty() { String::new() } else { format!(", resting {}", rests.join(", ")) };
-        let late = self.allowance.saturating_add(grace);
+        let reading = &self.readings[0];
+        let (rests, clock) = (reading.rests.describe().join(", "), if reading.is_utc { " UTC" } else { "" });
+        let rests = if rests.is_empty() { rests } else { format!(", resting {rests}{clock}") };
+        let late = reading.allowance.saturating_add(grace);
         format!("about every {}{rests}; late after {}", rounded(self.interval), rounded(late))
     }
 }

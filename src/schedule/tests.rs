@@ -1,1 +1,173 @@
+use std::time::Duration;
 
+use chrono::{DateTime, Datelike, Timelike};
+
+use super::*;
+use crate::time::{DAY, HOUR, MINUTE, SECOND, Time, Zone};
+
+const BERLIN: Zone = Zone::Named(chrono_tz::Europe::Berlin);
+
+fn at(text: &str) -> Time {
+    DateTime::parse_from_rfc3339(&text.replacen('+', ":00+", 1)).unwrap().into()
+}
+
+fn next(expression: &str, after: &str) -> Time {
+    expression.parse::<Cron>().unwrap().next(at(after), BERLIN).unwrap()
+}
+
+/// Runs from Monday 1 June 2026, at those five-minute marks that `is_due` picks by weekday, hour and minute.
+fn history(days: u32, is_due: impl Fn(u32, u32, u32) -> bool) -> Vec<Time> {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let marks = (0..days * 288).map(|mark| day(0) + mark * 5 * MINUTE);
+    let due = marks.filter(|time| {
+        let wall = BERLIN.wall(*time);
+        is_due(wall.weekday().num_days_from_monday(), wall.hour(), wall.minute())
+    });
+    due.map(|time| time + rng.u32(5..40) * SECOND).collect()
+}
+
+fn day(number: u32) -> Time {
+    at("2026-06-01T00:00+02:00") + number * DAY
+}
+
+fn wait_after(runs: &[Time], time: Time) -> Duration {
+    learn(runs, BERLIN).unwrap().deadline(time, Duration::ZERO, BERLIN).since(time)
+}
+
+#[test]
+fn cron_rests_over_a_weekend_and_follows_the_clock_change() {
+    assert_eq!(next("0 6,18 * * MON-FRI", "2026-10-23T18:01+02:00"), at("2026-10-26T06:00+01:00"));
+}
+
+#[test]
+fn a_time_that_the_clocks_skip_or_repeat_is_due_at_the_latest_reading() {
+    assert_eq!(next("30 2 * * *", "2026-03-28T02:31+01:00"), at("2026-03-29T03:30+02:00"));
+    assert_eq!(next("30 2 * * *", "2026-10-24T02:31+02:00"), at("2026-10-25T02:30+01:00"));
+    assert_eq!(next("30 2 * * *", "2026-10-25T02:31+02:00"), at("2026-10-26T02:30+01:00"));
+    assert_eq!(next("*/5 * * * *", "2026-10-25T02:11+01:00"), at("2026-10-25T02:15+01:00"));
+}
+
+#[test]
+fn other_spellings_of_cron_mean_the_same() {
+    for expression in
+        ["0 6 * * 1-5", " 0  6 * * mon-fri ", "0 0 6 ? * MON-FRI", "0 0 6 ? * MON-FRI *", "0 6/24 * * MON-FRI"]
+    {
+        let Ok(Schedule::Cron(cron)) = Schedule::parse(expression) else { panic!("{expression}") };
+        assert_eq!(cron.next(day(5), BERLIN), Some(day(7) + 6 * HOUR), "{expression}");
+    }
+    assert_eq!(Schedule::parse("Manual"), Ok(Schedule::Manual));
+}
+
+#[test]
+fn a_bad_schedule_is_refused_with_the_remedy() {
+    for (text, remedy) in [
+        ("5m", "every = \"5m\""),
+        ("", "such as"),
+        ("nightly", "such as"),
+        ("61 * * * *", "such as"),
+        ("*/0 * * * *", "such as"),
+        ("0 6 30 2 *", "never comes"),
+        ("0 0 6 ? * 2-6", "name the days"),
+    ] {
+        let error = Schedule::parse(text).unwrap_err();
+        assert!(error.contains(remedy), "{text}: {error}");
+    }
+}
+
+#[test]
+fn nights_and_the_weekend_are_learned_from_eight_days() {
+    let runs = history(8, |day, hour, _| day < 5 && (6..=20).contains(&hour));
+    assert!(wait_after(&runs, day(8) + 12 * HOUR) < 15 * MINUTE);
+    let friday_evening = day(11) + 21 * HOUR - 4 * MINUTE;
+    let monday = friday_evening + wait_after(&runs, friday_evening);
+    assert!(day(14) + 6 * HOUR + MINUTE < monday && monday < day(14) + 7 * HOUR, "{monday}");
+    let rhythm = learn(&runs, BERLIN).unwrap();
+    assert_eq!(
+        rhythm.describe(10 * MINUTE),
+        "about every 5m, resting Mon/Tue/Wed/Thu 21:00 to 06:15, Fri 21:00 to Mon 06:15; late after 21m"
+    );
+    assert_eq!([8, 12].map(|n| rhythm.expected_runs(day(n), day(n + 1), BERLIN)), [180, 0]);
+}
+
+#[test]
+fn a_missed_friday_of_a_weekday_job_is_late_that_night() {
+    let runs = history(22, |day, hour, minute| day < 5 && hour == 18 && minute == 0);
+    assert!(wait_after(&runs, day(24) + 18 * HOUR) < 27 * HOUR);
+    assert!((73 * HOUR..76 * HOUR).contains(&wait_after(&runs, day(25) + 18 * HOUR)));
+}
+
+#[test]
+fn an_outage_is_not_learned_as_normal() {
+    let outages = [(9, day(1)..day(3)), (16, day(5)..day(7)), (35, day(7)..day(29)), (9, day(2)..day(2) + HOUR)];
+    for (days, outage) in outages {
+        let mut runs = history(days, |_, _, minute| minute % 15 == 0);
+        runs.retain(|run| !outage.contains(run));
+        for hour in 0..168 {
+            assert!(wait_after(&runs, day(42) + hour * HOUR) < 35 * MINUTE, "{outage:?}, hour {hour}");
+        }
+    }
+}
+
+#[test]
+fn bursts_uneven_hours_and_long_intervals_have_a_rhythm_that_none_of_their_runs_misses() {
+    let every = |gap: Duration, count: u32| (0..count).map(|n| day(0) + n * gap).collect::<Vec<_>>();
+    let bursts =
+        |gap, count| every(gap, count).iter().flat_map(|run| [*run, *run + 40 * SECOND, *run + 80 * SECOND]).collect();
+    let months = (1..=8).map(|month| at(&format!("2026-{month:02}-01T03:00+00:00"))).collect();
+    for (runs, longest) in [
+        (bursts(DAY, 10), 27 * HOUR),
+        (bursts(HOUR, 240), 3 * HOUR),
+        (history(15, |_, hour, minute| [6, 7, 12, 22].contains(&hour) && minute == 0), 16 * HOUR),
+        (history(29, |day, hour, minute| [0, 2, 4].contains(&day) && hour == 9 && minute == 0), 4 * DAY),
+        (every(7 * HOUR, 40), 9 * HOUR),
+        (every(7 * DAY, 6), 8 * DAY),
+        (months, 35 * DAY),
+    ] {
+        let rhythm = learn(&runs, BERLIN).unwrap();
+        for pair in runs.windows(2) {
+            let deadline = rhythm.deadline(pair[0], Duration::ZERO, BERLIN);
+            assert!(pair[1] < deadline && deadline < pair[0] + longest, "{}", rhythm.describe(Duration::ZERO));
+        }
+    }
+}
+
+#[test]
+fn a_clock_change_shows_whether_the_scheduler_keeps_utc() {
+    let office_hours = |zone: Zone, days: u32| {
+        let hours = (0..days * 24).map(|hour| at("2026-03-02T00:00+00:00") + hour * HOUR + MINUTE);
+        hours.filter(|time| (7..19).contains(&zone.wall(*time).hour())).collect::<Vec<_>>()
+    };
+    for zone in [BERLIN, Zone::Named(chrono_tz::UTC)] {
+        let runs = office_hours(zone, 35);
+        for (days, latest) in [(26, 150 * MINUTE), (31, 90 * MINUTE)] {
+            let rhythm = learn(&office_hours(zone, days), BERLIN).unwrap();
+            for pair in runs.windows(2) {
+                let deadline = rhythm.deadline(pair[0], Duration::ZERO, BERLIN);
+                let is_overnight = pair[1].since(pair[0]) > HOUR;
+                assert!(pair[1] < deadline && (!is_overnight || deadline < pair[1] + latest), "{zone:?} {deadline}");
+            }
+        }
+    }
+}
+
+#[test]
+fn under_a_week_or_under_six_runs_is_too_little() {
+    assert_eq!(learn(&history(6, |_, _, _| true), BERLIN), Err(NoRhythm::TooLittleHistory));
+    assert_eq!(learn(&[0, 7, 14, 21, 28].map(day), BERLIN), Err(NoRhythm::TooLittleHistory));
+    assert_eq!(learn(&[], BERLIN), Err(NoRhythm::TooLittleHistory));
+}
+
+#[test]
+fn runs_by_hand_at_odd_times_seldom_look_like_a_rhythm() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let mut by_hand = |count: usize, days: u32| {
+        let mut runs: Vec<_> = (0..count)
+            .map(|_| day(rng.u32(..days / 7) * 7 + rng.u32(..5)) + rng.u32(8 * 60..18 * 60) * MINUTE)
+            .collect();
+        runs.sort_unstable();
+        runs
+    };
+    let sizes = [(6, 14), (8, 35), (13, 91), (15, 21), (30, 35), (100, 35)];
+    let learned = sizes.iter().cycle().take(300).filter(|(count, days)| learn(&by_hand(*count, *days), BERLIN).is_ok());
+    assert_eq!(learned.collect::<Vec<_>>(), [] as [&(usize, u32); 0]);
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{Datelike, Timelike};
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Time, Zone};
+use crate::time::{DAY, Time, Zone};
 
 /// Every zone's offset is a multiple of this, so slots begin at the same instants everywhere.
 pub const SLOT: Duration = Duration::from_secs(15 * 60);
@@ -46,11 +46,6 @@ impl Rests {
         (ranges.first() != Some(&(0..SLOTS_A_WEEK))).then_some(Rests(ranges))
     }
 
-    /// Each rest with an hour more at both ends.
-    pub fn widened(&self) -> Option<Rests> {
-        Rests::new(|slot| (0..=8).any(|step| self.holds((slot + SLOTS_A_WEEK + step - 4) % SLOTS_A_WEEK)))
-    }
-
     fn holds(&self, slot: usize) -> bool {
         self.0.iter().any(|range| range.contains(&slot))
     }
@@ -70,7 +65,7 @@ impl Rests {
     /// The instant by which `wait` has passed outside the rests.
     pub fn advance(&self, from: Time, mut wait: Duration, zone: Zone) -> Time {
         if !self.0.is_empty() {
-            for piece in self.working(from..from + 3650 * crate::time::DAY, zone) {
+            for piece in self.working(from..from + 3650 * DAY, zone) {
                 match wait.checked_sub(piece.end.since(piece.start)) {
                     Some(left) => wait = left,
                     None => return piece.start + wait,
