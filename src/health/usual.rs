@@ -20,7 +20,7 @@ pub struct Usual {
     basis: Option<Basis>,
     rhythm: Option<Rhythm>,
     is_irregular: bool,
-    /// The duration that nearly all good runs stay under.
+    /// The longest recurring duration of a good run.
     long_run: Option<Duration>,
     /// The median of the runs that loaded any rows.
     rows: Option<u64>,
@@ -54,7 +54,10 @@ impl Usual {
         }
         let worked =
             recent.iter().filter(|run| run.outcome != Outcome::Idle && run.is_success(policy.max_failed_ratio));
-        self.long_run = percentile(worked.filter_map(|run| Some(run.finished.since(run.started?))).collect(), 98);
+        let durations: Vec<_> = worked.filter_map(|run| Some(run.finished.since(run.started?))).collect();
+        // The longest one or two may have hung. A big run that comes every night is not left out with them.
+        let hangs = (durations.len() / FEWEST).min(2);
+        self.long_run = (durations.len() >= FEWEST).then(|| longest_but(hangs, durations)).flatten();
         self.learn_flow(policy, runs);
     }
 
@@ -99,7 +102,8 @@ impl Usual {
         if span < 7 * DAY || loads.len() < FEWEST {
             return;
         }
-        self.rows = percentile(loads.iter().filter_map(|run| run.succeeded).collect(), 50);
+        let mut sizes: Vec<_> = loads.iter().filter_map(|run| run.succeeded).collect();
+        self.rows = Some(*sizes.select_nth_unstable(loads.len() / 2).1);
         let (mut waits, mut spells) = (Vec::new(), Vec::new());
         let (mut last_flow, mut dry) = (first.finished, None);
         for run in runs.iter().filter(|run| run.finished > first.finished) {
@@ -112,10 +116,7 @@ impl Usual {
         }
         // With enough history the longest one or two are left out as outages: weekends recur more often than that.
         let outages = (span.as_secs() / (15 * DAY.as_secs())).min(waits.len() as u64 / 8).min(2) as usize;
-        let limit = |mut spans: Vec<Duration>| {
-            spans.sort_unstable();
-            spans.iter().nth_back(outages).map(|longest| 2 * *longest + 6 * HOUR)
-        };
+        let limit = |spans| longest_but(outages, spans).map(|longest| 2 * longest + 6 * HOUR);
         // A sync that does not run at weekends has no dry spells, yet is idle over a long weekend's holidays.
         self.dry_limit = limit(spells).max(limit(waits).map(|limit| limit.min(LONG_WEEKEND)));
     }
@@ -139,11 +140,12 @@ impl Usual {
 
     /// How long a run may stay open.
     pub fn stuck_after(&self) -> Duration {
-        self.long_run.map_or(6 * HOUR, |long| (3 * long).max(30 * MINUTE))
+        self.long_run.map_or(6 * HOUR, |long| (3 * long).min(long + 6 * HOUR).max(30 * MINUTE))
     }
 }
 
-fn percentile<T: Ord + Copy>(mut values: Vec<T>, percent: usize) -> Option<T> {
-    let rank = values.len() * percent / 100;
-    (values.len() >= FEWEST).then(|| *values.select_nth_unstable(rank).1)
+/// The longest of `spans`, once that many are left out.
+fn longest_but(outliers: usize, mut spans: Vec<Duration>) -> Option<Duration> {
+    let rank = spans.len().checked_sub(outliers + 1)?;
+    Some(*spans.select_nth_unstable(rank).1)
 }
