@@ -1,6 +1,7 @@
 //! Writes a first, commented configuration. Its output is valid TOML whatever it was made from, and holds no secret.
 
 mod draft;
+mod folder;
 mod job;
 mod location;
 mod process_conf;
@@ -17,6 +18,7 @@ use anyhow::{Context, bail};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 
 pub use draft::{Draft, render};
+pub use folder::from_survey;
 use job::Job;
 
 /// Thousands of jobs fit.

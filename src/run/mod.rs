@@ -1,2 +1,171 @@
+//! Runs: which files make one, when it is over, how it ended, and what it adds to the totals. Pure, with time as an
+//! argument.
+
+pub mod change;
+pub mod judge;
 mod outcome;
+pub mod pairing;
+mod part;
+mod report;
+mod totals;
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::{Claim, FormatId, Identity, Role, Shape, Stamp, Tally};
+use crate::time::{Time, Zone};
 pub use outcome::{Outcome, Reason, RunSummary};
+pub use part::Part;
+pub use report::{Report, Witness};
+pub use totals::{Counted, Totals};
+
+/// The object of a run whose files do not tell.
+pub const UNKNOWN_OBJECT: &str = "unknown";
+
+/// One execution of a sync: its files, and what others have said of it. It has at least one of either.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// Its number in the ledger, once it has been stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<i64>,
+    /// In the order of their roles.
+    pub parts: Vec<Part>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<Report>,
+    /// Second copies of its files that were found while it was open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<crate::source::Entry>,
+    /// Set when it is first counted.
+    pub sync: Option<String>,
+    pub object: Option<String>,
+    /// The latest. Absent while it has never been over, and for files that turn out to tell nothing.
+    pub verdict: Option<Verdict>,
+    /// What the totals hold of it: of several attempts, the largest.
+    pub counted: Counted,
+    /// When it was judged, nothing had its files open, so whatever writes them next is another run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub reason: Option<Reason>,
+    pub started: Option<Time>,
+    pub finished: Time,
+    pub succeeded: Option<u64>,
+    pub failed: u64,
+    /// See [`RunSummary::history`].
+    pub history: bool,
+}
+
+impl Verdict {
+    /// What a revision changes.
+    pub fn result(&self) -> (Outcome, Option<u64>, u64) {
+        (self.outcome, self.succeeded, self.failed)
+    }
+}
+
+impl Run {
+    pub fn of(parts: impl IntoIterator<Item = Part>) -> Self {
+        let mut run = Run::default();
+        parts.into_iter().for_each(|part| run.add(part));
+        run
+    }
+
+    pub fn add(&mut self, part: Part) {
+        let place = self.parts.partition_point(|other| (other.claim.role, &other.path) < (part.claim.role, &part.path));
+        self.parts.insert(place, part);
+    }
+
+    /// The claim of its first file, which speaks for all.
+    pub fn claim(&self) -> Option<&Claim> {
+        self.parts.first().map(|part| &part.claim)
+    }
+
+    pub fn identity(&self) -> Option<&Identity> {
+        self.claim().map(|claim| &claim.identity)
+    }
+
+    /// What the ledger finds it by.
+    pub fn key(&self) -> Option<&str> {
+        self.identity().map(Identity::key)
+    }
+
+    /// The job's name, where its paths have one.
+    pub fn job(&self) -> Option<&str> {
+        self.parts.iter().find_map(|part| part.claim.job.as_deref())
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.identity()?.stamp()
+    }
+
+    /// Whether the next run writes over its files.
+    pub fn is_fixed(&self) -> bool {
+        self.identity().is_some_and(Identity::is_fixed)
+    }
+
+    pub fn format(&self) -> FormatId {
+        self.claim().map_or(FormatId::DataLoader, |claim| claim.format)
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.parts.iter().any(|part| part.claim.role == role)
+    }
+
+    pub fn part(&self, path: &str) -> Option<&Part> {
+        self.parts.iter().find(|part| part.path == path)
+    }
+
+    /// Whether the loader's other file is missing.
+    pub fn is_lone(&self) -> bool {
+        matches!(&self.parts[..], [only] if only.claim.partner == crate::format::Partner::Always)
+    }
+
+    /// Whether no file of it holds anything, so that nothing in them says whose it is.
+    pub fn is_empty(&self) -> bool {
+        self.parts.iter().all(|part| part.reading.shape == Shape::Empty)
+    }
+
+    /// The input's columns and their signature, from the file that shows them best.
+    pub fn columns(&self) -> Option<(&[String], u64)> {
+        self.parts.iter().rev().find_map(|part| Some((&part.reading.columns[..], part.reading.signature?)))
+    }
+
+    /// The rows of all its files. The numbers of examples hold only in each part's own tally.
+    pub fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        self.parts.iter().for_each(|part| tally.append(&part.reading.tally()));
+        tally
+    }
+
+    /// Its time so far: that of its newest file, or where it has none, of its end.
+    pub fn time(&self) -> Time {
+        let written = self.parts.iter().map(|part| part.time).max();
+        written.or(self.reports.iter().map(|report| report.ended).max()).unwrap_or_default()
+    }
+
+    /// When it began, by the best witness there is.
+    pub fn start(&self, zone: Zone) -> Option<Time> {
+        let reported = self.reports.iter().filter_map(|report| report.started).max();
+        let stamped = || self.stamp().filter(|_| !self.is_copied())?.start(self.time(), zone);
+        let watched = || self.parts.iter().filter_map(|part| part.seen_empty).min();
+        reported.or_else(stamped).or_else(watched).map(|start| start.min(self.time()))
+    }
+
+    pub fn is_copied(&self) -> bool {
+        !self.parts.is_empty() && self.parts.iter().all(|part| part.copied)
+    }
+
+    /// How long its files stayed empty; where that was not watched, how long they can have.
+    pub fn empty_for(&self, zone: Zone) -> Option<std::time::Duration> {
+        let filled = self.parts.iter().filter_map(|part| part.seen_filled).max();
+        Some(filled.unwrap_or(self.time()).since(self.start(zone)?))
+    }
+
+    /// The most common code among its failed rows.
+    pub fn top_code(&self) -> Option<String> {
+        self.tally().codes().into_iter().rev().max_by_key(|(_, rows)| *rows).map(|(code, _)| code)
+    }
+}

@@ -1,0 +1,142 @@
+//! The agent: one plain thread for each source, so that a hung share blocks only its own syncs, and a tokio
+//! runtime for HTTP and signals. If one of its threads dies, the process exits.
+
+mod board;
+mod hints;
+mod shared;
+mod worker;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use tracing::{error, info, warn};
+
+use crate::config::Config;
+use crate::ledger::StateDir;
+use crate::platform::{Signal, Signals};
+use crate::time::{SECOND, Time};
+use crate::tracker::Listener;
+use crate::{archive, otlp, triage, web};
+pub use board::{Board, SourceStatus, SyncStatus};
+use hints::Hints;
+pub use shared::{Shared, Stopper};
+use worker::Worker;
+
+pub struct Options {
+    /// Reads the configuration, at the start and at each reload.
+    pub load: Box<dyn Fn() -> anyhow::Result<Config> + Send>,
+    /// The file whose changes cause a reload.
+    pub config_file: Option<PathBuf>,
+    pub web: web::Options,
+    pub stopper: Stopper,
+}
+
+/// Runs until it is told to stop, or something fails that it cannot go on without.
+pub fn run(options: Options) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let _context = runtime.enter();
+    let signals = Signals::listen().context("cannot listen for signals")?;
+    let config_stat = || Some(crate::source::Stat::from(&options.config_file.as_ref()?.metadata().ok()?));
+    let mut loaded = config_stat();
+    let config = (options.load)()?;
+    let state = StateDir::new(config.state_dir()?);
+    let _locks = state.lock_for_agent()?;
+    let shared = Shared::new(config, state.ledger()?, state, options.web.external_url.clone(), options.stopper.clone());
+    let services = [archive::start(&shared)?, otlp::start(&shared)?, triage::start(&shared)?];
+    let mut sources = Sources {
+        listeners: services.into_iter().flatten().collect(),
+        hints: Hints::start(&shared)?,
+        workers: Vec::new(),
+        shared: shared.clone(),
+    };
+    // The totals are restored before anything is served.
+    sources.apply()?;
+    web::start(&shared, &options.web)?;
+    let reloads = forward(signals, &shared);
+
+    let mut clock = StepDetector::default();
+    let mut previous = loaded;
+    while shared.sleep(SECOND / 2) {
+        if let Some(step) = clock.step() {
+            warn!(seconds = step / 1000, "the host's clock has jumped");
+            shared.board.count_clock_step();
+        }
+        // An editor may be halfway through saving, so a change is read only once it has stood still.
+        let present = config_stat();
+        let has_changed = present != loaded && present == previous;
+        previous = present;
+        if reloads.try_iter().count() > 0 || has_changed {
+            loaded = present;
+            let result = (options.load)().and_then(|config| {
+                shared.set_config(config)?;
+                sources.apply()
+            });
+            shared.board.note_reload(result.is_ok(), Time::now());
+            match result {
+                Ok(()) => info!("the configuration has been reloaded"),
+                Err(error) => error!("the configuration is bad, so the one before it stays in use: {error:#}"),
+            }
+        }
+    }
+    sources.workers.clear();
+    shared.ledger.flush();
+    runtime.shutdown_background();
+    info!("stopped");
+    shared.failure().map_or(Ok(()), Err)
+}
+
+/// Stops the agent on a signal to stop, and passes on those to reload.
+fn forward(mut signals: Signals, shared: &Arc<Shared>) -> std::sync::mpsc::Receiver<()> {
+    let (sender, reloads) = std::sync::mpsc::channel();
+    let stopper = shared.stopper.clone();
+    tokio::spawn(async move {
+        while signals.next().await == Signal::Reload && sender.send(()).is_ok() {}
+        stopper.stop();
+    });
+    reloads
+}
+
+/// The workers, one for each source of the configuration.
+struct Sources {
+    shared: Arc<Shared>,
+    listeners: Vec<Arc<dyn Listener>>,
+    hints: Hints,
+    workers: Vec<Worker>,
+}
+
+impl Sources {
+    /// Replaces the workers whose settings have changed. The others are not disturbed.
+    fn apply(&mut self) -> anyhow::Result<()> {
+        let config = self.shared.config();
+        let wanted = config.sources();
+        self.workers.retain(|worker| wanted.contains(&worker.config));
+        for source in wanted {
+            if self.workers.iter().all(|worker| worker.config != source) {
+                info!(source = %source.location, syncs = source.syncs.len(), "watching");
+                self.workers.push(Worker::start(source, &self.shared, &self.listeners, &self.hints)?);
+            }
+        }
+        self.shared.board.show(self.workers.iter().map(Worker::status).collect());
+        Ok(())
+    }
+}
+
+/// Notices when the wall clock jumps, by comparing it with one that cannot.
+struct StepDetector(Time, Instant);
+
+impl Default for StepDetector {
+    fn default() -> Self {
+        StepDetector(Time::now(), Instant::now())
+    }
+}
+
+impl StepDetector {
+    /// The jump since the last call, in milliseconds.
+    fn step(&mut self) -> Option<i64> {
+        let StepDetector(wall, steady) = std::mem::take(self);
+        let expected = wall + self.1.duration_since(steady);
+        (self.0.distance(expected) > Duration::from_secs(5)).then_some(self.0.0 - expected.0)
+    }
+}

@@ -1,0 +1,108 @@
+//! `loadwatch check`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+use super::flags::ConfigFlags;
+use super::output::{self, count, printable};
+use super::{Status, otlp};
+use crate::health::Origin;
+use crate::survey::{Survey, SurveyedRun};
+use crate::time::{Time, show_span};
+use crate::tracker::SyncView;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Folders to check as `run` would take them
+    #[arg(value_name = "DIR")]
+    folders: Vec<PathBuf>,
+
+    #[command(flatten)]
+    otlp: otlp::CheckFlags,
+
+    #[command(flatten)]
+    config: ConfigFlags,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let (target, now) = (args.config.target(&args.folders)?, Time::now());
+    let (mut out, mut failures) = (output::stdout(), 0);
+    if let Some(file) = &args.config.config_file {
+        writeln!(out, "{} is valid.\n", file.display())?;
+    }
+    for source in target.sources() {
+        let names: Vec<_> = source.syncs.iter().map(|sync| sync.name.to_string()).collect();
+        match target.place(source, &Arc::default()).and_then(|place| Survey::take(&target.config, vec![place], now)) {
+            Ok(survey) => describe_source(&mut out, &survey, now)?,
+            Err(error) => {
+                failures += 1;
+                writeln!(out, "{}\n  PROBLEM: {error:#}\n", names.join(", "))?;
+            }
+        }
+        out.flush()?;
+    }
+    otlp::check(&mut out, &target.config, &args.otlp)?;
+    out.flush()?;
+    ensure!(failures == 0, "{} cannot be read: correct `dir`, or give this user access", count(failures, "source"));
+    Ok(Status::Fine)
+}
+
+fn describe_source(out: &mut impl Write, survey: &Survey, now: Time) -> std::io::Result<()> {
+    for view in &survey.syncs {
+        let runs: Vec<_> = survey.runs.iter().filter(|run| *run.sync == *view.config.name).collect();
+        let found =
+            if view.config.policy.origin == Origin::Found { " (found: a job of its own in this folder)" } else { "" };
+        writeln!(out, "{}{found}", view.config.name)?;
+        for (heading, text) in describe_sync(view, &runs, now) {
+            writeln!(out, "  {heading:<10} {}", printable(&text))?;
+        }
+        writeln!(out)?;
+    }
+    for file in survey.ignored.iter().filter(|file| file.is_unreadable).take(10) {
+        writeln!(out, "UNREADABLE {}: {}\n", printable(&file.file), file.reason)?;
+    }
+    Ok(())
+}
+
+fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'static str, String)> {
+    let (config, health) = (&view.config, &view.state.health);
+    let when = |time: Time| match time <= now {
+        true => format!("{} ({} ago)", config.policy.zone.show(time), show_span(now.since(time))),
+        false => format!("{} (in {})", config.policy.zone.show(time), show_span(time.since(now))),
+    };
+    let mut lines = vec![("source", config.location.to_string())];
+    match runs.iter().rfind(|run| !run.run.parts.is_empty()) {
+        None => lines.push(("matches", "no runs yet: `loadwatch scan` says why files are ignored".into())),
+        Some(newest) => {
+            let object = runs.iter().map(|run| &run.object).rfind(|object| *object != crate::run::UNKNOWN_OBJECT);
+            let (format, object) = (newest.run.format(), object.unwrap_or(&newest.object));
+            let files: Vec<_> = newest.run.parts.iter().map(|part| &part.path[..]).collect();
+            lines.push(("matches", format!("{} of {format}, object {object}", count(runs.len() as u64, "run"))));
+            lines.push(("newest", files.join(", ")));
+        }
+    }
+    lines.extend(health.last_run().map(|run| ("last run", format!("{}, {}", run.outcome, when(run.finished)))));
+    lines.push(("schedule", health.describe(&config.policy)));
+    for (n, deadline) in health.next_deadlines(&config.policy, 3).into_iter().enumerate() {
+        lines.push((if n == 0 { "deadline" } else { "then" }, when(deadline)));
+    }
+    if let (Some(log), Some(is_up)) = (&config.log, view.log_up) {
+        let job = config.process.as_deref().unwrap_or(&config.name);
+        let state = if is_up {
+            format!("as job `{job}` (set `process` if it has another name there)")
+        } else {
+            "CANNOT BE READ".into()
+        };
+        lines.push(("log", format!("{}, {state}", log.display())));
+    }
+    lines.extend(config.archive.as_ref().map(|archive| ("archive", archive.dir.display().to_string())));
+    lines.extend(
+        health
+            .trouble(&config.policy, now)
+            .map(|trouble| ("now", format!("{} ({})", trouble.words(), trouble.alert()))),
+    );
+    lines
+}

@@ -1,0 +1,64 @@
+//! The flags that commands share.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use crate::config::values::Span;
+use crate::config::{Config, absolute};
+use crate::platform;
+use crate::survey::Target;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Configuration")]
+pub struct ConfigFlags {
+    /// The configuration file
+    #[arg(long = "config.file", value_name = "FILE", env = "LOADWATCH_CONFIG_FILE")]
+    pub config_file: Option<PathBuf>,
+
+    /// Where the ledger is kept, on a local disk [default: ~/.local/state/loadwatch, or %ProgramData%\loadwatch\state]
+    #[arg(long = "state.dir", value_name = "DIR", env = "LOADWATCH_STATE_DIR")]
+    pub state_dir: Option<PathBuf>,
+
+    /// How long files that were not closed cleanly must be quiet before their run is judged [default: 5m]
+    #[arg(long, value_name = "TIME")]
+    pub settle: Option<Span>,
+}
+
+impl ConfigFlags {
+    /// The configuration file's settings, if there is one, under these flags. It may have no syncs.
+    pub fn load(&self) -> anyhow::Result<Config> {
+        let mut config = self.config_file.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        let state_dir = self.state_dir.clone().or(config.state_dir).or_else(platform::default_state_dir);
+        config.state_dir = state_dir.as_deref().map(absolute).transpose()?;
+        self.override_settle(&mut config);
+        Ok(config)
+    }
+
+    /// The same, with a sync for each of `folders`. It has at least one.
+    pub fn load_with(&self, folders: &[PathBuf]) -> anyhow::Result<Config> {
+        let mut config = self.load()?;
+        config.add_folders(folders)?;
+        self.finish(&mut config).map(|()| config)
+    }
+
+    /// What a reading command is to read: `paths`, or without any, the configured syncs.
+    pub fn target(&self, paths: &[PathBuf]) -> anyhow::Result<Target> {
+        let mut target = Target::new(self.load()?, paths)?;
+        self.finish(&mut target.config).map(|()| target)
+    }
+
+    fn finish(&self, config: &mut Config) -> anyhow::Result<()> {
+        self.override_settle(config);
+        let remedy = match &self.config_file {
+            Some(file) => format!("add a [[sync]] with a name and a dir to {}", file.display()),
+            None => "give a folder of result files, or --config.file".into(),
+        };
+        ensure!(!config.syncs.is_empty(), "there is nothing to look at: {remedy}");
+        Ok(())
+    }
+
+    fn override_settle(&self, config: &mut Config) {
+        self.settle.inspect(|settle| config.set_settle(settle.0));
+    }
+}

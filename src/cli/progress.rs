@@ -1,0 +1,47 @@
+//! A progress bar on standard error. It shows only on a terminal, and only once the work has taken a moment.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::source::Pulse;
+use crate::survey::{Place, Survey, Target};
+use crate::time::Time;
+
+/// Does `work` while showing how far it has got. `state` gives the bytes that are done, and those in all.
+pub fn with_bar<T>(verb: &'static str, state: impl Fn() -> (u64, u64) + Send, work: impl FnOnce() -> T) -> T {
+    if !std::io::stderr().is_terminal() {
+        return work();
+    }
+    let (working, done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let style =
+                ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left");
+            let bar = ProgressBar::new(0)
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+                .with_message(verb);
+            while done.recv_timeout(Duration::from_millis(300)) == Err(RecvTimeoutError::Timeout) {
+                let (position, length) = state();
+                bar.update(|bar| {
+                    bar.set_len(length);
+                    bar.set_pos(position.min(length));
+                });
+            }
+            bar.finish_and_clear();
+        });
+        let _working = working;
+        work()
+    })
+}
+
+/// Surveys a target, with a progress bar.
+pub fn survey(target: &Target) -> anyhow::Result<Survey> {
+    let pulse = Arc::new(Pulse::default());
+    let places = target.places(&pulse)?;
+    let size = if std::io::stderr().is_terminal() { places.iter().map(Place::size).sum() } else { 0 };
+    with_bar("Reading", || (pulse.bytes_read(), size), || Survey::take(&target.config, places, Time::now()))
+}

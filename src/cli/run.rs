@@ -1,0 +1,45 @@
+//! `loadwatch run`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
+use super::Status;
+use super::flags::ConfigFlags;
+use super::logging::LogFlags;
+use crate::agent::{self, Stopper};
+use crate::web;
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "run")]
+pub struct Args {
+    /// Folders of result files. Each is a sync named after it
+    #[arg(value_name = "DIR")]
+    pub folders: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub config: ConfigFlags,
+
+    #[command(flatten)]
+    pub web: web::Options,
+
+    #[command(flatten)]
+    pub log: LogFlags,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    args.log.start(std::io::stderr);
+    serve(args, Stopper::default()).map(|()| Status::Fine)
+}
+
+/// Runs the agent until a signal or `stopper` ends it. The log must have been started.
+pub fn serve(args: Args, stopper: Stopper) -> anyhow::Result<()> {
+    let Args { folders, config, web, .. } = args;
+    // A configured folder may be a share that is away for now, but one on the command line is more likely misspelt.
+    for folder in &folders {
+        let metadata = folder.metadata().with_context(|| format!("cannot read {}", folder.display()))?;
+        ensure!(metadata.is_dir(), "{} is a file: give the folder that it is in", folder.display());
+    }
+    let config_file = config.config_file.clone();
+    agent::run(agent::Options { load: Box::new(move || config.load_with(&folders)), config_file, web, stopper })
+}

@@ -1,0 +1,189 @@
+//! Reads the TOML file. An error names the file, the line and the remedy, and never shows the line, which may hold
+//! a secret.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use encoding_rs::Encoding;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::archive::{self, ArchiveTable};
+use super::otlp::OtlpConfig;
+use super::values::{Parsed, Span};
+use super::{Config, Location, SyncConfig, SyncName, absolute};
+use crate::format::{FormatId, Pattern, ReadSettings};
+use crate::health::{Origin, Policy};
+use crate::schedule::Schedule;
+use crate::time::{SECOND, Zone};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    sync: Vec<Spanned<SyncTable>>,
+    #[serde(default)]
+    objects: BTreeMap<Spanned<String>, String>,
+    state_dir: Option<PathBuf>,
+    archive: Option<ArchiveTable>,
+    otlp: Option<Spanned<OtlpConfig>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SyncTable {
+    name: Parsed<SyncName>,
+    dir: String,
+    format: Option<FormatId>,
+    object: Option<String>,
+    group: Option<String>,
+    success: Option<Parsed<Pattern>>,
+    error: Option<Parsed<Pattern>>,
+    #[serde(default)]
+    columns: Vec<String>,
+    encoding: Option<Parsed<Charset>>,
+    key: Option<String>,
+    schedule: Option<Spanned<String>>,
+    every: Option<Spanned<Parsed<Span>>>,
+    timezone: Option<Parsed<Zone>>,
+    grace: Option<Parsed<Span>>,
+    settle: Option<Parsed<Span>>,
+    max_failed_ratio: Option<Spanned<f64>>,
+    log: Option<PathBuf>,
+    process: Option<String>,
+    archive: Option<ArchiveTable>,
+}
+
+struct Charset(&'static Encoding);
+
+impl FromStr for Charset {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let encoding = Encoding::for_label_no_replacement(name.as_bytes()).map(Charset);
+        encoding.ok_or_else(|| format!("`{name}` is not a charset: use a name like utf-8, windows-1252 or shift_jis"))
+    }
+}
+
+/// What is wrong, and with which bytes of the file.
+struct Fault(Option<Range<usize>>, String);
+
+fn fault<T>(span: Range<usize>, text: impl ToString) -> Result<T, Fault> {
+    Err(Fault(Some(span), text.to_string()))
+}
+
+pub fn load(path: &Path) -> anyhow::Result<Config> {
+    let mut text = String::new();
+    std::fs::File::open(path)
+        .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
+        .with_context(|| format!("cannot read the configuration {}", path.display()))?;
+    let base = absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+    parse(&text, &base).map_err(|Fault(span, problem)| {
+        let line = span.map(|span| format!(":{}", 1 + text[..span.start].matches('\n').count())).unwrap_or_default();
+        anyhow!("{}{line}: {problem}", path.display())
+    })
+}
+
+fn parse(text: &str, base: &Path) -> Result<Config, Fault> {
+    let file: File = toml::from_str(text).map_err(|error| Fault(error.span(), advise(error.message())))?;
+    let mut config = Config::default();
+    for table in file.sync {
+        let span = table.span();
+        let sync = table.into_inner().resolve(span.clone(), base, file.archive.as_ref())?;
+        if config.sync(&sync.name).is_some() {
+            return fault(span, format!("a sync is already named `{}`: give this one another name", sync.name));
+        }
+        config.syncs.push(Arc::new(sync));
+    }
+    archive::check(&config.syncs).map_err(|problem| Fault(None, problem))?;
+    for (prefix, name) in file.objects {
+        if prefix.get_ref().len() != 3 {
+            return fault(
+                prefix.span(),
+                "an entry of [objects] is the first three characters of an ID: a0T = \"Fair__c\"",
+            );
+        }
+        config.objects.insert(prefix.into_inner(), name);
+    }
+    if let Some(otlp) = file.otlp {
+        let span = otlp.span();
+        config.otlp = otlp.into_inner().resolve(base).or_else(|problem| fault(span, problem))?;
+    }
+    config.state_dir = file.state_dir.map(|dir| base.join(dir));
+    Ok(config)
+}
+
+/// Adds the remedy to the parser's own words, for the mistakes that are common.
+fn advise(problem: &str) -> String {
+    let remedy = match problem {
+        _ if problem.contains("escape") || problem.contains("unicode") => {
+            ". Put a Windows path in single quotes, like 'D:\\loader\\status'"
+        }
+        _ if problem.contains("map, expected a sequence") => ". Start each sync with [[sync]], in double brackets",
+        _ if problem.contains("expected a string") => {
+            ". Put the value in quotes, with its unit if it is a time: \"5m\""
+        }
+        _ => "",
+    };
+    format!(
+        "{}{remedy}",
+        problem.trim().replace("unknown field", "unknown setting").replace("missing field", "missing")
+    )
+}
+
+impl SyncTable {
+    fn resolve(self, span: Range<usize>, base: &Path, archive: Option<&ArchiveTable>) -> Result<SyncConfig, Fault> {
+        if self.dir.trim().is_empty() {
+            return fault(span, "`dir` is empty: give the folder that the loader writes its results to");
+        }
+        let location = Location::Folder(absolute(&base.join(&self.dir)).or_else(|error| fault(span.clone(), error))?);
+        let archive = archive::resolve(archive, self.archive.as_ref(), location.folder(), base);
+        let archive = archive.or_else(|problem| fault(span, problem))?;
+        let defaults = SyncConfig::new(self.name.0, location, Origin::Configured);
+        let schedule = match (self.schedule, self.every) {
+            (Some(_), Some(every)) => return fault(every.span(), "a sync has `schedule` or `every`: remove one"),
+            (Some(text), None) => Schedule::parse(text.get_ref()).or_else(|problem| fault(text.span(), problem))?,
+            (None, Some(every)) if every.get_ref().0.0 < SECOND => {
+                return fault(every.span(), "`every` is at least 1s");
+            }
+            (None, Some(every)) => Schedule::Every(every.into_inner().0.0),
+            (None, None) => Schedule::default(),
+        };
+        let max_failed_ratio = match self.max_failed_ratio {
+            Some(ratio) if !(0.0..=1.0).contains(ratio.get_ref()) => {
+                return fault(ratio.span(), "`max_failed_ratio` is a share from 0 to 1: for 5%, write 0.05");
+            }
+            ratio => ratio.map_or(defaults.policy.max_failed_ratio, Spanned::into_inner),
+        };
+        let span_or = |span: Option<Parsed<Span>>, default| span.map_or(default, |span| span.0.0);
+        Ok(SyncConfig {
+            read: ReadSettings {
+                format: self.format,
+                success: self.success.map(|pattern| pattern.0),
+                error: self.error.map(|pattern| pattern.0),
+                encoding: self.encoding.map(|charset| charset.0.0),
+                columns: self.columns,
+            },
+            object: self.object,
+            group: self.group,
+            key: self.key,
+            policy: Policy {
+                schedule,
+                zone: self.timezone.map(|zone| zone.0).unwrap_or_default(),
+                grace: span_or(self.grace, defaults.policy.grace),
+                max_failed_ratio,
+                ..defaults.policy
+            },
+            settle: span_or(self.settle, defaults.settle),
+            log: self.log.map(|log| base.join(log)),
+            process: self.process,
+            archive,
+            ..defaults
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! The configuration, as validated types. `file` reads it from TOML.
+
+pub mod archive;
+mod file;
+pub mod otlp;
+pub mod values;
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+
+use crate::format::{ReadSettings, Reader, Secret};
+use crate::health::{Origin, Policy};
+use crate::schedule::Schedule;
+use crate::time::{MINUTE, Zone};
+pub use values::SyncName;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    pub syncs: Vec<Arc<SyncConfig>>,
+    /// Names for the key prefixes of custom objects.
+    pub objects: BTreeMap<String, String>,
+    pub state_dir: Option<PathBuf>,
+    pub otlp: otlp::OtlpConfig,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SyncConfig {
+    pub name: SyncName,
+    pub location: Location,
+    pub read: ReadSettings,
+    pub object: Option<String>,
+    pub group: Option<String>,
+    /// The column that identifies a row from run to run.
+    pub key: Option<String>,
+    pub policy: Policy,
+    pub settle: Duration,
+    pub log: Option<PathBuf>,
+    /// The job's name in the log, where it is not the sync's.
+    pub process: Option<String>,
+    pub archive: Option<archive::ArchiveConfig>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    /// An absolute path.
+    Folder(PathBuf),
+}
+
+/// One folder or container, and the syncs that share it. There is at least one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceConfig {
+    pub location: Location,
+    pub syncs: Vec<Arc<SyncConfig>>,
+    /// Folders under it that are not its own: archives, and other syncs' folders.
+    pub excluded: Vec<PathBuf>,
+    pub objects: BTreeMap<String, String>,
+}
+
+impl Config {
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        file::load(path)
+    }
+
+    /// Adds a sync for each folder that none has yet, named after it.
+    pub fn add_folders(&mut self, folders: &[PathBuf]) -> anyhow::Result<()> {
+        let folders: Vec<_> = folders.iter().map(|folder| absolute(folder)).collect::<Result<_, _>>()?;
+        for folder in &folders {
+            let location = Location::Folder(folder.clone());
+            if self.syncs.iter().any(|sync| sync.location == location) {
+                continue;
+            }
+            // Folders of one name are told apart by as many of the folders above them as it takes.
+            let is_free = |&depth: &usize| {
+                let name = SyncName::of_folder(folder, depth);
+                let is_rival = |other: &PathBuf| other != folder && SyncName::of_folder(other, depth) == name;
+                self.sync(&name).is_none() && !folders.iter().any(is_rival)
+            };
+            let Some(depth) = (1..=folder.components().count()).find(is_free) else {
+                bail!("{} has no name of its own: name its sync in a configuration file", folder.display());
+            };
+            let sync = SyncConfig::new(SyncName::of_folder(folder, depth), location, Origin::Argument);
+            self.syncs.push(Arc::new(sync));
+        }
+        Ok(())
+    }
+
+    /// The state directory: the one that was given, or else the platform's usual place.
+    pub fn state_dir(&self) -> anyhow::Result<&Path> {
+        self.state_dir.as_deref().context("there is no home folder to keep the state in: give --state.dir")
+    }
+
+    pub fn set_settle(&mut self, settle: Duration) {
+        self.syncs.iter_mut().for_each(|sync| Arc::make_mut(sync).settle = settle);
+    }
+
+    pub fn sync(&self, name: &str) -> Option<&Arc<SyncConfig>> {
+        self.syncs.iter().find(|sync| *sync.name == *name)
+    }
+
+    /// The syncs, gathered by where their files are.
+    pub fn sources(&self) -> Vec<SourceConfig> {
+        let mut sources: Vec<SourceConfig> = Vec::new();
+        for sync in &self.syncs {
+            match sources.iter_mut().find(|source| source.location == sync.location) {
+                Some(source) => source.syncs.push(sync.clone()),
+                None => sources.push(SourceConfig {
+                    location: sync.location.clone(),
+                    syncs: vec![sync.clone()],
+                    excluded: self.excluded_under(&sync.location),
+                    objects: self.objects.clone(),
+                }),
+            }
+        }
+        sources
+    }
+
+    fn excluded_under(&self, location: &Location) -> Vec<PathBuf> {
+        let Some(root) = location.folder() else { return Vec::new() };
+        let folders = self.syncs.iter().flat_map(|sync| {
+            sync.location.folder().into_iter().chain(sync.archive.as_ref().map(|archive| archive.dir.as_path()))
+        });
+        let folders = folders.chain(self.state_dir.as_deref());
+        folders.filter(|folder| *folder != root && folder.starts_with(root)).map(Path::to_owned).collect()
+    }
+}
+
+impl SyncConfig {
+    /// A sync with the default settings.
+    pub fn new(name: SyncName, location: Location, origin: Origin) -> Self {
+        let (schedule, zone, grace) = (Schedule::default(), Zone::default(), 10 * MINUTE);
+        SyncConfig {
+            name,
+            location,
+            read: ReadSettings::default(),
+            object: None,
+            group: None,
+            key: None,
+            policy: Policy { schedule, zone, grace, max_failed_ratio: 0.05, origin, failures_only: false },
+            settle: 5 * MINUTE,
+            log: None,
+            process: None,
+            archive: None,
+        }
+    }
+
+    /// Whether a loader's name for a job means this sync.
+    pub fn is_called(&self, job: &str) -> bool {
+        self.process.as_deref().unwrap_or(&self.name).eq_ignore_ascii_case(job)
+    }
+}
+
+impl Location {
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Location::Folder(path) => Some(path),
+        }
+    }
+
+    /// The name for a sync that is called after the place.
+    pub fn name(&self) -> SyncName {
+        match self {
+            Location::Folder(path) => SyncName::of_folder(path, 1),
+        }
+    }
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Location::Folder(path) => path.display().fmt(f),
+        }
+    }
+}
+
+impl SourceConfig {
+    pub fn reader(&self, secret: Secret) -> Reader {
+        Reader::new(self.syncs.iter().map(|sync| (sync.name.to_string(), sync.read.clone())).collect(), secret)
+    }
+
+    /// The name that people know an object by: `[objects]` names the key prefixes of custom ones.
+    pub fn object_name<'a>(&'a self, object: &'a str) -> &'a str {
+        self.objects.get(object).map_or(object, String::as_str)
+    }
+}
+
+/// One spelling for each place, worked out without asking the file system, which may hang.
+pub fn absolute(path: &Path) -> anyhow::Result<PathBuf> {
+    let mut plain = PathBuf::new();
+    for part in std::path::absolute(path).with_context(|| format!("`{}` is not a path", path.display()))?.components() {
+        match part {
+            Component::ParentDir => _ = plain.pop(),
+            _ => plain.push(part),
+        }
+    }
+    Ok(plain)
+}

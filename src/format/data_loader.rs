@@ -1,0 +1,138 @@
+//! Salesforce Data Loader: a success file and an error file for each run.
+//!
+//! Columns are found by position and never by name, since the input's own may be called `ID`, `STATUS` or `ERROR`.
+
+use super::claim::{job_name, stem};
+use super::csv::Record;
+use super::{
+    Action, Claim, Columns, Ending, Format, FormatId, Identity, Layout, Partner, ReadSettings, Role, Row, Stamp,
+    Strength,
+};
+use crate::source::split_path;
+
+pub struct DataLoader;
+
+const WORDS: [(&str, Role); 4] =
+    [("successes", Role::Success), ("success", Role::Success), ("errors", Role::Error), ("error", Role::Error)];
+
+const STATUSES: [(&str, Action); 6] = [
+    ("Item Created", Action::Created),
+    ("Item Updated", Action::Updated),
+    ("Item Deleted", Action::Deleted),
+    ("Item Undeleted", Action::Undeleted),
+    ("Item Hard Deleted", Action::HardDeleted),
+    ("Item queried and written successfully", Action::Extracted),
+];
+
+/// The layouts: what `Columns::variant` means here.
+const CLASSIC: u8 = 0;
+const BULK_2: u8 = 1;
+
+impl Format for DataLoader {
+    fn claim(&self, path: &str) -> Option<Claim> {
+        let path = path.to_lowercase();
+        let name = stem(&path, &["csv", "log"])?;
+        let (folder, folder_role) = neutral_folder(split_path(&path).0);
+        let last_word = WORDS.iter().rev().filter_map(|&(word, role)| Some((name.rfind(word)?, word, role)));
+        let (role, before, after) = match last_word.max_by_key(|&(at, ..)| at) {
+            Some((at, word, role)) => (role, &name[..at], &name[at + word.len()..]),
+            None => (folder_role?, name, ""),
+        };
+        let (identity, strength, job) = match Stamp::parse(after.trim_start_matches(['_', '-'])) {
+            Some(stamp) => (Identity::Stamped { stem: before.into(), stamp }, Strength::Form, job_name(before)),
+            None => {
+                let strength = if before.is_empty() || after.is_empty() { Strength::Word } else { Strength::Hint };
+                let key = format!("{folder}{before}*{after}{}", &path[path.len() - ".csv".len()..]);
+                (Identity::Fixed(key), strength, job_name(&format!("{before} {after}")))
+            }
+        };
+        let (format, partner) = (FormatId::DataLoader, Partner::Always);
+        Some(Claim { format, role, identity, partner, strength, job, object: None, sync: None })
+    }
+
+    fn columns(&self, claim: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
+        let is = |column: usize, name: &str| header.get(column).is_some_and(|cell| cell.eq_ignore_ascii_case(name));
+        let last = header.iter().rposition(|name| !name.is_empty())?;
+        let columns = Columns::new(claim.role);
+        let bulk_2 = Columns { variant: BULK_2, result: 1, ragged: true, own: vec![0, 1], ..columns.clone() };
+        match claim.role {
+            Role::Success if is(0, "sf__Id") && is(1, "sf__Created") => Some(Columns { id: Some(0), ..bulk_2 }),
+            Role::Success if is(0, "ID") && is(last, "STATUS") => {
+                Some(Columns { variant: CLASSIC, id: Some(0), result: last, own: vec![0, last], ..columns })
+            }
+            // Bulk API 1.0's own results also end in `Error`, but hold good rows too.
+            Role::Error if last == 3 && is(0, "Id") && is(1, "Success") && is(2, "Created") => None,
+            Role::Error if is(0, "sf__Id") && is(1, "sf__Error") => Some(bulk_2),
+            Role::Error if is(last, "ERROR") => {
+                Some(Columns { variant: CLASSIC, result: last, own: vec![last], ..columns })
+            }
+            Role::Error if is(0, "ID") && is(1, "ERROR") => Some(bulk_2),
+            _ => None,
+        }
+    }
+
+    fn expected(&self, role: Role) -> &'static str {
+        match role {
+            Role::Success => "a Data Loader success header, from ID to STATUS",
+            _ => "a Data Loader error header, which ends in ERROR or starts with ID and ERROR",
+        }
+    }
+
+    fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
+        let result = layout.result(&record);
+        match (layout.columns.role, layout.columns.variant) {
+            (Role::Success, CLASSIC) => {
+                let word = result.word();
+                let exact = STATUSES.iter().find(|(status, _)| status.as_bytes() == word);
+                match exact.or_else(|| STATUSES.iter().find(|(status, _)| result.is(status))) {
+                    Some(&(_, action)) => Row::Loaded(action),
+                    None if record.width() != layout.width => Row::wrong_width(layout, &record),
+                    None => Row::odd(&record, || "its STATUS is none that Data Loader writes".into()),
+                }
+            }
+            (Role::Success, _) => Row::created_or_updated(&record, result),
+            (_, CLASSIC) if record.width() != layout.width => Row::wrong_width(layout, &record),
+            _ if result.word().is_empty() && record.is_blank() => Row::None,
+            _ => Row::failed(result),
+        }
+    }
+
+    /// Converting Bulk 2.0's error file can drop one line ending. The two cells that meet then read as one.
+    fn joined_at(&self, layout: &Layout, record: &Record) -> Option<usize> {
+        if (layout.columns.role, layout.columns.variant) != (Role::Error, BULK_2) {
+            return None;
+        }
+        let is_message = |word: &[u8]| word.ends_with(b"--") && word.contains(&b':') && word[0].is_ascii_uppercase();
+        let second = 3 + record.cells().skip(3).position(|cell| is_message(cell.word()))?;
+        let end_of_seam = record.cells().take(second).map(|cell| cell.0.len() + 1).sum::<usize>() - 2;
+        let at = memchr::memrchr(b'"', &record.raw()[..end_of_seam])?;
+        record.raw()[..at].ends_with(b"\"").then_some(at)
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::Blocks
+    }
+}
+
+impl<'a> Row<'a> {
+    /// The good row of a Bulk API result, from its `Created` cell.
+    pub(super) fn created_or_updated(record: &Record, created: super::Cell) -> Self {
+        match created {
+            _ if created.is("true") => Row::Loaded(Action::Created),
+            _ if created.is("false") => Row::Loaded(Action::Updated),
+            _ => Row::odd(record, || "its Created cell is neither true nor false".into()),
+        }
+    }
+}
+
+/// A lower-case folder with any `success` or `error` folder in it made alike, and the role that its own name gives.
+pub fn neutral_folder(folder: &str) -> (String, Option<Role>) {
+    let (mut neutral, mut role) = (String::new(), None);
+    for name in folder.split_terminator('/') {
+        let named = WORDS.iter().find(|(word, _)| *word == name).map(|&(_, role)| role);
+        role = named.or(role);
+        neutral.push_str(if named.is_some() { "*" } else { name });
+        neutral.push('/');
+    }
+    (neutral, role)
+}

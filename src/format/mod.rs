@@ -1,0 +1,142 @@
+//! From bytes to rows. Each loader's format is one file that implements [`Format`]; recognising, streaming and
+//! counting are shared. Nothing here touches a folder or the clock.
+
+mod claim;
+mod count;
+pub mod csv;
+mod data_loader;
+mod layout;
+mod reader;
+mod reading;
+mod rows;
+mod settings;
+mod stamp;
+mod tally;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use crate::label::labels;
+pub use claim::{Claim, Identity, Partner, Role, Strength, is_dated};
+use csv::{Cell, Dialect, Record};
+pub use data_loader::neutral_folder;
+pub use layout::{Columns, Layout};
+pub use reader::{Examined, Reader};
+pub use reading::{Problem, Reading, Shape};
+pub use rows::{ResultRow, Rows};
+pub use settings::{Pattern, ReadSettings};
+pub use stamp::Stamp;
+pub use tally::{Cause, CauseRows, OTHER, Secret, Tally};
+
+labels! {
+    pub enum FormatId {
+        DataLoader = "data-loader",
+    }
+}
+
+impl FormatId {
+    pub fn format(self) -> &'static dyn Format {
+        match self {
+            FormatId::DataLoader => &data_loader::DataLoader,
+        }
+    }
+}
+
+labels! {
+    /// What became of a row that loaded.
+    pub enum Action {
+        Created = "created",
+        Updated = "updated",
+        Deleted = "deleted",
+        Undeleted = "undeleted",
+        HardDeleted = "hard_deleted",
+        Extracted = "extracted",
+        Downloaded = "downloaded",
+        /// The loader does not say which of the others it was.
+        Loaded = "loaded",
+    }
+}
+
+/// What one record says.
+pub enum Row<'a> {
+    /// It is no row's result.
+    None,
+    Loaded(Action),
+    Failed(Failure<'a>),
+    /// It does not fit the format. The text says what is wrong, and quotes nothing from the file.
+    Odd(Cow<'static, str>),
+}
+
+/// The cells that say why a row failed. Most formats have only the message.
+#[derive(Clone, Copy, Default)]
+pub struct Failure<'a> {
+    pub code: Cell<'a>,
+    pub fields: Cell<'a>,
+    pub message: Cell<'a>,
+}
+
+impl<'a> Row<'a> {
+    fn failed(message: Cell<'a>) -> Self {
+        Row::Failed(Failure { message, ..Failure::default() })
+    }
+
+    /// For a record that does not fit: an empty row is passed over, and any other makes the file unreadable.
+    #[cold]
+    fn odd(record: &Record, why: impl FnOnce() -> String) -> Self {
+        if record.is_blank() { Row::None } else { Row::Odd(why().into()) }
+    }
+
+    #[cold]
+    fn wrong_width(layout: &Layout, record: &Record) -> Self {
+        Row::odd(record, || format!("it has {} cells where {} are expected", record.width(), layout.width))
+    }
+}
+
+/// How a loader's files show that its run is over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It flushes only whole blocks until it closes a file, so files that end otherwise are closed.
+    Blocks,
+    /// Its files appear whole, one after another: the run is over when none has come or changed for this long.
+    Pause(Duration),
+}
+
+pub trait Format: Sync {
+    /// What the path alone says of a file. A format that goes by contents claims any with [`Strength::Contents`].
+    fn claim(&self, path: &str) -> Option<Claim>;
+
+    /// The ways in which it may be written, the likeliest first.
+    fn dialects(&self, _settings: &ReadSettings) -> Vec<Dialect> {
+        csv::SEPARATORS.map(Dialect::plain).into()
+    }
+
+    /// Where things are in each row, if `first` is this format's header (or, where it has none, one of its rows).
+    fn columns(&self, claim: &Claim, first: &[String], settings: &ReadSettings) -> Option<Columns>;
+
+    /// What the start of such a file should look like, for a message.
+    fn expected(&self, role: Role) -> &'static str;
+
+    fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a>;
+
+    /// Where a second row begins, in a record that is wider than the header because the loader ran two together.
+    fn joined_at(&self, _layout: &Layout, _record: &Record) -> Option<usize> {
+        None
+    }
+
+    fn ending(&self) -> Ending;
+
+    /// Whether its own files say how many rows succeeded.
+    fn counts_successes(&self, _settings: &ReadSettings) -> bool {
+        true
+    }
+
+    /// Whether the names of its jobs are fit to be the names of syncs.
+    fn names_syncs(&self) -> bool {
+        false
+    }
+
+    /// Whether its files are logs, which may be archived, rather than the business's own data.
+    fn is_log(&self) -> bool {
+        true
+    }
+}

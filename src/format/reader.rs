@@ -1,0 +1,185 @@
+//! Recognises and reads the files of one source, by the settings of the syncs that share it.
+
+use std::io;
+
+use super::layout::Head;
+use super::reading::check;
+use super::{Claim, FormatId, Layout, Problem, ReadSettings, Reading, Rows, Secret, Shape, Strength};
+use crate::source::{Content, split_path};
+
+pub struct Reader {
+    /// Each sync's name and settings.
+    syncs: Vec<(String, ReadSettings)>,
+    /// For files that no sync's pattern claims.
+    shared: ReadSettings,
+    formats: Vec<FormatId>,
+    secret: Secret,
+}
+
+pub enum Examined {
+    Result(Box<(Claim, Reading)>),
+    /// It is no result file, for this reason.
+    Other(&'static str),
+}
+
+impl Reader {
+    pub fn new(syncs: Vec<(String, ReadSettings)>, secret: Secret) -> Self {
+        let named: Option<Vec<_>> = syncs.iter().map(|(_, settings)| settings.format).collect();
+        let is_allowed = |format: &FormatId| named.as_ref().is_none_or(|named| named.contains(format));
+        let formats = FormatId::ALL.iter().copied().filter(is_allowed).collect();
+        let shared = match &syncs[..] {
+            [(_, only)] => only.clone(),
+            _ => ReadSettings { encoding: syncs.iter().find_map(|(_, sync)| sync.encoding), ..Default::default() },
+        };
+        Reader { syncs, shared, formats, secret }
+    }
+
+    /// What the path alone suggests, the strongest first; or else why it is no result file.
+    pub fn claims(&self, path: &str) -> Result<Vec<Claim>, &'static str> {
+        if let Some(reason) = never_a_result(split_path(path).1) {
+            return Err(reason);
+        }
+        let by_pattern = |(name, settings): &(String, ReadSettings)| {
+            settings.claim(path).map(|claim| Claim { sync: Some(name.clone()), ..claim })
+        };
+        let mut claims: Vec<_> = match self.syncs.iter().find_map(by_pattern) {
+            Some(claim) => vec![claim],
+            None => self.formats.iter().filter_map(|format| format.format().claim(path)).collect(),
+        };
+        claims.sort_by_key(|claim| std::cmp::Reverse(claim.strength));
+        if claims.is_empty() { Err("its name is not that of a result file") } else { Ok(claims) }
+    }
+
+    /// Recognises a file, and reads it from its start.
+    pub fn examine(&self, path: &str, content: io::Result<&dyn Content>, size: u64) -> Examined {
+        let claims = match self.claims(path) {
+            Ok(claims) => claims,
+            Err(reason) => return Examined::Other(reason),
+        };
+        let result = |claim, reading| Examined::Result(Box::new((claim, reading)));
+        let found =
+            content.map_err(Problem::from).and_then(|content| Ok((content, self.recognise(&claims, content, size)?)));
+        let by_name = claims.into_iter().next().filter(|claim| claim.strength > Strength::Contents);
+        match (found, by_name) {
+            (Ok((content, Found::One(claim, layout))), _) => {
+                let reading = Reading::default().continued(&Rows { content, layout: &layout, size }, self.secret);
+                result(claim, reading.unwrap_or_else(Reading::unreadable))
+            }
+            (Ok((_, Found::Two(claim, other))), _) => {
+                let text = format!("it fits both {} and {other}: set `format` to the one that it is", claim.format);
+                result(claim, Reading::unreadable(Problem::lasting(text)))
+            }
+            (Ok((_, Found::Empty)), Some(claim)) => result(claim, Reading::default()),
+            (Ok((_, Found::Nothing)), Some(claim)) => {
+                let text = format!("it does not start with {}", claim.format.format().expected(claim.role));
+                result(claim, Reading::unreadable(Problem::lasting(text)))
+            }
+            (Err(problem), Some(claim)) => result(claim, Reading::unreadable(problem)),
+            (Err(_), None) => Examined::Other("it cannot be read, and its name is not that of a result file"),
+            (Ok(_), None) => Examined::Other("it fits no known format: if it holds results, set `format = \"csv\"`"),
+        }
+    }
+
+    /// Whether the first `size` bytes are still those that `reading` was made from.
+    pub fn is_intact(reading: &Reading, content: &dyn Content, size: u64) -> io::Result<bool> {
+        Ok(reading.shape == Shape::Empty || reading.problem().is_none() && check(content, size)? == reading.check)
+    }
+
+    /// Reads what has been added to a file since `reading`.
+    pub fn read_on(
+        &self,
+        claim: &Claim,
+        reading: &Reading,
+        content: &dyn Content,
+        size: u64,
+    ) -> Result<Reading, Problem> {
+        reading.continued(&Rows { content, layout: &self.layout(claim, content, size)?, size }, self.secret)
+    }
+
+    /// The layout of a file that was recognised before, for walking its [`Rows`].
+    pub fn layout(&self, claim: &Claim, content: &dyn Content, size: u64) -> Result<Layout, Problem> {
+        match self.recognise(std::slice::from_ref(claim), content, size)? {
+            Found::One(_, layout) => Ok(layout),
+            _ => Err(Problem::lasting("it has changed since it was counted".into())),
+        }
+    }
+
+    /// The format and layout of a file, without counting it. `None` if it is empty or no result file.
+    pub fn identify(&self, path: &str, content: &dyn Content, size: u64) -> Result<Option<(Claim, Layout)>, Problem> {
+        match self.recognise(&self.claims(path).unwrap_or_default(), content, size)? {
+            Found::One(claim, layout) => Ok(Some((claim, layout))),
+            _ => Ok(None),
+        }
+    }
+
+    fn settings(&self, claim: &Claim) -> &ReadSettings {
+        let claimant = self.syncs.iter().find(|(name, _)| Some(name) == claim.sync.as_ref());
+        let of_format = || self.syncs.iter().find(|(_, settings)| settings.format == Some(claim.format));
+        claimant.or_else(of_format).map_or(&self.shared, |(_, settings)| settings)
+    }
+
+    fn recognise(&self, claims: &[Claim], content: &dyn Content, size: u64) -> Result<Found, Problem> {
+        for most in Head::SIZES {
+            let head = Head::read(content, size, most)?;
+            if head.is_empty() {
+                return Ok(Found::Empty);
+            }
+            for equals in claims.chunk_by(|one, other| one.strength == other.strength) {
+                let mut fitting = Vec::new();
+                for claim in equals {
+                    fitting.extend(Layout::find(&head, claim, self.settings(claim))?.map(|layout| (claim, layout)));
+                }
+                let mut fitting = fitting.into_iter();
+                if let Some((claim, layout)) = fitting.next() {
+                    let claim = Claim { role: layout.columns.role, ..claim.clone() };
+                    return Ok(match fitting.next() {
+                        None => Found::One(claim, layout),
+                        Some((other, _)) => Found::Two(claim, other.format),
+                    });
+                }
+            }
+            let may_be_wide = memchr::memchr_iter(b'\n', &head.bytes).nth(20).is_none();
+            if size <= most || !may_be_wide {
+                break;
+            }
+        }
+        Ok(Found::Nothing)
+    }
+}
+
+enum Found {
+    Empty,
+    Nothing,
+    One(Claim, Layout),
+    Two(Claim, FormatId),
+}
+
+/// Why a file of this name is passed over, whatever is in it.
+fn never_a_result(name: &str) -> Option<&'static str> {
+    let name = name.to_lowercase();
+    let stem = name.rsplit_once('.').map_or(&name[..], |(stem, _)| stem);
+    let numbered = stem.strip_suffix(')').and_then(|stem| stem.rsplit_once('('));
+    let is_numbered = numbered.is_some_and(|(_, number)| number.len() <= 2 && number.parse::<u8>().is_ok());
+    let after_stamp = |word| {
+        let rest = stem.strip_prefix(word)?;
+        let digits = rest.find(|c: char| !c.is_ascii_digit())?;
+        super::Stamp::parse(&rest[..digits])
+    };
+    if name.ends_with("_lastrun.properties") {
+        Some("it is a job's watermark")
+    } else if name.starts_with("sdl.log") || name.starts_with("sdl-") && name.ends_with(".log") {
+        Some("it is the loader's log: name it in the sync's `log` setting")
+    } else if name.starts_with("uploadedtoserver_batch") || name.starts_with("rawresultsfromserver_batch") {
+        Some("it is one of Data Loader's debug files")
+    } else if name.starts_with(['.', '~']) {
+        Some("it is a hidden or temporary file")
+    } else if stem.ends_with(" copy")
+        || stem.starts_with("copy of ")
+        || is_numbered && ["success", "error"].iter().any(|word| stem.contains(word))
+        || ["success", "error"].into_iter().find_map(after_stamp).is_some()
+    {
+        Some("it is a person's copy of a result file")
+    } else {
+        None
+    }
+}

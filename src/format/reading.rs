@@ -1,0 +1,136 @@
+//! What is known of one file: how far it has been read, what was in it, and how it ends.
+
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::count::count;
+use super::rows::Tail;
+use super::{Rows, Secret, Tally};
+use crate::source::{Content, Range};
+
+/// How much of each end of a file its check covers.
+const CHECKED: u64 = 4096;
+
+/// Why a file cannot be read. The text quotes nothing from it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{text}")]
+pub struct Problem {
+    pub text: String,
+    /// It may go away with no change to the file, as a lock or a missing right may.
+    pub passing: bool,
+}
+
+impl Problem {
+    pub fn lasting(text: String) -> Self {
+        Problem { text, passing: false }
+    }
+}
+
+impl From<io::Error> for Problem {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::InvalidData => Problem::lasting(error.to_string()),
+            _ => Problem { text: format!("it cannot be read: {error}"), passing: true },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shape {
+    /// No bytes, or only a byte order mark.
+    #[default]
+    Empty,
+    /// It ends in the middle of a record.
+    Torn,
+    /// It ends with a whole record, but as a file that is still being written might.
+    Whole,
+    /// It ends as only a closed file does.
+    Closed,
+    Unreadable(Problem),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reading {
+    pub shape: Shape,
+    /// Where to go on from when the file has grown.
+    cursor: u64,
+    whole: Tally,
+    /// The row after the cursor, if it lacks only its line ending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unended: Option<Tally>,
+    /// A hash of both ends of the file, by which growth is told from a rewrite.
+    pub check: u64,
+    /// The names of the input's columns. A finished run is stored without them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// A hash of those names in lower case; absent until there is a header.
+    pub signature: Option<u64>,
+    /// The header is quoted, as a loader writes it.
+    pub quoted: bool,
+}
+
+impl Reading {
+    pub fn unreadable(problem: Problem) -> Self {
+        Reading { shape: Shape::Unreadable(problem), ..Reading::default() }
+    }
+
+    pub fn problem(&self) -> Option<&Problem> {
+        match &self.shape {
+            Shape::Unreadable(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
+    /// All its rows.
+    pub fn tally(&self) -> std::borrow::Cow<'_, Tally> {
+        let mut tally = std::borrow::Cow::Borrowed(&self.whole);
+        self.unended.iter().for_each(|row| tally.to_mut().append(row));
+        tally
+    }
+
+    /// Drops what only an open run needs, to keep the ledger small.
+    pub fn compact(&mut self) {
+        self.columns = Vec::new();
+        self.whole.causes.iter_mut().for_each(|cause| cause.examples.truncate(1));
+    }
+
+    /// Reads on from where this reading of the same bytes left off.
+    pub(super) fn continued(&self, rows: &Rows, secret: Secret) -> Result<Reading, Problem> {
+        let from = self.cursor.max(rows.layout.start).min(rows.size);
+        let counted = count(rows, secret, self.whole.clone(), from, rows.size)?;
+        let shape = match counted.tail {
+            Tail::Torn => Shape::Torn,
+            Tail::None if !rows.ends_at_block() => Shape::Closed,
+            Tail::None | Tail::Unended => Shape::Whole,
+        };
+        let columns: Vec<_> = rows.layout.input.iter().map(|(_, name)| name.clone()).collect();
+        Ok(Reading {
+            shape,
+            cursor: counted.cursor,
+            whole: counted.whole,
+            unended: (counted.tail == Tail::Unended).then_some(counted.unended),
+            check: check(rows.content, rows.size)?,
+            signature: Some(xxh3_64(columns.join("\0").to_lowercase().as_bytes())),
+            columns,
+            quoted: rows.layout.quoted,
+        })
+    }
+
+    /// Whether its last row lacks a line ending, as in a file that a person or a script has saved.
+    pub fn is_unended(&self) -> bool {
+        self.unended.is_some()
+    }
+}
+
+/// The hash of both ends of a file's first `size` bytes.
+pub(super) fn check(content: &dyn Content, size: u64) -> io::Result<u64> {
+    let mut ends = [0; 2 * CHECKED as usize];
+    let ends = &mut ends[..size.min(2 * CHECKED) as usize];
+    let (head, tail) = ends.split_at_mut(if size > 2 * CHECKED { CHECKED as usize } else { 0 });
+    Range { content, from: size - tail.len() as u64, to: size }.read_exact(tail)?;
+    Range { content, from: 0, to: size }.read_exact(head)?;
+    Ok(xxh3_64(ends))
+}

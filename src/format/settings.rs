@@ -1,0 +1,94 @@
+//! The settings of a sync that say how its files are found and read.
+
+use encoding_rs::Encoding;
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::claim::job_name;
+use super::{Claim, FormatId, Identity, Partner, Role, Stamp, Strength};
+use crate::source::split_path;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReadSettings {
+    pub format: Option<FormatId>,
+    pub success: Option<Pattern>,
+    pub error: Option<Pattern>,
+    pub encoding: Option<&'static Encoding>,
+    /// The input's columns: they claim runs in a shared folder, and name the cells of a file with no header.
+    pub columns: Vec<String>,
+}
+
+impl ReadSettings {
+    pub fn has_patterns(&self) -> bool {
+        self.success.is_some() || self.error.is_some()
+    }
+
+    /// The claim to a file that one of the patterns matches.
+    pub(super) fn claim(&self, path: &str) -> Option<Claim> {
+        let patterns = [(Role::Success, &self.success), (Role::Error, &self.error)];
+        let matches = patterns.iter().filter_map(|(role, pattern)| Some((*role, pattern.as_ref()?.wild_part(path)?)));
+        // Where both match, as `*.csv` and `*_bad.csv` may, the one that leaves less to its wildcards is meant.
+        let (role, wild) = matches.min_by_key(|(_, wild)| wild.len())?;
+        let format = self.format.unwrap_or(FormatId::DataLoader);
+        let by_name = format.format().claim(path).filter(|claim| claim.role == role);
+        let (Some(success), Some(_)) = (&self.success, &self.error) else {
+            let lone = || Claim { role, ..Claim::whole_run(format, path, Strength::Setting) };
+            return Some(Claim { strength: Strength::Setting, ..by_name.unwrap_or_else(lone) });
+        };
+        let (folder, name) = split_path(&wild);
+        let stamp = split_path(path).1.split(|c: char| !c.is_ascii_digit()).find_map(Stamp::parse);
+        let job = job_name(name);
+        let identity = match stamp.filter(|_| !name.is_empty()) {
+            Some(stamp) => {
+                Identity::Stamped { stem: format!("{}|{}", success.text, job.as_deref().unwrap_or("")), stamp }
+            }
+            None => Identity::Fixed(format!("{}|{folder}{name}", success.text)),
+        };
+        let (partner, strength) = (Partner::Always, Strength::Setting);
+        Some(Claim { format, role, identity, partner, strength, job, object: None, sync: None })
+    }
+}
+
+/// A glob under a sync's folder, in any letter case. One with no `/` matches a file's name at any depth.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    matcher: GlobMatcher,
+    /// The lengths of the plain text before its first wildcard and after its last.
+    plain: Option<(usize, usize)>,
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl std::str::FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        let text = written.replace('\\', "/").trim_start_matches("./").to_lowercase();
+        if text.starts_with('/') || text.contains(':') || text.split('/').any(|part| part == "..") {
+            return Err(format!("`{written}` leaves the sync's dir: give a pattern under it, like \"ok_*.csv\""));
+        }
+        let glob = GlobBuilder::new(&text).literal_separator(true).backslash_escape(false).build();
+        let matcher =
+            glob.map_err(|error| format!("`{written}` is not a pattern: {}", error.kind()))?.compile_matcher();
+        let ends = text.find(['*', '?', '[', '{']).zip(text.rfind(['*', '?', ']', '}']));
+        let plain = ends.map(|(first, last)| (first, text.len() - last - 1));
+        Ok(Pattern { text, matcher, plain })
+    }
+}
+
+impl Pattern {
+    /// The part of a matching path that the pattern's plain text does not spell out. Partners have the same.
+    fn wild_part(&self, path: &str) -> Option<String> {
+        let path = path.to_lowercase();
+        let (folder, matched) = if self.text.contains('/') { ("", &path[..]) } else { split_path(&path) };
+        if !self.matcher.is_match(matched) {
+            return None;
+        }
+        let wild = self.plain.and_then(|(before, after)| matched.get(before..matched.len().checked_sub(after)?));
+        Some(format!("{folder}{}", wild.unwrap_or("")))
+    }
+}

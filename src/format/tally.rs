@@ -1,0 +1,203 @@
+//! The counts of one file or run. Memory is bounded, however many rows there are and however their messages differ.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
+
+use super::Action;
+use crate::cause::{self, Diagnosis};
+
+/// The code that stands for all those past a limit.
+pub const OTHER: &str = "OTHER";
+/// Past this many causes, new texts are told apart only by their code and fields;
+const MAX_TEXTS: usize = 64;
+/// past this many, only by their code;
+const MAX_DETAILED: usize = 256;
+/// and past this many, not at all.
+const MAX_CAUSES: usize = 1024;
+const MAX_EXAMPLES: usize = 20;
+
+/// The ledger's own random key. What is hashed with it cannot be guessed at by someone who has only the hash.
+#[derive(Clone, Copy, Default)]
+pub struct Secret(pub [u8; 16]);
+
+impl Secret {
+    /// # Panics
+    ///
+    /// If the system has no source of random numbers.
+    pub fn random() -> Self {
+        let mut key = [0; 16];
+        getrandom::fill(&mut key).expect("the system gives random numbers");
+        Secret(key)
+    }
+
+    pub fn fingerprint(&self, bytes: &[u8]) -> u64 {
+        SipHasher13::new_with_key(&self.0).hash(bytes)
+    }
+}
+
+/// Why rows failed, in terms that hold no row's data.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cause {
+    pub code: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
+    /// The fixed wording of a known message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
+    /// A keyed hash of any other message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CauseRows {
+    pub cause: Cause,
+    pub rows: u64,
+    /// The numbers of its first rows in their file, where 1 is the first data row.
+    pub examples: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub actions: BTreeMap<Action, u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<CauseRows>,
+    /// The key prefix of the first good row's ID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
+}
+
+impl Tally {
+    pub fn succeeded(&self) -> u64 {
+        self.actions.values().sum()
+    }
+
+    pub fn failed(&self) -> u64 {
+        self.causes.iter().map(|cause| cause.rows).sum()
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.succeeded() + self.failed()
+    }
+
+    /// The failed rows of each code.
+    pub fn codes(&self) -> BTreeMap<String, u64> {
+        let mut codes = BTreeMap::new();
+        self.causes
+            .iter()
+            .for_each(|CauseRows { cause, rows, .. }| *codes.entry(cause.code.clone()).or_default() += rows);
+        codes
+    }
+
+    /// Adds the rows that follow these.
+    pub fn append(&mut self, later: &Tally) {
+        let before = self.rows();
+        later.actions.iter().for_each(|(action, rows)| *self.actions.entry(*action).or_default() += rows);
+        for CauseRows { cause, rows, examples } in &later.causes {
+            let place = self.place(cause.clone());
+            let kept = &mut self.causes[place];
+            kept.rows += rows;
+            kept.examples.extend(examples.iter().take(MAX_EXAMPLES - kept.examples.len()).map(|row| row + before));
+        }
+        self.prefix = self.prefix.take().or_else(|| later.prefix.clone());
+    }
+
+    /// Where a cause is counted: in a place of its own while there is room, and else with those most like it.
+    fn place(&mut self, mut cause: Cause) -> usize {
+        type Coarsen = fn(&mut Cause);
+        let coarser: [(usize, Coarsen); 4] = [
+            (MAX_TEXTS, |cause| cause.fingerprint = None),
+            (MAX_DETAILED, |cause| (cause.fields, cause.template) = (Vec::new(), None)),
+            (MAX_CAUSES, |cause| cause.code = OTHER.into()),
+            (usize::MAX, |_| {}),
+        ];
+        for (limit, coarsen) in coarser {
+            if let Some(place) = self.causes.iter().position(|known| known.cause == cause) {
+                return place;
+            }
+            if self.causes.len() < limit {
+                break;
+            }
+            coarsen(&mut cause);
+        }
+        self.causes.push(CauseRows { cause, rows: 0, examples: Vec::new() });
+        self.causes.len() - 1
+    }
+}
+
+/// Builds a [`Tally`] a row at a time, with no allocation for a cause that it has seen.
+#[derive(Default)]
+pub struct Counter {
+    secret: Secret,
+    tally: Tally,
+    actions: [u64; Action::ALL.len()],
+    rows: u64,
+    /// The place of each cause, by a hash of it.
+    places: HashMap<u64, usize>,
+}
+
+impl Counter {
+    pub fn new(secret: Secret) -> Self {
+        Counter { secret, ..Counter::default() }
+    }
+
+    /// Counts a good row. `id` is asked for only until one has given the prefix.
+    #[inline]
+    pub fn loaded<'a>(&mut self, action: Action, id: impl FnOnce() -> &'a [u8]) {
+        self.rows += 1;
+        self.actions[action as usize] += 1;
+        if self.tally.prefix.is_none() {
+            let id = Some(id()).filter(|id| cause::id::is_id(id));
+            self.tally.prefix = id.map(|id| String::from_utf8_lossy(&id[..3]).into());
+        }
+    }
+
+    /// Finds the place at which [`Self::failed`] counts the rows of this cause.
+    pub fn place(&mut self, diagnosis: Diagnosis) -> usize {
+        let Diagnosis { code, fields, template, text } = diagnosis;
+        let template = template.map(|template| template.text);
+        let hasher = self.places.hasher().clone();
+        let key = |text: Option<&str>| hasher.hash_one((code, fields, template.map(str::as_ptr), text));
+        let text = template.is_none().then_some(text);
+        let exact = key(text);
+        if let Some(&place) = self.places.get(&exact) {
+            return place;
+        }
+        let text = text.filter(|_| self.tally.causes.len() < MAX_TEXTS);
+        let key = if text.is_some() { exact } else { key(None) };
+        if let Some(&place) = self.places.get(&key) {
+            return place;
+        }
+        let place = self.tally.place(Cause {
+            code: code.into(),
+            fields: cause::field_names(fields).map(Into::into).collect(),
+            template: template.map(Into::into),
+            fingerprint: text.map(|text| self.secret.fingerprint(text.as_bytes())),
+        });
+        if self.places.len() < 64 * MAX_CAUSES {
+            self.places.insert(key, place);
+        }
+        place
+    }
+
+    #[inline]
+    pub fn failed(&mut self, place: usize) {
+        self.rows += 1;
+        let cause = &mut self.tally.causes[place];
+        cause.rows += 1;
+        if cause.examples.len() < MAX_EXAMPLES {
+            cause.examples.push(self.rows);
+        }
+    }
+
+    pub fn finish(self) -> Tally {
+        let actions = Action::ALL.iter().copied().zip(self.actions).filter(|&(_, rows)| rows > 0).collect();
+        Tally { actions, ..self.tally }
+    }
+}

@@ -1,0 +1,48 @@
+//! Drafts a sync for each job that a folder's runs show.
+
+use super::{Draft, render};
+use crate::format::{FormatId, Role, is_dated};
+use crate::run::UNKNOWN_OBJECT;
+use crate::survey::{Survey, SurveyedRun};
+use crate::tracker::SyncView;
+
+/// A configuration under which each run stays with the sync that the survey gave it to.
+pub fn from_survey(survey: &Survey) -> String {
+    let runs_of =
+        |view: &SyncView| -> Vec<_> { survey.runs.iter().filter(|run| *run.sync == *view.config.name).collect() };
+    let mut jobs: Vec<_> = survey.syncs.iter().map(|view| (view, runs_of(view))).collect();
+    // Empty pairs that nobody could be given are no job.
+    let has_others = jobs.len() > 1;
+    jobs.retain(|(view, runs)| !has_others || view.state.job.is_some() || runs.iter().any(|run| !run.run.is_empty()));
+    render(&jobs.iter().map(|(view, runs)| draft(survey, view, runs, jobs.len() > 1)).collect::<Vec<_>>())
+}
+
+fn draft(survey: &Survey, view: &SyncView, runs: &[&SurveyedRun], is_shared: bool) -> Draft {
+    let mut draft =
+        Draft { name: view.config.name.to_string(), dir: view.config.location.to_string(), ..Draft::default() };
+    let Some(newest) = runs.iter().rfind(|run| run.run.columns().is_some()).or(runs.last()) else {
+        draft.comments.push("No runs were found here yet. `loadwatch scan` says why files are ignored.".into());
+        return draft;
+    };
+    let rhythm = view.state.health.describe(&view.config.policy);
+    draft.comments.push(format!("Runs found: {}. Schedule: {rhythm}", runs.len()));
+    // A custom object's prefix is no name, and an object that the files show needs no setting unless it tells jobs apart.
+    let object = runs.iter().map(|run| &run.object).rfind(|object| *object != UNKNOWN_OBJECT);
+    if let Some(prefix) = object.filter(|object| object.len() == 3 && object.contains(|c: char| c.is_ascii_digit())) {
+        draft.comments.push(format!("Its IDs start with {prefix}: name that object under [objects]."));
+    }
+    if !is_shared {
+        return draft;
+    }
+    let run = &newest.run;
+    let pattern = |role| run.parts.iter().find(|part| part.claim.role == role).map(|part| globset::escape(&part.path));
+    if run.format() == FormatId::DataLoader && run.is_fixed() && !run.parts.iter().any(|part| is_dated(&part.path)) {
+        (draft.success, draft.error) = (pattern(Role::Success), pattern(Role::Error));
+    } else if let Some(job) = run.job() {
+        draft.process = Some(job.into());
+    } else {
+        draft.object = object.cloned();
+        draft.columns = survey.columns(newest).unwrap_or_default();
+    }
+    draft
+}

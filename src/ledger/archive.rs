@@ -1,0 +1,3 @@
+//! The tables of archive.
+
+pub(super) const SCHEMA: &str = "";

@@ -1,0 +1,3 @@
+//! The tables of outbox.
+
+pub(super) const SCHEMA: &str = "";

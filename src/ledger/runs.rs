@@ -1,0 +1,151 @@
+//! Finished runs. `runs` has what is searched and summed; `run_details` has the whole run.
+
+use rusqlite::{Row, params};
+
+use super::{Json, Result, SourceId, Tables};
+use crate::format::Stamp;
+use crate::run::{Outcome, Reason, Run, RunSummary};
+use crate::time::Time;
+
+/// `sync` and `outcome` are null for files that are named like a run's but tell nothing. Ids are never reused.
+pub(super) const SCHEMA: &str = "
+    CREATE TABLE runs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, source INTEGER NOT NULL, key TEXT, stamp INTEGER, sync TEXT,
+        started INTEGER, finished INTEGER NOT NULL, outcome TEXT, succeeded INTEGER, failed INTEGER NOT NULL,
+        reason TEXT, top_code TEXT, history INTEGER NOT NULL);
+    CREATE INDEX runs_by_key ON runs (source, key, stamp);
+    CREATE INDEX runs_by_time ON runs (source, finished);
+    CREATE INDEX runs_by_sync ON runs (sync, finished);
+    CREATE TABLE run_details (id INTEGER PRIMARY KEY, run TEXT NOT NULL);";
+
+const SUMMARIES: &str =
+    "SELECT id, started, finished, outcome, succeeded, failed, reason, top_code, history FROM runs WHERE sync = ?1";
+const RUNS: &str = "SELECT id, finished, run FROM runs JOIN run_details USING (id)";
+
+fn summary(row: &Row) -> Result<RunSummary> {
+    let outcome = Outcome::from_name(row.get_ref(3)?.as_str()?).ok_or(rusqlite::types::FromSqlError::InvalidType)?;
+    Ok(RunSummary {
+        id: row.get(0)?,
+        started: row.get(1)?,
+        finished: row.get(2)?,
+        outcome,
+        succeeded: row.get(4)?,
+        failed: row.get(5)?,
+        reason: row.get_ref(6)?.as_str_or_null()?.and_then(Reason::from_name),
+        top_code: row.get(7)?,
+        history: row.get(8)?,
+    })
+}
+
+fn run(row: &Row) -> Result<Run> {
+    let mut run = Run { id: row.get(0)?, ..row.get::<_, Json<Run>>(2)?.0 };
+    if let Some(verdict) = &mut run.verdict {
+        verdict.finished = row.get(1)?;
+    }
+    Ok(run)
+}
+
+impl Tables<'_> {
+    /// Stores a run, in place of its earlier state if it has an id, and gives its id.
+    pub fn save_run(&self, source: SourceId, run: &Run) -> Result<i64> {
+        let verdict = run.verdict.as_ref();
+        self.execute(
+            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                run.id,
+                source,
+                run.key(),
+                run.stamp().map(|stamp| stamp.0),
+                verdict.and(run.sync.as_ref()),
+                verdict.and_then(|verdict| verdict.started),
+                verdict.map_or(run.time(), |verdict| verdict.finished),
+                verdict.map(|verdict| verdict.outcome.name()),
+                verdict.and_then(|verdict| verdict.succeeded),
+                verdict.map_or(0, |verdict| verdict.failed),
+                verdict.and_then(|verdict| verdict.reason).map(Reason::name),
+                run.top_code(),
+                verdict.is_some_and(|verdict| verdict.history),
+            ],
+        )?;
+        let id = self.0.last_insert_rowid();
+        let mut stored = run.clone();
+        stored.parts.iter_mut().for_each(|part| part.reading.compact());
+        self.execute("REPLACE INTO run_details VALUES (?, ?)", params![id, Json(stored)])?;
+        Ok(id)
+    }
+
+    pub fn run(&self, id: i64) -> Result<Option<Run>> {
+        self.first(&format!("{RUNS} WHERE id = ?"), [id], run)
+    }
+
+    /// Visits each of a source's runs, the oldest first.
+    pub fn each_run(&self, source: SourceId, mut visit: impl FnMut(Run)) -> Result<()> {
+        let mut query = self.0.prepare(&format!("{RUNS} WHERE source = ? ORDER BY finished, id"))?;
+        query.query_map([source], run)?.try_for_each(|run| run.map(&mut visit))
+    }
+
+    /// The run that was stored last under a key that has no stamp.
+    pub fn latest_run(&self, source: SourceId, key: &str) -> Result<Option<Run>> {
+        let sql = format!("{RUNS} WHERE source = ? AND key = ? AND stamp IS NULL ORDER BY id DESC LIMIT 1");
+        self.first(&sql, params![source, key], run)
+    }
+
+    /// The runs of a stem whose stamps are within `spread` milliseconds of this one.
+    pub fn runs_near(&self, source: SourceId, key: &str, stamp: Stamp, spread: i64) -> Result<Vec<Run>> {
+        let sql = format!("{RUNS} WHERE source = ? AND key = ? AND stamp BETWEEN ? AND ?");
+        self.all(&sql, params![source, key, stamp.0 - spread, stamp.0 + spread], run)
+    }
+
+    /// A source's newest runs that finished in a span of time, the newest first. With `stamped` false, only those
+    /// with no stamp.
+    pub fn runs_between(&self, source: SourceId, from: Time, to: Time, stamped: bool, most: u32) -> Result<Vec<Run>> {
+        let filter = "WHERE source = ? AND finished BETWEEN ? AND ? AND (? OR stamp IS NULL)";
+        self.all(
+            &format!("{RUNS} {filter} ORDER BY finished DESC LIMIT ?"),
+            params![source, from, to, stamped, most],
+            run,
+        )
+    }
+
+    /// The runs that left no files, and finished in a span of time.
+    pub fn fileless_runs(&self, source: SourceId, from: Time, to: Time) -> Result<Vec<Run>> {
+        let sql = format!("{RUNS} WHERE source = ? AND key IS NULL AND +finished BETWEEN ? AND ?");
+        self.all(&sql, params![source, from, to], run)
+    }
+
+    /// A sync's newest runs that finished from `from` until just before `to`, the oldest first.
+    pub fn summaries(&self, sync: &str, from: Time, to: Time, most: usize) -> Result<Vec<RunSummary>> {
+        let sql = format!("{SUMMARIES} AND finished >= ?2 AND finished < ?3 ORDER BY finished DESC, id DESC LIMIT ?4");
+        let mut runs = self.all(&sql, params![sync, from, to, most.min(i64::MAX as usize)], summary)?;
+        runs.reverse();
+        Ok(runs)
+    }
+
+    /// A sync's newest `window` runs, after its newest success and its newest run with rows if they are older.
+    pub fn history(&self, sync: &str, window: usize, max_failed_ratio: f64) -> Result<Vec<RunSummary>> {
+        let recent = self.summaries(sync, Time(i64::MIN), Time(i64::MAX), window)?;
+        let Some(oldest) = recent.first().filter(|_| recent.len() == window) else { return Ok(recent) };
+        let mut runs = Vec::new();
+        let wanted: [&dyn Fn(&RunSummary) -> bool; 2] =
+            [&|run| run.is_success(max_failed_ratio), &|run| run.succeeded.is_some_and(|rows| rows > 0)];
+        for is_wanted in wanted {
+            if !recent.iter().any(is_wanted) {
+                let mut older =
+                    self.0.prepare_cached(&format!("{SUMMARIES} AND finished < ?2 ORDER BY finished DESC"))?;
+                let mut older = older.query_map(params![sync, oldest.finished], summary)?;
+                runs.extend(older.find(|run| run.as_ref().map_or(true, is_wanted)).transpose()?);
+            }
+        }
+        runs.sort_by_key(|run| run.finished);
+        runs.dedup();
+        runs.extend(recent);
+        Ok(runs)
+    }
+
+    /// Brings runs that seem to have finished in the future back to `now`, so that a clock that was ahead cannot
+    /// keep a sync green.
+    pub fn rewind_runs(&self, source: SourceId, now: Time) -> Result<usize> {
+        let sql = "UPDATE runs SET finished = ?2, started = NULL WHERE source = ?1 AND finished > ?2";
+        self.execute(sql, params![source, now])
+    }
+}

@@ -1,0 +1,79 @@
+//! The state directory, and the locks that keep two processes from counting into one ledger.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use super::Ledger;
+use crate::platform;
+
+#[derive(Clone, Debug)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    pub fn new(path: &Path) -> Self {
+        StateDir(path.into())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Where `exec` leaves its reports for the agent.
+    pub fn spool(&self) -> PathBuf {
+        self.0.join("exec")
+    }
+
+    fn ledger_file(&self) -> PathBuf {
+        self.0.join("ledger.sqlite")
+    }
+
+    /// Opens the ledger, and makes it and the directory if need be.
+    pub fn ledger(&self) -> anyhow::Result<Ledger> {
+        self.create()?;
+        Ledger::open(&self.ledger_file())
+    }
+
+    /// Opens the ledger if there is one, and makes nothing.
+    pub fn existing_ledger(&self) -> anyhow::Result<Option<Ledger>> {
+        Ledger::open_existing(&self.ledger_file())
+    }
+
+    /// The locks that an agent holds for its life. It waits for a command that is counting, but not for an agent.
+    pub fn lock_for_agent(&self) -> anyhow::Result<[File; 2]> {
+        let Some(agent) = self.try_lock("agent.lock")? else {
+            bail!("another agent is using {}: stop it, or give this one its own --state.dir", self.0.display());
+        };
+        let counting = self.lock_file("counting.lock")?;
+        counting.lock().context("cannot lock the state directory")?;
+        Ok([agent, counting])
+    }
+
+    /// The right to count, for a command. `None` while an agent or another command has it.
+    pub fn try_lock_for_counting(&self) -> anyhow::Result<Option<File>> {
+        self.try_lock("counting.lock")
+    }
+
+    fn try_lock(&self, name: &str) -> anyhow::Result<Option<File>> {
+        let file = self.lock_file(name)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).context("cannot lock the state directory"),
+        }
+    }
+
+    fn lock_file(&self, name: &str) -> anyhow::Result<File> {
+        self.create()?;
+        platform::private_file().create(true).write(true).open(self.0.join(name)).with_context(|| self.cannot_write())
+    }
+
+    fn create(&self) -> anyhow::Result<()> {
+        platform::create_private_dir(&self.0).with_context(|| self.cannot_write())
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write to the state directory {} (give another with --state.dir)", self.0.display())
+    }
+}

@@ -1,0 +1,3 @@
+//! The tables of triage.
+
+pub(super) const SCHEMA: &str = "";

@@ -1,0 +1,79 @@
+//! One sync's samples. What its source cannot tell has no series.
+
+use std::collections::BTreeMap;
+
+use super::Samples;
+use super::catalogue::runs as metric;
+use crate::agent::{SourceStatus, SyncStatus};
+use crate::cause::Class;
+use crate::run::{Counted, Outcome};
+use crate::time::Time;
+use crate::tracker::SyncView;
+
+pub fn measure_sync(SyncStatus { view, source }: &SyncStatus, url: Option<String>) -> Samples {
+    let (config, state) = (&view.config, &view.state);
+    let mut out = Samples::of_sync(&config.name);
+    let format = state.format.or(config.read.format).map_or("", |format| format.name());
+    let group = config.group.clone().unwrap_or_default();
+    let info = [group.into(), format.into(), config.policy.origin.name().into(), url.unwrap_or_default().into()];
+    out.with(&metric::SYNC_INFO, info, 1.0);
+    // Counters are born at their totals, so that history draws no spike.
+    if view.caught_up {
+        measure_totals(view, &mut out);
+    }
+    state.health.measure(&config.policy, &mut out);
+    measure_open_runs(view, &mut out);
+    measure_source(source, &mut out);
+    out.set(&metric::UNREADABLE_FILES, view.unreadable.count as f64);
+    out.set_known(&metric::UNREADABLE_FILE_TIME, view.unreadable.newest.map(Time::seconds));
+    out.set_known(&metric::LOG_UP, view.log_up.map(Into::into));
+    out
+}
+
+fn measure_totals(view: &SyncView, out: &mut Samples) {
+    let totals = &view.state.totals;
+    let mut objects: BTreeMap<&str, Counted> = BTreeMap::new();
+    totals
+        .objects
+        .iter()
+        .for_each(|(object, counted)| objects.entry(view.source.object_name(object)).or_default().add(counted));
+    for (object, counted) in objects {
+        let object = || object.to_owned().into();
+        for (action, rows) in counted.actions {
+            out.with(&metric::ROWS_SUCCEEDED, [object(), action.name().into()], rows as f64);
+        }
+        out.with(&metric::ROWS_FAILED, [object()], counted.failed as f64);
+        for (code, rows) in counted.codes {
+            out.with(&metric::ROW_ERRORS, [object(), Class::of(&code).name().into(), code.into()], rows as f64);
+        }
+    }
+    for outcome in Outcome::ALL {
+        out.with(&metric::RUNS, [outcome.name().into()], totals.runs.get(outcome).copied().unwrap_or(0) as f64);
+    }
+    out.set(&metric::VERDICTS_REVISED, totals.revised as f64);
+}
+
+fn measure_open_runs(view: &SyncView, out: &mut Samples) {
+    out.set(&metric::OPEN_RUNS, view.open.len() as f64);
+    out.set_known(&metric::OPEN_RUN_START, view.open.iter().map(|run| run.started).min().map(Time::seconds));
+    if !view.config.policy.failures_only
+        && (view.open.is_empty() || view.open.iter().any(|run| run.succeeded.is_some()))
+    {
+        let succeeded: u64 = view.open.iter().filter_map(|run| run.succeeded).sum();
+        out.with(&metric::OPEN_RUN_ROWS, ["succeeded".into()], succeeded as f64);
+    }
+    out.with(&metric::OPEN_RUN_ROWS, ["failed".into()], view.open.iter().map(|run| run.failed).sum::<u64>() as f64);
+}
+
+fn measure_source(source: &SourceStatus, out: &mut Samples) {
+    out.set(&metric::SOURCE_UP, source.outage.is_none().into());
+    if let Some(outage) = source.outage {
+        out.with(&metric::SOURCE_ERROR, [outage.name().into()], 1.0);
+    }
+    out.set(&metric::CATCHING_UP, (source.catching_up && source.outage.is_none()).into());
+    out.set_known(&metric::LAST_SCAN, source.last_scan.map(Time::seconds));
+    out.set_known(&metric::NOTIFICATIONS_UP, source.notifications.map(Into::into));
+    for &(operation, requests) in &source.requests {
+        out.with(&metric::SOURCE_REQUESTS, [operation.into()], requests as f64);
+    }
+}

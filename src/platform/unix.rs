@@ -1,0 +1,121 @@
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use tokio::signal::unix::{self, SignalKind};
+
+use super::{Signal, Usage};
+use crate::source::Writer;
+
+pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.read_at(buffer, offset)
+}
+
+/// Asks for a read lease, which is refused while any process has the file open for writing. A writer that opens
+/// it meanwhile only waits the few microseconds until the lease is dropped.
+#[cfg(target_os = "linux")]
+pub fn writer(path: &Path) -> Writer {
+    use std::os::fd::AsRawFd;
+
+    /// ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS and bcachefs. Any other may have writers on other hosts.
+    const LOCAL: [u32; 8] =
+        [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0x2FC1_2FC1, 0xF2F5_2010, 0xCA45_1A4E];
+    static IGNORE_SIGIO: std::sync::Once = std::sync::Once::new();
+
+    let file = match File::open(path) {
+        Ok(file) => file,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Writer::Absent,
+        Err(_) => return Writer::Unknown,
+    };
+    // SAFETY: the descriptor is open throughout, and `statfs` is plain data that the call fills in.
+    unsafe {
+        // The holder of a lease is sent SIGIO when a writer arrives, which would end the process.
+        IGNORE_SIGIO.call_once(|| _ = libc::signal(libc::SIGIO, libc::SIG_IGN));
+        let mut system: libc::statfs = std::mem::zeroed();
+        if libc::fstatfs(file.as_raw_fd(), &mut system) != 0 || !LOCAL.contains(&(system.f_type as u32)) {
+            return Writer::Unknown;
+        }
+        if libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) == 0 {
+            libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_UNLCK);
+            return Writer::Absent;
+        }
+    }
+    if io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN) { Writer::Present } else { Writer::Unknown }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn writer(_: &Path) -> Writer {
+    Writer::Unknown
+}
+
+/// Makes a folder, and any missing above it, that only its owner may enter.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Options that create a file which only its owner may read.
+pub fn private_file() -> fs::OpenOptions {
+    let mut options = File::options();
+    options.mode(0o600);
+    options
+}
+
+pub fn default_state_dir() -> Option<PathBuf> {
+    let home = || Some(std::env::home_dir()?.join(".local/state"));
+    Some(std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).or_else(home)?.join("loadwatch"))
+}
+
+/// A child's exit code, as a shell gives it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+}
+
+/// Passes a request to stop on to a child.
+pub fn ask_to_stop(child: u32) {
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(child as libc::pid_t, libc::SIGTERM) };
+}
+
+pub fn usage() -> Usage {
+    // SAFETY: `rusage` is plain data that the call fills in, and `sysconf` touches no memory.
+    let (used, page) = unsafe {
+        let mut used: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut used);
+        (used, libc::sysconf(libc::_SC_PAGESIZE))
+    };
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    let pages = || fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<f64>().ok();
+    Usage {
+        cpu_seconds: Some(seconds(used.ru_utime) + seconds(used.ru_stime)),
+        resident_bytes: pages().map(|pages| pages * page as f64),
+        handles: fs::read_dir("/proc/self/fd").ok().map(|entries| entries.count() as f64),
+    }
+}
+
+pub struct Signals {
+    interrupt: unix::Signal,
+    terminate: unix::Signal,
+    hangup: unix::Signal,
+}
+
+impl Signals {
+    /// Must be called on a tokio runtime.
+    pub fn listen() -> io::Result<Self> {
+        Ok(Signals {
+            interrupt: unix::signal(SignalKind::interrupt())?,
+            terminate: unix::signal(SignalKind::terminate())?,
+            hangup: unix::signal(SignalKind::hangup())?,
+        })
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        tokio::select! {
+            _ = self.interrupt.recv() => Signal::Stop,
+            _ = self.terminate.recv() => Signal::Stop,
+            _ = self.hangup.recv() => Signal::Reload,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What it means when the files of a finished run change, or turn up in another place.
+
+use super::{Part, Run};
+use crate::format::{Identity, Role, Strength};
+use crate::time::{HOUR, SECOND, Time};
+
+/// How a file differs from when its run was counted. All but `Same` and `Gone` carry its present state.
+#[derive(Clone, Debug)]
+pub enum Change {
+    Same,
+    Gone,
+    /// Another mtime, and the same bytes.
+    Touched(Part),
+    /// Its old bytes, and more.
+    Grown(Part),
+    Rewritten(Part),
+}
+
+impl Change {
+    pub fn present(&self) -> Option<&Part> {
+        match self {
+            Change::Same | Change::Gone => None,
+            Change::Touched(part) | Change::Grown(part) | Change::Rewritten(part) => Some(part),
+        }
+    }
+
+    pub fn into_present(self) -> Option<Part> {
+        match self {
+            Change::Same | Change::Gone => None,
+            Change::Touched(part) | Change::Grown(part) | Change::Rewritten(part) => Some(part),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// A person's edit, or the first of the loader's two truncations. The run stays as it was counted.
+    Nothing,
+    /// The same bytes with new mtimes.
+    Touch,
+    /// More of the same run.
+    Growth,
+    /// The loader has tried the same run again.
+    Attempt,
+    /// The next run has written over this one.
+    NewRun,
+}
+
+/// `changes` has one entry for each of the run's parts.
+pub fn meaning(run: &Run, changes: &[Change], now: Time) -> Meaning {
+    let pairs = || run.parts.iter().zip(changes).filter_map(|(old, change)| Some((old, change.present()?)));
+    let none = |test: fn(&Change) -> bool| !changes.iter().any(test);
+    let is_touch = none(|change| matches!(change, Change::Grown(_) | Change::Rewritten(_)));
+    let is_growth = !is_touch && none(|change| matches!(change, Change::Rewritten(_)));
+    // The loader writes all its files within moments, in its own style. A script may delete an empty error file.
+    let is_loaders = none(|change| matches!(change, Change::Same))
+        && changes.first().is_some_and(|first| first.present().is_some())
+        && pairs().all(|(old, new)| !new.is_resaved(old))
+        && !matches!(changes, [one, other] if are_far_apart(one.present(), other.present()));
+    let was_misread = run.verdict.is_none() || run.parts.iter().any(|part| part.reading.problem().is_some());
+    match run.identity() {
+        Some(Identity::Fixed(_)) => {
+            // A copying tool sets the mtime back just after writing, and a file that people download is only touched.
+            let is_backdated = pairs().all(|(old, new)| new.time < old.time && now.since(old.quiet_since) < 3 * SECOND);
+            let is_download =
+                run.claim().is_some_and(|claim| claim.strength == Strength::Contents && claim.job.is_none());
+            let may_go_on = !run.abandoned && !run.parts.iter().all(Part::is_closed);
+            match () {
+                () if is_touch && (is_backdated || is_download) => Meaning::Touch,
+                () if is_growth && (may_go_on || is_download) => Meaning::Growth,
+                () if is_loaders => Meaning::NewRun,
+                () if is_growth => Meaning::Growth,
+                () if was_misread && !is_touch => Meaning::Attempt,
+                () => Meaning::Nothing,
+            }
+        }
+        _ if is_touch => Meaning::Touch,
+        _ if is_growth => Meaning::Growth,
+        _ if was_misread || is_loaders && !run.is_lone() => Meaning::Attempt,
+        _ => Meaning::Nothing,
+    }
+}
+
+fn are_far_apart(one: Option<&Part>, other: Option<&Part>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| {
+        one.is_closed() && other.is_closed() && one.stat.time().distance(other.stat.time()) > HOUR
+    })
+}
+
+/// Whether `run` is `earlier` again: its files moved, copied, renamed or restored. `has_left` says whether the files
+/// of `earlier` are no longer where they were.
+pub fn is_repeat(run: &Run, earlier: &Run, has_left: impl Fn() -> bool) -> bool {
+    let twin = |part: &Part| earlier.parts.iter().find(|old| old.claim.role == part.claim.role);
+    let all = |test: &dyn Fn(&Part, &Part) -> bool| {
+        !run.parts.is_empty() && run.parts.iter().all(|new| twin(new).is_some_and(|old| test(new, old)))
+    };
+    let same_names = || all(&|new, old| new.name().eq_ignore_ascii_case(old.name()));
+    match run.identity() {
+        Some(Identity::Stamped { .. }) => {
+            let is_edited_twin = |new: &Part, old: &Part| {
+                new.has_same_bytes(old) || new.claim.role == Role::Error && (new.is_resaved(old) || has_left())
+            };
+            same_names() && (run.is_lone() || all(&is_edited_twin))
+        }
+        Some(Identity::Fixed(_)) if all(&Part::has_same_bytes) => {
+            // A zip keeps mtimes only to two seconds.
+            let is_restored = |new: &Part, old: &Part| {
+                new.path == old.path
+                    && new.stat.time().distance(old.stat.time()) <= 2 * SECOND
+                    && old.quiet_since < new.quiet_since
+                    && new.quiet_since.since(new.time) > 10 * SECOND
+                    && new.stat.modified % 1_000_000_000 == 0
+            };
+            let is_below =
+                |new: &Part, old: &Part| new.folder() != old.folder() && new.folder().starts_with(old.folder());
+            all(&is_restored)
+                || all(&|new, old| new.stat == old.stat)
+                    && (same_names() && all(&is_below) || all(&|new, old| new.path == old.path) || has_left())
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,52 @@
+//! Pairs stamped files. Each half takes its own stamp, jobs in one folder may start in the same second, and a stamp
+//! comes round again after twelve hours.
+
+use super::{Part, Run};
+use crate::format::{Role, Stamp};
+use crate::time::HOUR;
+
+/// How badly two files fit as a pair; `None` if they cannot be one. Less is better.
+pub fn misfit(one: &Part, other: &Part) -> Option<impl Ord + Copy + use<>> {
+    let (success, error) = if one.claim.role == Role::Success { (one, other) } else { (other, one) };
+    let is_pair = (success.claim.role, error.claim.role) == (Role::Success, Role::Error);
+    if !is_pair || success.claim.identity.key() != error.claim.identity.key() || home(success) != home(error) {
+        return None;
+    }
+    let (from, to) = (success.claim.identity.stamp()?, error.claim.identity.stamp()?);
+    let gap = from.neighbourhoods().map(|from| to.0 - from.0).find(|gap| gap.abs() <= Stamp::SPREAD)?;
+    let other_columns = success.reading.signature.zip(error.reading.signature).is_some_and(|(one, other)| one != other);
+    let other_half_day = success.time.distance(error.time) > 6 * HOUR;
+    let other_fate = success.reading.signature.is_some() != error.reading.signature.is_some();
+    // The loader names the success file first.
+    Some((other_columns, other_half_day, gap < 0, other_fate && gap != 0, gap.abs()))
+}
+
+/// The folder in which a file's partner is looked for.
+fn home(part: &Part) -> String {
+    crate::format::neutral_folder(&part.folder().to_lowercase()).0
+}
+
+/// Makes runs of stamped files: the pairs that fit best, and a run of its own for each that is left.
+pub fn pair(mut parts: Vec<Part>) -> Vec<Run> {
+    let place = |part: &Part| (home(part), part.claim.identity.stamp());
+    parts.sort_by_cached_key(place);
+    let places: Vec<_> = parts.iter().map(place).collect();
+    let mut candidates = Vec::new();
+    for (one, (home, stamp)) in places.iter().enumerate().filter(|(n, _)| parts[*n].claim.role == Role::Success) {
+        for near in stamp.iter().flat_map(|stamp| stamp.neighbourhoods()) {
+            let index = |offset| places.partition_point(|(h, s)| (h, *s) < (home, Some(Stamp(near.0 + offset))));
+            let others = index(-Stamp::SPREAD)..index(Stamp::SPREAD + 1);
+            candidates.extend(others.filter_map(|other| Some((misfit(&parts[one], &parts[other])?, one, other))));
+        }
+    }
+    candidates.sort_unstable();
+    let mut parts: Vec<_> = parts.into_iter().map(Some).collect();
+    let mut runs = Vec::new();
+    for (_, one, other) in candidates {
+        if parts[one].is_some() && parts[other].is_some() {
+            runs.push(Run::of([parts[one].take(), parts[other].take()].into_iter().flatten()));
+        }
+    }
+    runs.extend(parts.into_iter().flatten().map(|part| Run::of([part])));
+    runs
+}

@@ -1,0 +1,94 @@
+//! A sync's counters. They only go up, and each equals the rows of its finished runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Run, UNKNOWN_OBJECT, Verdict};
+use crate::format::{Action, OTHER};
+
+/// How many codes of one sync get a series of their own.
+const MAX_CODES: usize = 50;
+
+/// What the totals hold of one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counted {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub actions: BTreeMap<Action, u64>,
+    pub failed: u64,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub codes: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    pub objects: BTreeMap<String, Counted>,
+    pub runs: BTreeMap<Outcome, u64>,
+    pub revised: u64,
+}
+
+impl Counted {
+    pub fn is_empty(&self) -> bool {
+        self.actions.is_empty() && self.failed == 0
+    }
+
+    pub fn add(&mut self, more: &Counted) {
+        more.actions.iter().for_each(|(action, rows)| *self.actions.entry(*action).or_default() += rows);
+        more.codes.iter().for_each(|(code, rows)| *self.codes.entry(code.clone()).or_default() += rows);
+        self.failed += more.failed;
+    }
+}
+
+impl Totals {
+    /// Gives `run` its verdict, and counts what that has beyond any earlier one.
+    pub fn count(&mut self, run: &mut Run, verdict: Verdict) {
+        let mut tally = run.tally();
+        let unexplained = verdict.succeeded.unwrap_or(0).saturating_sub(tally.succeeded());
+        if unexplained > 0 {
+            *tally.actions.entry(Action::Loaded).or_default() += unexplained;
+        }
+        let mut gain = Counted {
+            actions: excess(&run.counted.actions, &tally.actions),
+            failed: verdict.failed.saturating_sub(run.counted.failed),
+            codes: excess(&run.counted.codes, &tally.codes()),
+        };
+        run.counted.add(&gain);
+        if !gain.is_empty() || !gain.codes.is_empty() {
+            self.fold_rare_codes(&mut gain.codes);
+            self.objects.entry(run.object.as_deref().unwrap_or(UNKNOWN_OBJECT).into()).or_default().add(&gain);
+        }
+        let before = run.verdict.as_ref().map(Verdict::result);
+        if before.is_none_or(|(outcome, ..)| outcome != verdict.outcome) {
+            *self.runs.entry(verdict.outcome).or_default() += 1;
+        }
+        self.revised += u64::from(before.is_some_and(|before| before != verdict.result()));
+        run.verdict = Some(verdict);
+    }
+
+    /// Counts under `OTHER` the codes for which the sync has no room left, the rarest first.
+    fn fold_rare_codes(&self, codes: &mut BTreeMap<String, u64>) {
+        let known: BTreeSet<_> = self.objects.values().flat_map(|counted| counted.codes.keys()).collect();
+        let room = MAX_CODES.saturating_sub(known.iter().filter(|code| **code != OTHER).count());
+        let new = codes.iter().filter(|(code, _)| !known.contains(code) && *code != OTHER);
+        let mut new: Vec<_> = new.map(|(code, rows)| (std::cmp::Reverse(*rows), code.clone())).collect();
+        new.sort();
+        for (rows, code) in new.into_iter().skip(room) {
+            codes.remove(&code);
+            *codes.entry(OTHER.into()).or_default() += rows.0;
+        }
+    }
+}
+
+/// By how much `now` is more than `counted` in all, shared among the keys that have grown. An attempt may give the
+/// same rows other results, and they are still the same rows.
+fn excess<K: Ord + Clone>(counted: &BTreeMap<K, u64>, now: &BTreeMap<K, u64>) -> BTreeMap<K, u64> {
+    let mut left = now.values().sum::<u64>().saturating_sub(counted.values().sum());
+    let shares = now.iter().map(|(key, rows)| {
+        let share = rows.saturating_sub(counted.get(key).copied().unwrap_or(0)).min(left);
+        left -= share;
+        (key.clone(), share)
+    });
+    shares.filter(|(_, share)| *share > 0).collect()
+}

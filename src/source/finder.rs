@@ -1,0 +1,192 @@
+//! Finds the changes in a folder tree at little cost: it lists a folder only when the folder's own mtime has moved,
+//! looks at a known file only when hinted or in a rare full sweep, and remembers two hashes a file.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{Entry, Finder, Finding, Folder, Source, Stat, split_path};
+use crate::time::{MINUTE, SECOND, Time};
+
+/// How many folders deep the walk goes.
+pub const MAX_DEPTH: usize = 64;
+
+#[derive(Default)]
+struct Listing {
+    /// The folder's stat when it was listed. It is trusted only after two listings have seen the same, because a
+    /// second change within the mtime's resolution does not move it.
+    stat: Option<Stat>,
+    trusted: bool,
+    blocked: bool,
+    /// Each file's generation, by its name.
+    files: HashMap<u64, u64>,
+}
+
+pub struct FolderFinder {
+    folder: Folder,
+    /// Archive folders, and the state directory.
+    excluded: Vec<PathBuf>,
+    /// By path, each with its last `/`; the root's is empty.
+    listings: BTreeMap<String, Listing>,
+    checked_root: Time,
+    checked_folders: Time,
+    checked_files: Time,
+}
+
+impl FolderFinder {
+    pub fn new(folder: Folder, excluded: Vec<PathBuf>) -> Self {
+        let never = Time::default();
+        let listings = BTreeMap::new();
+        FolderFinder { folder, excluded, listings, checked_root: never, checked_folders: never, checked_files: never }
+    }
+
+    fn is_excluded(&self, folder: &str) -> bool {
+        folder.split('/').any(|name| name.eq_ignore_ascii_case("Archive"))
+            || self.excluded.iter().any(|excluded| self.folder.path(folder).starts_with(excluded))
+    }
+
+    /// Checks one folder, and the folders in it that are new. An error is the root's.
+    fn check(&mut self, path: &str, all_files: bool, found: &mut dyn FnMut(Finding)) -> io::Result<()> {
+        let mut pending = vec![path.to_owned()];
+        while let Some(path) = pending.pop() {
+            let mut listing = self.listings.remove(&path).unwrap_or_default();
+            let result = self.list(&path, &mut listing, all_files, &mut pending, found);
+            let was_blocked = std::mem::take(&mut listing.blocked);
+            let gone = matches!(&result, Err(error) if error.kind() == io::ErrorKind::NotFound);
+            match result {
+                Err(error) if path.is_empty() => return Err(error),
+                Err(error) if !gone => {
+                    (listing.blocked, listing.trusted) = (true, false);
+                    if !was_blocked {
+                        found(Finding::Blocked { path: path.clone(), reason: format!("cannot be listed: {error}") });
+                    }
+                }
+                _ if was_blocked => found(Finding::Cleared(path.clone())),
+                _ => {}
+            }
+            if !gone {
+                self.listings.insert(path, listing);
+            }
+        }
+        Ok(())
+    }
+
+    fn list(
+        &self,
+        path: &str,
+        listing: &mut Listing,
+        all_files: bool,
+        new_folders: &mut Vec<String>,
+        found: &mut dyn FnMut(Finding),
+    ) -> io::Result<()> {
+        self.folder.pulse.beat();
+        let full_path = self.folder.path(path);
+        let stat = Some(Stat::from(&full_path.metadata()?));
+        if path.matches('/').count() > MAX_DEPTH {
+            return Err(io::Error::other(format!("it is more than {MAX_DEPTH} folders deep")));
+        }
+        let unchanged = listing.stat == stat;
+        if unchanged && listing.trusted && !all_files {
+            // Losing the right to list a folder does not move its mtime.
+            return if path.is_empty() { fs::read_dir(full_path).map(drop) } else { Ok(()) };
+        }
+        let mut files = HashMap::with_capacity_and_hasher(listing.files.len(), Default::default());
+        for item in fs::read_dir(full_path)? {
+            self.folder.pulse.beat();
+            let item = item?;
+            let (name, kind) = (item.file_name(), item.file_type()?);
+            let key = xxh3_64(name.as_encoded_bytes());
+            let known = listing.files.get(&key).copied();
+            if let Some(generation) = known.filter(|_| !all_files && kind.is_file()) {
+                files.insert(key, generation);
+                continue;
+            }
+            let child = format!("{path}{}", name.to_string_lossy());
+            if kind.is_dir() {
+                let child = child + "/";
+                if !self.listings.contains_key(&child) && !self.is_excluded(&child) {
+                    new_folders.push(child);
+                }
+            } else if kind.is_file() {
+                let stat = match item.metadata() {
+                    Ok(metadata) => Stat::from(&metadata),
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                    Err(error) => return Err(error),
+                };
+                files.insert(key, generation(stat));
+                if known != Some(generation(stat)) {
+                    found(match name.to_str() {
+                        Some(_) => Finding::File(Entry { path: child, stat }),
+                        None => Finding::Blocked { path: child, reason: "its name is not Unicode: rename it".into() },
+                    });
+                }
+            }
+        }
+        *listing = Listing { stat, trusted: unchanged, blocked: listing.blocked, files };
+        Ok(())
+    }
+
+    fn follow_hint(&mut self, path: &str, found: &mut dyn FnMut(Finding)) -> io::Result<()> {
+        let (folder, name) = split_path(path);
+        if self.is_excluded(folder) {
+            return Ok(());
+        }
+        let key = xxh3_64(name.as_bytes());
+        match (self.listings.get_mut(folder), self.folder.stat(path)) {
+            (Some(listing), Ok(Some(stat))) => {
+                if listing.files.insert(key, generation(stat)) != Some(generation(stat)) {
+                    found(Finding::File(Entry { path: path.into(), stat }));
+                }
+            }
+            (Some(listing), _) => {
+                listing.files.remove(&key);
+                let folder = format!("{path}/");
+                let is_folder = self.folder.path(path).symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+                if is_folder && !name.is_empty() && !self.is_excluded(&folder) {
+                    self.check(&folder, false, found)?;
+                }
+            }
+            (None, _) if folder.is_empty() => {}
+            (None, _) => self.follow_hint(&folder[..folder.len() - 1], found)?,
+        }
+        Ok(())
+    }
+
+    fn sweep_due(&mut self, now: Time, found: &mut dyn FnMut(Finding)) -> io::Result<()> {
+        let due = |last: &mut Time, pause: Duration| (now.distance(*last) >= pause).then(|| *last = now).is_some();
+        // The pauses grow with the tree, which keeps an idle agent's share of a core flat.
+        let files: usize = self.listings.values().map(|listing| listing.files.len()).sum();
+        let all_files = due(&mut self.checked_files, (Duration::from_millis(5) * files as u32).max(MINUTE));
+        let pause = (Duration::from_millis(1) * self.listings.len() as u32).clamp(SECOND, MINUTE);
+        let all_folders = due(&mut self.checked_folders, pause) || all_files;
+        let known: Vec<_> = if all_folders { self.listings.keys().skip(1).cloned().collect() } else { Vec::new() };
+        self.check("", all_files, found)?;
+        known.iter().try_for_each(|path| self.check(path, all_files, found))
+    }
+}
+
+impl Finder for FolderFinder {
+    fn sweep(&mut self, now: Time, hints: &[String], found: &mut dyn FnMut(Finding)) -> io::Result<()> {
+        let mut result = hints.iter().try_for_each(|path| self.follow_hint(path, found));
+        // Listing a big folder takes a while, so a sweep that hints have woken leaves it to the next, if it may.
+        let pause = if hints.is_empty() { SECOND } else { 5 * SECOND };
+        if result.is_ok() && (self.listings.is_empty() || now.distance(self.checked_root) >= pause) {
+            self.checked_root = now;
+            result = self.sweep_due(now, found);
+        }
+        result.inspect_err(|_| self.forget())
+    }
+
+    fn forget(&mut self) {
+        self.listings.clear();
+    }
+}
+
+fn generation(stat: Stat) -> u64 {
+    xxh3_64_with_seed(&stat.modified.to_le_bytes(), stat.size)
+}

@@ -1,0 +1,107 @@
+//! One pass over some folders, with no state and no writes. It counts through the agent's own tracker, with a ledger
+//! in memory, so the reading commands and the agent cannot disagree.
+
+mod place;
+
+use std::sync::Arc;
+
+use crate::config::Config;
+use crate::ledger::Ledger;
+use crate::run::{Outcome, Run, UNKNOWN_OBJECT, judge};
+use crate::source::Finding;
+use crate::time::Time;
+use crate::tracker::{self, Notice, SyncView, Tracker};
+pub use place::{Place, Target};
+
+pub struct SurveyedRun {
+    /// Its place among [`Survey::places`].
+    pub place: usize,
+    pub run: Run,
+    pub sync: String,
+    pub object: String,
+    /// Absent while it is running.
+    pub outcome: Option<Outcome>,
+    pub succeeded: Option<u64>,
+    pub failed: u64,
+    pub time: Time,
+}
+
+pub struct Ignored {
+    pub file: String,
+    pub reason: String,
+    /// It is named like a result, and could not be understood.
+    pub is_unreadable: bool,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub places: Vec<Place>,
+    /// The oldest first.
+    pub runs: Vec<SurveyedRun>,
+    pub ignored: Vec<Ignored>,
+    pub syncs: Vec<SyncView>,
+}
+
+impl Survey {
+    pub fn take(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
+        let mut survey = Survey::default();
+        let ledger = Arc::new(Ledger::in_memory()?);
+        for place in places {
+            survey.add(config, &place, &ledger, now)?;
+            survey.places.push(place);
+        }
+        survey.runs.sort_by_key(|run| run.time);
+        survey.ignored.sort_by(|one, other| one.file.cmp(&other.file));
+        survey.ignored.dedup_by(|one, other| one.file == other.file);
+        Ok(survey)
+    }
+
+    /// The names of a run's input columns, read again from its files.
+    pub fn columns(&self, run: &SurveyedRun) -> Option<Vec<String>> {
+        let (place, part) =
+            (&self.places[run.place], run.run.parts.iter().rfind(|part| part.reading.signature.is_some())?);
+        let layout = place.reader.layout(&part.claim, &*place.source.open(&part.path).ok()?, part.stat.size).ok()?;
+        Some(layout.input.into_iter().map(|(_, name)| name).collect())
+    }
+
+    fn add(&mut self, config: &Config, place: &Place, ledger: &Arc<Ledger>, now: Time) -> anyhow::Result<()> {
+        let options = tracker::Options { one_pass: true, tell_ignored: true, ..Default::default() };
+        let mut tracker =
+            Tracker::open(place.config.clone(), config, place.source.clone(), ledger.clone(), options, now)?;
+        place.entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
+        tracker.tick(now, &mut |_| true).map_err(|error| place.cannot_read(error))?;
+
+        let mut ignore = |path: &str, reason: &str, is_unreadable| {
+            self.ignored.push(Ignored { file: place.source.locate(path), reason: reason.into(), is_unreadable });
+        };
+        place.blocked.iter().for_each(|(path, reason)| ignore(path, reason, true));
+        for notice in tracker.notices() {
+            match notice {
+                Notice::Ignored { path, reason } => ignore(&path, reason, false),
+                Notice::Unreadable { path, problem } => ignore(&path, &problem, true),
+                Notice::Vanished { .. } => {}
+            }
+        }
+        let index = self.places.len();
+        let mut add = |run: Run, sync: String, object: &str, outcome| {
+            let (succeeded, failed) = judge::counts(&run);
+            let (object, time) = (place.config.object_name(object).to_owned(), run.time());
+            self.runs.push(SurveyedRun { place: index, run, sync, object, outcome, succeeded, failed, time });
+        };
+        for (run, sync, object) in tracker.open_runs() {
+            add(run.clone(), sync.into(), &object, None);
+        }
+        ledger.read(|tables| {
+            tables.each_run(tracker.id(), |mut run| {
+                if let (Some(sync), Some(outcome)) =
+                    (run.sync.take(), run.verdict.as_ref().map(|verdict| verdict.outcome))
+                {
+                    let object = run.object.take();
+                    add(run, sync, object.as_deref().unwrap_or(UNKNOWN_OBJECT), Some(outcome));
+                }
+            })
+        })?;
+        self.syncs.extend(tracker.views());
+        Ok(())
+    }
+}

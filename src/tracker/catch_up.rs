@@ -1,0 +1,58 @@
+//! Takes a large backlog in steps, the newest files first, so that memory stays small and the last-run gauges are
+//! right early. The files of one run stay together.
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::format::{Identity, Reader, Stamp};
+use crate::source::Entry;
+use crate::time::Time;
+
+/// How many files make a step.
+const STEP: usize = 2000;
+
+/// Where a file stands in the order: its run's stamp or newest mtime, and a hash of its run's key.
+type Place = (Time, u64);
+
+pub struct Steps {
+    /// The oldest first.
+    entries: Vec<(Place, Entry)>,
+}
+
+impl Steps {
+    pub fn new(entries: Vec<Entry>, reader: &Reader) -> Self {
+        let mut newest: HashMap<u64, Time> = HashMap::default();
+        let mut place =
+            |entry: &Entry| match reader.claims(&entry.path).ok().and_then(|claims| claims.into_iter().next()) {
+                Some(crate::format::Claim { identity: Identity::Stamped { stamp, .. }, .. }) => (Time(stamp.0), 0),
+                claim => {
+                    let key = xxh3_64(claim.as_ref().map_or(&entry.path[..], |claim| claim.identity.key()).as_bytes());
+                    let time = newest.entry(key).or_default();
+                    *time = entry.stat.time().max(*time);
+                    (Time::default(), key)
+                }
+            };
+        let mut entries: Vec<_> = entries.into_iter().map(|entry| (place(&entry), entry)).collect();
+        entries.iter_mut().for_each(|((time, key), _)| *time = newest.get(key).copied().unwrap_or(*time));
+        // A file that was found twice keeps its later stat.
+        entries.reverse();
+        entries.sort_by(|(place, entry), (other_place, other)| (place, &entry.path).cmp(&(other_place, &other.path)));
+        entries.dedup_by(|(_, entry), (_, other)| entry.path == other.path);
+        Steps { entries }
+    }
+
+    pub fn next_step(&mut self) -> Vec<Entry> {
+        let first = self.entries.get(self.entries.len().saturating_sub(STEP)).map(|(place, _)| *place);
+        let cut = self.entries.partition_point(|(place, _)| Some(*place) < first);
+        self.entries.drain(cut..).map(|(_, entry)| entry).collect()
+    }
+
+    /// While steps are left: the latest stamp whose partner may be in one of them.
+    pub fn horizon(&self) -> Option<Stamp> {
+        self.entries.last().map(|((time, _), _)| Stamp(time.0).farthest_partner())
+    }
+
+    pub fn rest(self) -> impl Iterator<Item = Entry> {
+        self.entries.into_iter().map(|(_, entry)| entry)
+    }
+}

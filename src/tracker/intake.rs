@@ -1,0 +1,218 @@
+//! Gives each changed file to its run: an open one, a finished one that it reopens, or a new one.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Error, Notice, Tracker};
+use crate::format::{Identity, Stamp};
+use crate::ledger::{FileKind, FileRow};
+use crate::run::change::{self, Change, Meaning};
+use crate::run::{Part, Run, pairing};
+use crate::source::Entry;
+use crate::time::{HOUR, MINUTE, SECOND, Time};
+
+/// Finds open runs by their keys, while runs are only being added.
+#[derive(Default)]
+struct Keys {
+    places: HashMap<String, usize>,
+    listed: usize,
+}
+
+impl Tracker {
+    pub(super) fn take_in(&mut self, entries: &[Entry], now: Time) -> Result<(), Error> {
+        let mut open: HashSet<String> = paths(&self.desk.open).collect();
+        let mut new = Vec::new();
+        for entry in entries {
+            if open.contains(&entry.path) {
+                continue;
+            }
+            let known = self.ledger.read(|tables| tables.file(self.id, &entry.path))?;
+            if let Some(copy) = known.as_ref().filter(|known| known.kind == FileKind::Copy) {
+                self.record_file(FileRow { stat: entry.stat, ..copy.clone() });
+                continue;
+            }
+            let is_to_retry = |known: &FileRow| known.problem.as_ref().is_some_and(|problem| problem.passing);
+            if known.as_ref().is_some_and(|known| known.stat == entry.stat && !is_to_retry(known)) {
+                continue;
+            }
+            match self.finished_run_of(&entry.path, known.and_then(|known| known.run))? {
+                Some(run) => {
+                    open.extend(run.parts.iter().map(|part| part.path.clone()));
+                    self.revisit(run, None, now)?;
+                }
+                None => new.push(entry),
+            }
+        }
+        let examined = self.looker(now).examine_all(&new);
+        let mut loose = Vec::new();
+        let mut keys = Keys::default();
+        for (entry, examined) in new.into_iter().zip(examined) {
+            match examined {
+                Ok(part) if part.claim.identity.stamp().is_some() => loose.push(part),
+                Ok(part) => self.place_by_key(part, &mut keys, now)?,
+                Err(reason) => {
+                    self.ignore(entry.path.clone(), reason);
+                    self.record_file(FileRow::new(entry.path.clone(), entry.stat, FileKind::Other, None));
+                }
+            }
+            self.pending.desk_changed();
+        }
+        let arrivals: HashSet<String> = loose.iter().map(|part| part.path.clone()).collect();
+        self.pair_stamped(loose);
+        self.join_late_partners(&arrivals)
+    }
+
+    /// The finished run that a file belongs to. For fixed names that is the latest run to have used them.
+    fn finished_run_of(&self, path: &str, stored: Option<i64>) -> Result<Option<Run>, Error> {
+        if let Some(run) = self.pending.over.iter().rfind(|run| run.part(path).is_some()) {
+            return Ok(Some(run.clone()));
+        }
+        let Some(run) = self.ledger.read(|tables| stored.map_or(Ok(None), |id| tables.run(id)))? else {
+            return Ok(None);
+        };
+        let run = match run.key().filter(|_| run.is_fixed()) {
+            // Its partner has already started the next run.
+            Some(key) if self.desk.open.iter().any(|open| open.key() == Some(key)) => None,
+            Some(key) => self.latest_run(key)?,
+            None => Some(run),
+        };
+        Ok(run.filter(|run| run.part(path).is_some()))
+    }
+
+    pub(super) fn latest_run(&self, key: &str) -> Result<Option<Run>, Error> {
+        match self.pending.over.iter().rfind(|run| run.key() == Some(key)) {
+            Some(run) => Ok(Some(run.clone())),
+            None => Ok(self.ledger.read(|tables| tables.latest_run(self.id, key))?),
+        }
+    }
+
+    /// Places a new file that has fixed names or a job's ID.
+    fn place_by_key(&mut self, part: Part, keys: &mut Keys, now: Time) -> Result<(), Error> {
+        let key = part.claim.identity.key().to_owned();
+        let unlisted = self.desk.open.iter().enumerate().skip(keys.listed);
+        keys.places.extend(unlisted.filter_map(|(n, run)| Some((run.key()?.to_owned(), n))));
+        keys.listed = self.desk.open.len();
+        let is_taken = |run: &Run| run.parts.iter().any(|other| other.has_same_place(&part));
+        match keys.places.get(&key).map(|&n| &mut self.desk.open[n]) {
+            Some(run) if !is_taken(run) => run.add(part),
+            Some(run) => run.copies.push(Entry { path: part.path, stat: part.stat }),
+            None => match self.latest_run(&key)? {
+                None => self.desk.open.push(Run::of([part])),
+                Some(run) if is_taken(&run) => {
+                    self.ignore(part.path.clone(), COPY);
+                    self.record_file(FileRow::new(part.path, part.stat, FileKind::Copy, run.id));
+                }
+                Some(run) => self.revisit(run, Some(part), now)?,
+            },
+        }
+        Ok(())
+    }
+
+    /// Reopens the finished run that each newly arrived lone file belongs to, if there is one.
+    fn join_late_partners(&mut self, arrivals: &HashSet<String>) -> Result<(), Error> {
+        for n in 0..self.desk.open.len() {
+            let [part] = &self.desk.open[n].parts[..] else { continue };
+            let Identity::Stamped { stem, stamp } = &part.claim.identity else { continue };
+            if !arrivals.contains(&part.path) {
+                continue;
+            }
+            let mut near = Vec::new();
+            for stamp in stamp.neighbourhoods() {
+                near.extend(self.ledger.read(|tables| tables.runs_near(self.id, stem, stamp, Stamp::SPREAD))?);
+            }
+            let is_free = |run: &Run| run.is_lone() && self.desk.open.iter().all(|open| open.id != run.id);
+            let fits =
+                near.into_iter().filter(is_free).filter_map(|run| Some((pairing::misfit(&run.parts[0], part)?, run)));
+            if let Some((_, mut run)) = fits.min_by_key(|(misfit, _)| *misfit) {
+                run.add(part.clone());
+                self.desk.open[n] = run;
+            }
+        }
+        Ok(())
+    }
+
+    /// Acts on a change to a finished run's files, or on the arrival of another file with its key.
+    pub(super) fn revisit(&mut self, mut run: Run, arrival: Option<Part>, now: Time) -> Result<(), Error> {
+        let mut changes = Vec::new();
+        for part in &run.parts {
+            changes.push(self.looker(now).compare(part, self.restat(&part.path, part.stat)?, false));
+        }
+        let mut meaning = change::meaning(&run, &changes, now);
+        if let Some(arrival) = &arrival {
+            let is_timely = arrival.reading.signature.is_some() && arrival.time.distance(run.time()) <= HOUR;
+            if run.is_fixed() && (meaning == Meaning::NewRun || !is_timely) {
+                meaning = Meaning::NewRun;
+            } else {
+                meaning = Meaning::Growth;
+            }
+        }
+        self.pending.desk_changed();
+        match meaning {
+            Meaning::NewRun => {
+                self.desk.open.push(Run::of(changes.into_iter().filter_map(Change::into_present).chain(arrival)));
+            }
+            // The other file of a fixed pair may be about to change too, which would make it the next run. The
+            // watchlist brings this one back.
+            Meaning::Growth if arrival.is_none() && may_be_next_run(&run, &changes, now) && !self.options.one_pass => {}
+            Meaning::Growth | Meaning::Attempt => {
+                self.withdraw(&run);
+                for (part, change) in run.parts.iter_mut().zip(changes) {
+                    if let Some(present) = change.into_present() {
+                        part.update(present, now);
+                    }
+                }
+                arrival.into_iter().for_each(|part| run.add(part));
+                let time = run.time();
+                run.reports.retain(|report| meaning == Meaning::Growth && report.window().1 >= time);
+                self.desk.open.push(run);
+            }
+            Meaning::Touch if changes.iter().any(|change| change.present().is_some()) => {
+                self.withdraw(&run);
+                for (part, present) in run.parts.iter_mut().zip(&changes) {
+                    let Some(present) = present.present() else { continue };
+                    part.stat = present.stat;
+                    // A copying tool sets the true mtime just after it has written a file.
+                    if !present.copied && now.since(part.quiet_since) < MINUTE {
+                        part.time = part.time.min(present.time);
+                    }
+                }
+                self.pending.over.push(run);
+            }
+            Meaning::Touch | Meaning::Nothing => {
+                let kind = if run.is_fixed() { FileKind::Fixed } else { FileKind::Unique };
+                for part in changes.into_iter().filter_map(Change::into_present) {
+                    self.record_file(FileRow::new(part.path, part.stat, kind, run.id));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a run back out of the next transaction, where it waits only if the last has failed.
+    pub(super) fn withdraw(&mut self, run: &Run) {
+        let is_it = |other: &Run| other.id == run.id && other.key() == run.key() && other.time() == run.time();
+        if let Some(n) = self.pending.over.iter().rposition(is_it) {
+            self.pending.over.remove(n);
+        }
+    }
+
+    /// Has the next transaction store a file's state.
+    pub(super) fn record_file(&mut self, file: FileRow) {
+        if let Some(problem) = &file.problem
+            && self.watchlist.is_news(&file)
+        {
+            self.notices.push(Notice::Unreadable { path: file.path.clone(), problem: problem.text.clone() });
+        }
+        self.pending.files.push(file);
+    }
+}
+
+pub const COPY: &str = "it is a copy of a file that has been counted";
+
+fn paths(runs: &[Run]) -> impl Iterator<Item = String> {
+    runs.iter().flat_map(|run| run.parts.iter().map(|part| part.path.clone()))
+}
+
+fn may_be_next_run(run: &Run, changes: &[Change], now: Time) -> bool {
+    let is_fresh = |change: &Change| change.present().is_some_and(|part| now.distance(part.stat.time()) < 2 * SECOND);
+    run.is_fixed() && run.parts.len() > 1 && run.parts.iter().all(Part::is_closed) && changes.iter().any(is_fresh)
+}

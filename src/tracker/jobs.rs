@@ -1,0 +1,317 @@
+//! Whose run is it? Keeps apart the jobs that share a folder, so that one's success never clears another's failure.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::desk::Learned;
+use crate::cause;
+use crate::config::{Config, SourceConfig, SyncConfig, SyncName};
+use crate::format::{FormatId, ReadSettings};
+use crate::health::{Health, Origin, Policy};
+use crate::ledger::{self, SourceId, Tables};
+use crate::run::{Run, Totals, UNKNOWN_OBJECT};
+use crate::schedule::Schedule;
+use crate::time::{Time, Zone};
+
+/// How many syncs may be found in one source. Past that, new jobs stay with the sync that they were found in.
+const MAX_FOUND: usize = 500;
+
+/// What tells one job from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Job {
+    /// The stem of fixed names, or an activity's name.
+    Named(String),
+    Object(String),
+}
+
+/// How a sync that nobody named came about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Found {
+    /// It keeps the runs that no sync claims.
+    ForFolder,
+    /// It is another job among the runs of this sync.
+    In(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SyncState {
+    pub found: Option<Found>,
+    pub job: Option<Job>,
+    pub first_seen: Time,
+    /// That of its latest run.
+    pub format: Option<FormatId>,
+    pub totals: Totals,
+    pub health: Health,
+    /// The longest that a good run has kept its files empty.
+    pub longest_empty: Option<Duration>,
+    /// Some run of it has said how many rows succeeded.
+    pub counts_successes: bool,
+}
+
+#[derive(Clone)]
+pub struct Jobs {
+    config: Arc<SourceConfig>,
+    /// The names of the syncs of every source, which a found sync may not take.
+    reserved: Arc<BTreeSet<String>>,
+    pub states: BTreeMap<String, SyncState>,
+}
+
+/// The sync that claims a run, before its jobs are told apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner<'a> {
+    Sync(&'a str),
+    Nobody,
+}
+
+impl Jobs {
+    pub fn load(
+        tables: &Tables,
+        source: SourceId,
+        config: Arc<SourceConfig>,
+        all: &Config,
+        now: Time,
+    ) -> ledger::Result<Self> {
+        let mut stored: BTreeMap<String, SyncState> = tables.syncs_of(source)?.into_iter().collect();
+        let mut states = BTreeMap::new();
+        for sync in &config.syncs {
+            let state =
+                stored.remove(&*sync.name).map_or_else(|| tables.sync_state(&sync.name), |state| Ok(Some(state)))?;
+            let state = state.unwrap_or(SyncState { first_seen: now, ..SyncState::default() });
+            states.insert(sync.name.to_string(), SyncState { found: None, ..state });
+        }
+        let reserved: BTreeSet<_> = all.syncs.iter().map(|sync| sync.name.to_string()).collect();
+        stored.retain(|name, _| !reserved.contains(name));
+        // A found sync lives as long as the one that it was found in.
+        states.extend(stored.extract_if(.., |_, state| state.found == Some(Found::ForFolder)));
+        stored.retain(|_, state| matches!(&state.found, Some(Found::In(parent)) if states.contains_key(parent)));
+        states.append(&mut stored);
+        Ok(Jobs { config, reserved: Arc::new(reserved), states })
+    }
+
+    pub fn first(&self) -> &SyncConfig {
+        &self.config.syncs[0]
+    }
+
+    /// The zone of the stamps. One loader writes them all.
+    pub fn zone(&self) -> Zone {
+        self.config.syncs.iter().map(|sync| sync.policy.zone).find(|zone| *zone != Zone::Local).unwrap_or_default()
+    }
+
+    /// The configured sync whose settings apply to this one, if any does.
+    fn configured(&self, name: &str) -> Option<&Arc<SyncConfig>> {
+        let name = match self.states.get(name).and_then(|state| state.found.as_ref()) {
+            Some(Found::In(parent)) => parent,
+            _ => name,
+        };
+        self.config.syncs.iter().find(|sync| *sync.name == *name)
+    }
+
+    /// A sync's settings. A found one has those of the sync that it was found in, but learns its own schedule.
+    pub fn settings(&self, name: &str) -> Arc<SyncConfig> {
+        let state = self.states.get(name);
+        let mut sync = self.configured(name).cloned().unwrap_or_else(|| {
+            Arc::new(SyncConfig { object: None, key: None, read: ReadSettings::default(), ..self.first().clone() })
+        });
+        if *sync.name != *name {
+            let policy = Policy { schedule: Schedule::Learned, origin: Origin::Found, ..sync.policy.clone() };
+            sync = Arc::new(SyncConfig { name: SyncName::like(name), policy, process: None, ..(*sync).clone() });
+        }
+        let format = state.and_then(|state| state.format).or(sync.read.format);
+        if format.is_some_and(|format| !format.format().counts_successes(&sync.read))
+            && !state.is_some_and(|state| state.counts_successes)
+        {
+            Arc::make_mut(&mut sync).policy.failures_only = true;
+        }
+        sync
+    }
+
+    pub fn settle(&self, name: Option<&str>) -> Duration {
+        let longest = || self.config.syncs.iter().map(|sync| sync.settle).max().unwrap_or_default();
+        name.and_then(|name| self.configured(name)).map_or_else(longest, |sync| sync.settle)
+    }
+
+    /// That of the sync; or where it is not known whose a run is, the longest of any.
+    pub fn longest_empty(&self, name: Option<&str>) -> Option<Duration> {
+        let states = self.states.iter().filter(|(other, _)| name.is_none_or(|name| name == *other));
+        states.filter_map(|(_, state)| state.longest_empty).max()
+    }
+
+    /// The object that a run's own files show.
+    pub fn shown_object(run: &Run) -> Option<String> {
+        let prefix = run.parts.iter().find_map(|part| part.reading.tally().prefix.clone());
+        let by_prefix = prefix.map(|prefix| cause::object_of_prefix(&prefix).map_or(prefix, Into::into));
+        run.parts.iter().find_map(|part| part.claim.object.clone()).or(by_prefix)
+    }
+
+    /// A run's object, as a run of this sync.
+    pub fn object(&self, run: &Run, sync: Option<&str>, learned: &Learned) -> Option<String> {
+        let stated = sync.and_then(|sync| self.configured(sync)?.object.clone());
+        stated.or_else(|| Self::shown_object(run)).or_else(|| learned.object(run).map(Into::into))
+    }
+
+    fn owner(&self, run: &Run, learned: &Learned) -> Owner<'_> {
+        let syncs = || self.config.syncs.iter();
+        if let Some(sync) = syncs().find(|sync| run.claim().and_then(|claim| claim.sync.as_deref()) == Some(&sync.name))
+        {
+            return Owner::Sync(&sync.name);
+        }
+        let columns = run.columns().map(|(names, _)| names).filter(|names| !names.is_empty());
+        let has_column =
+            |wanted: &String| columns.is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(wanted)));
+        let fits = |sync: &&Arc<SyncConfig>| {
+            !sync.read.has_patterns()
+                && sync.read.format.is_none_or(|format| format == run.format())
+                && sync.read.columns.iter().all(has_column)
+        };
+        let object = self.object(run, None, learned);
+        let object = object.as_deref().map(|object| self.config.object_name(object));
+        let rank = |sync: &SyncConfig| {
+            let is_named = run.job().is_some_and(|job| sync.is_called(job));
+            let by_object = sync.object.as_ref().zip(object).map(|(stated, shown)| stated.eq_ignore_ascii_case(shown));
+            let by_columns = columns.map_or(0, |_| sync.read.columns.len());
+            (is_named, by_columns, by_object == Some(true), by_object != Some(false))
+        };
+        let best = syncs().filter(fits).map(|sync| rank(sync)).max();
+        let mut winners = syncs().filter(fits).filter(|sync| Some(rank(sync)) == best);
+        match (winners.next(), winners.next()) {
+            (Some(only), None) => Owner::Sync(&only.name),
+            _ => Owner::Nobody,
+        }
+    }
+
+    fn job(&self, run: &Run, owner: Option<&str>, learned: &Learned) -> Option<Job> {
+        let object = || self.object(run, owner, learned).filter(|object| object != UNKNOWN_OBJECT);
+        run.job().map(|name| Job::Named(name.into())).or_else(|| object().map(Job::Object))
+    }
+
+    fn find(&self, found: &Found, job: Option<&Job>) -> Option<&str> {
+        let is_it = |state: &SyncState| {
+            state.found.as_ref() == Some(found) && job.is_none_or(|job| state.job.as_ref() == Some(job))
+        };
+        self.states.iter().find(|(_, state)| is_it(state)).map(|(name, _)| &name[..])
+    }
+
+    /// Whether nothing in a run's files says whose it is.
+    pub fn is_anonymous(&self, run: &Run, learned: &Learned) -> bool {
+        let has_no_clue = run.is_empty() && run.job().is_none() && run.claim().is_none_or(|claim| claim.sync.is_none());
+        if has_no_clue { self.own_syncs().count() > 1 } else { self.owner(run, learned) == Owner::Nobody }
+    }
+
+    /// The syncs that are someone's job: all but the one for empty pairs that nobody claims.
+    fn own_syncs(&self) -> impl Iterator<Item = (&String, &SyncState)> {
+        self.states.iter().filter(|(_, state)| state.found != Some(Found::ForFolder) || state.job.is_some())
+    }
+
+    /// The sync whose run this is, before its jobs are told apart; `None` for the folder's own.
+    fn base<'a>(&'a self, run: &'a Run, learned: &Learned) -> Option<&'a str> {
+        let named =
+            run.reports.iter().find_map(|report| report.sync.as_deref()).filter(|name| self.states.contains_key(*name));
+        if !self.is_anonymous(run, learned) {
+            return match self.owner(run, learned) {
+                Owner::Sync(name) => Some(name),
+                Owner::Nobody => self.own_syncs().next().map(|(name, _)| &name[..]),
+            };
+        }
+        let start = run.start(self.zone()).unwrap_or(run.time());
+        let mut due = self
+            .own_syncs()
+            .filter(|(name, state)| run.is_empty() && state.health.was_due(&self.settings(name).policy, start));
+        named.or_else(|| due.next().filter(|_| due.next().is_none()).map(|(name, _)| &name[..]))
+    }
+
+    /// A run stays with the sync that has counted it, unless it was empty then and now has more to say.
+    fn settled<'a>(&self, run: &'a Run) -> Option<&'a str> {
+        let is_final = !run.counted.is_empty() || run.is_empty();
+        run.sync.as_deref().filter(|sync| is_final && self.states.contains_key(*sync))
+    }
+
+    /// The sync that a run would go to, if that sync is there already.
+    pub fn existing<'a>(&'a self, run: &'a Run, learned: &Learned) -> Option<&'a str> {
+        if let Some(sync) = self.settled(run) {
+            return Some(sync);
+        }
+        let base =
+            self.base(run, learned).or_else(|| self.find(&Found::ForFolder, None).filter(|_| !run.is_empty()))?;
+        let Some(job) = self.job(run, Some(base), learned) else { return Some(base) };
+        let state = self.states.get(base)?;
+        let is_own = matches!(state.found, Some(Found::In(_))) || state.job.as_ref().is_none_or(|usual| *usual == job);
+        self.find(&Found::In(base.into()), Some(&job)).or((is_own && !self.goes_by_own_name(run, base)).then_some(base))
+    }
+
+    /// Whether a run is of a job that names its own sync, as an activity does in a folder that was given bare.
+    fn goes_by_own_name(&self, run: &Run, base: &str) -> bool {
+        let is_bare = self.configured(base).is_some_and(|sync| sync.policy.origin == Origin::Argument);
+        is_bare && run.job().is_some() && run.format().format().names_syncs()
+    }
+
+    /// Gives each sync that has no usual job yet the one that is most like its name, or else has most of these runs.
+    pub fn choose_usual_jobs<'a>(&mut self, runs: impl Iterator<Item = &'a Run>, learned: &Learned) {
+        if self.config.syncs.iter().all(|sync| self.states[&*sync.name].job.is_some()) {
+            return;
+        }
+        let mut votes: BTreeMap<(String, Job), usize> = BTreeMap::new();
+        for run in runs {
+            let base = self.base(run, learned).filter(|base| !self.goes_by_own_name(run, base));
+            if let Some((base, job)) =
+                base.and_then(|base| Some((base.to_owned(), self.job(run, Some(base), learned)?)))
+            {
+                *votes.entry((base, job)).or_default() += 1;
+            }
+        }
+        let mut votes: Vec<_> = votes.into_iter().collect();
+        votes.sort_by_cached_key(|((base, job), runs)| {
+            let is_namesake = base.to_lowercase().contains(&self.label(job).to_lowercase());
+            std::cmp::Reverse((is_namesake, *runs))
+        });
+        for ((base, job), _) in votes {
+            self.states.entry(base).and_modify(|state| _ = state.job.get_or_insert(job));
+        }
+    }
+
+    fn label<'a>(&'a self, job: &'a Job) -> &'a str {
+        match job {
+            Job::Named(name) => name,
+            Job::Object(object) => self.config.object_name(object),
+        }
+    }
+
+    /// The sync that a run goes to, which is made if need be. `is_taken` knows the names of other sources' found syncs.
+    pub fn assign(&mut self, run: &Run, learned: &Learned, now: Time, is_taken: &dyn Fn(&str) -> bool) -> String {
+        if let Some(sync) = self.settled(run) {
+            return sync.into();
+        }
+        let base = self.base(run, learned).or_else(|| self.find(&Found::ForFolder, None)).map(str::to_owned);
+        let base = base.unwrap_or_else(|| {
+            let folder = self.config.location.name();
+            let name =
+                if self.states.contains_key(&*folder) { format!("{folder}-unclaimed") } else { folder.to_string() };
+            self.add(&name, Found::ForFolder, now, is_taken)
+        });
+        let Some(job) = self.job(run, Some(&base), learned) else { return base };
+        let name = match self.existing(run, learned).map(str::to_owned) {
+            Some(name) => name,
+            None if self.states.len() >= self.config.syncs.len() + MAX_FOUND => return base,
+            None => {
+                let prefix = if self.goes_by_own_name(run, &base) { String::new() } else { format!("{base}-") };
+                self.add(&format!("{prefix}{}", self.label(&job)), Found::In(base), now, is_taken)
+            }
+        };
+        self.states.entry(name.clone()).and_modify(|state| _ = state.job.get_or_insert(job));
+        name
+    }
+
+    fn add(&mut self, wanted: &str, found: Found, now: Time, is_taken: &dyn Fn(&str) -> bool) -> String {
+        let stem: String = wanted.chars().take(90).collect();
+        let names =
+            (1..).map(|n| SyncName::like(&if n == 1 { stem.clone() } else { format!("{stem}-{n}") }).to_string());
+        let mut free =
+            names.filter(|name| !self.states.contains_key(name) && !self.reserved.contains(name) && !is_taken(name));
+        let name = free.next().unwrap_or_default();
+        self.states.insert(name.clone(), SyncState { found: Some(found), first_seen: now, ..SyncState::default() });
+        name
+    }
+}

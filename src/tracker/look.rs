@@ -1,0 +1,97 @@
+//! Reads files into parts, and compares a part with what its file is now.
+
+use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use super::Tracker;
+use crate::format::{Examined, Reader, Reading};
+use crate::run::Part;
+use crate::run::change::Change;
+use crate::source::{Content, Entry, Source, Stat};
+use crate::time::{Time, Zone};
+
+/// All that reading needs, which several threads can share.
+pub struct Looker<'a> {
+    source: &'a dyn Source,
+    reader: &'a Reader,
+    zone: Zone,
+    from_mtime: bool,
+    now: Time,
+}
+
+impl Tracker {
+    pub(super) fn looker(&self, now: Time) -> Looker<'_> {
+        let (zone, from_mtime) = (self.jobs.zone(), self.is_first_look());
+        Looker { source: &*self.source, reader: &self.reader, zone, from_mtime, now }
+    }
+}
+
+impl Looker<'_> {
+    /// Reads a file from its start; or says why it is no result.
+    pub fn examine(&self, entry: &Entry) -> Result<Part, &'static str> {
+        self.examine_open(entry, self.source.open(&entry.path).as_deref().map_err(copy))
+    }
+
+    fn examine_open(&self, entry: &Entry, content: io::Result<&dyn Content>) -> Result<Part, &'static str> {
+        match self.reader.examine(&entry.path, content, entry.stat.size) {
+            Examined::Result(found) => {
+                Ok(Part::new(entry.clone(), found.0, found.1, self.now, self.from_mtime, self.zone))
+            }
+            Examined::Other(reason) => Err(reason),
+        }
+    }
+
+    /// Examines many files on several threads, which also hides the delays of a share.
+    pub fn examine_all(&self, entries: &[&Entry]) -> Vec<Result<Part, &'static str>> {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            turns.map_while(|n| Some((n, self.examine(entries.get(n)?)))).collect::<Vec<_>>()
+        };
+        let mut results = thread::scope(|scope| {
+            let helpers = (entries.len() / 16).min(self.source.readers() - 1);
+            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
+            let mut results = work();
+            for helper in helpers {
+                results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results
+        });
+        results.sort_by_cached_key(|(n, _)| *n);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// How the file has changed, given its present stat. With `read_on`, only what it has gained is read.
+    pub fn compare(&self, old: &Part, stat: Option<Stat>, read_on: bool) -> Change {
+        let Some(stat) = stat else { return Change::Gone };
+        if stat == old.stat && !old.reading.problem().is_some_and(|problem| problem.passing) {
+            return Change::Same;
+        }
+        let entry = Entry { path: old.path.clone(), stat };
+        let content = self.source.open(&old.path);
+        let content = || content.as_deref().map_err(copy);
+        let is_intact = stat.size >= old.stat.size
+            && content().and_then(|content| Reader::is_intact(&old.reading, content, old.stat.size)).unwrap_or(false);
+        let part = match content() {
+            Ok(content) if read_on && is_intact && old.reading.signature.is_some() => {
+                let reading = self.reader.read_on(&old.claim, &old.reading, content, stat.size);
+                let reading = reading.unwrap_or_else(Reading::unreadable);
+                Part::new(entry, old.claim.clone(), reading, self.now, false, self.zone)
+            }
+            content => match self.examine_open(&entry, content) {
+                Ok(part) => part,
+                Err(_) => return Change::Gone,
+            },
+        };
+        match is_intact {
+            true if stat.size == old.stat.size => Change::Touched(part),
+            true => Change::Grown(part),
+            false => Change::Rewritten(part),
+        }
+    }
+}
+
+fn copy(error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), error.to_string())
+}

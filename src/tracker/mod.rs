@@ -1,0 +1,262 @@
+//! Keeps the ledger in step with one source. Each [`Tracker::tick`] reads what has changed, asks `run` what that
+//! means, and commits the runs that are over. The agent, `scan` and `archive` all count through here.
+//!
+//! It holds only open runs in memory, and takes the time as an argument.
+
+mod catch_up;
+mod commit;
+mod desk;
+mod evidence;
+mod intake;
+mod jobs;
+mod look;
+mod open_runs;
+mod view;
+mod watchlist;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use crate::config::{Config, SourceConfig, SyncConfig};
+use crate::format::{Problem, Reader};
+use crate::health::Circumstances;
+use crate::ledger::{self, FileKind, FileRow, Ledger, SourceId, Tables};
+use crate::run::{Run, Verdict};
+use crate::source::{Entry, Finding, Source, Stat};
+use crate::time::Time;
+use desk::Desk;
+use jobs::Jobs;
+pub use jobs::SyncState;
+pub use view::{OpenRun, SyncView};
+use watchlist::Watchlist;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Source(#[from] std::io::Error),
+    #[error(transparent)]
+    Ledger(#[from] rusqlite::Error),
+}
+
+/// A run that has been given its first verdict, or another one.
+pub struct Finished<'a> {
+    /// Its `sync`, `object` and `verdict` are set; its `id` only if it was stored before.
+    pub run: &'a Run,
+    pub verdict: &'a Verdict,
+    pub is_revision: bool,
+    /// The settings of its sync, which may be a found one.
+    pub sync: &'a SyncConfig,
+    pub source: &'a dyn Source,
+    pub source_config: &'a SourceConfig,
+    pub reader: &'a Reader,
+    pub now: Time,
+}
+
+/// Writes to the ledger in the transaction that finishes a run, given the run's id.
+pub type Effect = Box<dyn FnOnce(&Tables, i64) -> ledger::Result<()>>;
+
+/// A part of the program that acts on finished runs.
+pub trait Listener: Send + Sync {
+    /// Called on the source's thread with the ledger unlocked, so it may read the run's files. The runs of one step
+    /// come oldest first; a first catch-up takes its steps from the newest back. If the transaction fails, it is
+    /// called again for the same run.
+    fn finishing(&self, finished: &Finished) -> Option<Effect>;
+
+    /// Called after each transaction in which it had an effect.
+    fn committed(&self) {}
+
+    /// Fills in what it knows of a sync, whenever its health is judged.
+    fn circumstances(&self, _: &Tables, _sync: &str, _now: Time, _: &mut Circumstances) -> ledger::Result<()> {
+        Ok(())
+    }
+}
+
+/// What a person may want to be told of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    Ignored {
+        path: String,
+        reason: &'static str,
+    },
+    Unreadable {
+        path: String,
+        problem: String,
+    },
+    /// An open run's files were taken away before it was over.
+    Vanished {
+        path: String,
+    },
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Where `exec` leaves its reports.
+    pub spool: Option<PathBuf>,
+    pub listeners: Vec<Arc<dyn Listener>>,
+    /// It looks once and will not look again, so quiet time counts from mtimes and nothing is put off.
+    pub one_pass: bool,
+    /// Give a notice for each ignored file too.
+    pub tell_ignored: bool,
+    /// Once this is set it commits nothing more, so that another tracker can take over even if this one hangs.
+    pub retired: Arc<AtomicBool>,
+}
+
+pub struct Tracker {
+    config: Arc<SourceConfig>,
+    source: Arc<dyn Source>,
+    ledger: Arc<Ledger>,
+    id: SourceId,
+    reader: Reader,
+    options: Options,
+    desk: Desk,
+    jobs: Jobs,
+    watchlist: Watchlist,
+    witnesses: evidence::Witnesses,
+    /// Changed files that have not been looked at.
+    inbox: Vec<Entry>,
+    /// What is waiting for the next transaction.
+    pending: commit::Pending,
+    notices: Vec<Notice>,
+}
+
+impl Tracker {
+    /// Restores a source's state from the ledger. It does not touch the source. `all` is the whole configuration.
+    pub fn open(
+        config: SourceConfig,
+        all: &Config,
+        source: Arc<dyn Source>,
+        ledger: Arc<Ledger>,
+        options: Options,
+        now: Time,
+    ) -> ledger::Result<Self> {
+        let config = Arc::new(config);
+        let id = identify(&config, all, &ledger)?;
+        let (desk, jobs, watchlist) = ledger.read(|tables| {
+            let jobs = Jobs::load(tables, id, config.clone(), all, now)?;
+            Ok((tables.source_state(id)?, jobs, Watchlist::load(tables, id, now)?))
+        })?;
+        Ok(Tracker {
+            reader: config.reader(ledger.secret()),
+            pending: commit::Pending::at_start(),
+            witnesses: Default::default(),
+            inbox: Vec::new(),
+            notices: Vec::new(),
+            config,
+            source,
+            ledger,
+            id,
+            options,
+            desk,
+            jobs,
+            watchlist,
+        })
+    }
+
+    /// Takes in what a finder has found, for the next tick.
+    pub fn note(&mut self, finding: Finding) {
+        match finding {
+            Finding::File(entry) => match self.reader.claims(&entry.path) {
+                Err(reason) => self.ignore(entry.path, reason),
+                Ok(_) => {
+                    let known = self.ledger.read(|tables| tables.file(self.id, &entry.path));
+                    if !known.is_ok_and(|known| known.is_some_and(|known| known.stat == entry.stat)) {
+                        self.inbox.push(entry);
+                    }
+                }
+            },
+            Finding::Blocked { path, reason } => {
+                let problem = Some(Problem::lasting(reason));
+                self.record_file(FileRow { problem, ..FileRow::new(path, Stat::default(), FileKind::Other, None) });
+            }
+            Finding::Cleared(path) => self.pending.forgotten.push(path),
+        }
+    }
+
+    /// Does all that is due. `progress` is called after each step that has changed what [`Self::views`] gives; if
+    /// it returns false, the rest is left for the next tick. After an error nothing is lost, and a later tick goes on.
+    pub fn tick(&mut self, now: Time, progress: &mut dyn FnMut(&Self) -> bool) -> Result<(), Error> {
+        self.poll_watchlist(now)?;
+        // The loader logs before it closes, so the files are looked at first and the witnesses heard afterwards.
+        let stats = self.stat_open_runs()?;
+        self.hear_witnesses(now)?;
+        self.refresh_open_runs(&stats, now)?;
+        let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader);
+        loop {
+            let step = steps.next_step();
+            let result = self.take_in(&step, now).and_then(|()| self.finish_runs(steps.horizon(), now));
+            let goes_on = !std::mem::take(&mut self.pending.is_news) || progress(self);
+            if result.is_err() {
+                self.inbox.extend(step);
+            }
+            if result.is_err() || !goes_on || steps.horizon().is_none() {
+                self.inbox.extend(steps.rest());
+                return result;
+            }
+        }
+    }
+
+    /// Keeps the waits right when the host's clock has jumped by `step` milliseconds.
+    pub fn clock_stepped(&mut self, step: i64) {
+        self.desk.shift_waits(step);
+        self.pending.reassess_all();
+    }
+
+    /// Has each sync's health judged again at the next tick, since its circumstances may have changed.
+    pub fn reassess(&mut self) {
+        self.pending.reassess_all();
+    }
+
+    pub fn notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    /// Whether the history that it found when it first saw the source has been counted.
+    pub fn has_caught_up(&self) -> bool {
+        self.desk.caught_up
+    }
+
+    /// Whether anything waits that a tick soon may settle.
+    pub fn is_busy(&self) -> bool {
+        !self.desk.open.is_empty() || !self.desk.reports.is_empty() || !self.inbox.is_empty()
+    }
+
+    pub fn id(&self) -> SourceId {
+        self.id
+    }
+
+    fn ignore(&mut self, path: String, reason: &'static str) {
+        if self.options.tell_ignored {
+            self.notices.push(Notice::Ignored { path, reason });
+        }
+    }
+
+    /// A known file's stat now. One that is denied is taken as unchanged, so that it stops nothing else.
+    fn restat(&self, path: &str, known: Stat) -> std::io::Result<Option<Stat>> {
+        let is_denied = |error: &std::io::Error| error.kind() == std::io::ErrorKind::PermissionDenied;
+        self.source.stat(path).or_else(|error| if is_denied(&error) { Ok(Some(known)) } else { Err(error) })
+    }
+
+    /// Nobody has been watching the source until now.
+    fn is_first_look(&self) -> bool {
+        self.options.one_pass || !self.desk.caught_up
+    }
+}
+
+/// The source's number. A sync whose `dir` has changed takes its ledger along, so that its files are not counted again.
+fn identify(config: &SourceConfig, all: &Config, ledger: &Ledger) -> ledger::Result<SourceId> {
+    let location = config.location.to_string();
+    if let Some(id) = ledger.read(|tables| tables.source_at(&location))? {
+        return Ok(id);
+    }
+    ledger.write(|tables| {
+        for sync in config.syncs.iter().filter(|sync| sync.policy.origin == crate::health::Origin::Configured) {
+            if let Some((id, before)) = tables.source_of(&sync.name)?
+                && !all.syncs.iter().any(|other| other.location.to_string() == before)
+            {
+                return tables.move_source(id, &location).map(|()| id);
+            }
+        }
+        tables.add_source(&location)
+    })
+}
