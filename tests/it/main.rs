@@ -1,0 +1,18 @@
+//! Black-box tests of the program. They need nothing but Rust.
+
+mod agent;
+mod archive;
+mod config;
+mod counting;
+mod demo;
+mod evidence;
+mod formats;
+mod model;
+mod otlp;
+mod reading;
+mod scan;
+mod setup;
+#[path = "../support/mod.rs"]
+mod support;
+mod triage;
+mod web;

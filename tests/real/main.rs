@@ -1,0 +1,15 @@
+//! Tests against real servers and programs, which `.ci/run` installs. Each test starts its own, on loopback.
+
+mod archive;
+mod blob;
+mod browser;
+mod dashboards;
+mod fleet;
+mod kills;
+mod otlp;
+mod paging;
+mod replay;
+mod rules;
+mod scrape;
+#[path = "../support/mod.rs"]
+mod support;
