@@ -1,11 +1,7 @@
-//! Not built yet.
+//! From an alert to fixed rows: which rows failed, why, and what to send again.
 
-use std::sync::Arc;
+pub mod memory;
+pub mod notes;
+pub mod report;
 
-use crate::agent::Shared;
-use crate::tracker::Listener;
-
-/// Called once as the agent starts, on its tokio runtime and before any source is read.
-pub fn start(_shared: &Arc<Shared>) -> anyhow::Result<Option<Arc<dyn Listener>>> {
-    Ok(None)
-}
+pub use memory::{offline_listener, start};

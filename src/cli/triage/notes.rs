@@ -3,6 +3,6 @@
 #[derive(clap::Subcommand)]
 pub enum Command {}
 
-pub fn main(command: Command) -> anyhow::Result<super::Status> {
+pub fn main(command: Command) -> anyhow::Result<crate::cli::Status> {
     match command {}
 }
