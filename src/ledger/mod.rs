@@ -6,6 +6,7 @@
 pub mod archive;
 mod files;
 pub mod outbox;
+pub mod pages;
 mod runs;
 mod schema;
 mod sources;
