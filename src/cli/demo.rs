@@ -1,6 +1,8 @@
 //! `loadwatch demo`.
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::{io, thread};
 
 use anyhow::Context;
 
@@ -26,12 +28,25 @@ pub struct Args {
 }
 
 pub fn main(Args { dir, web, log }: Args) -> anyhow::Result<Status> {
-    log.start(std::io::stderr);
-    let mut demo =
-        Demo::create(&dir, Time::now()).with_context(|| format!("cannot write the demo to {}", dir.display()))?;
+    log.start(io::stderr);
+    let cannot_write = || format!("cannot write the demo to {}", dir.display());
+    let mut demo = Demo::create(&dir, Time::now()).with_context(cannot_write)?;
     let config = ConfigFlags { config_file: Some(demo.config_file()), state_dir: Some(demo.state_dir()), settle: None };
+    tracing::info!("wrote two weeks of synthetic runs to {}, and more will follow until Ctrl-C", dir.display());
+    tracing::info!("to see every run: loadwatch scan --config.file \"{}\"", demo.config_file().display());
+
     let stopper = Stopper::default();
-    let writer = stopper.clone();
-    std::thread::spawn(move || while writer.sleep(TICK) && demo.tick(Time::now()).is_ok() {});
-    run::serve(run::Args { folders: Vec::new(), config, web, log }, stopper).map(|()| Status::Fine)
+    thread::scope(|scope| {
+        // A demo that cannot write would look like a dozen stalled syncs, so either side's end stops the other.
+        let loaders = scope.spawn(|| {
+            while stopper.sleep(TICK) {
+                demo.tick(Time::now()).inspect_err(|_| stopper.stop())?;
+            }
+            io::Result::Ok(())
+        });
+        let served = run::serve(run::Args { folders: Vec::new(), config, web, log }, stopper.clone());
+        stopper.stop();
+        loaders.join().unwrap_or_else(|panic| resume_unwind(panic)).with_context(cannot_write)?;
+        served.map(|()| Status::Fine)
+    })
 }
