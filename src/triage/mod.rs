@@ -3,5 +3,7 @@
 pub mod memory;
 pub mod notes;
 pub mod report;
+pub mod sheet;
+pub mod when;
 
 pub use memory::{offline_listener, start};
