@@ -42,7 +42,7 @@ pub fn main(Args { dir, web, log }: Args) -> anyhow::Result<Status> {
             while stopper.sleep(TICK) {
                 demo.tick(Time::now()).inspect_err(|_| stopper.stop())?;
             }
-            io::Result::Ok(())
+            demo.finish()
         });
         let served = run::serve(run::Args { folders: Vec::new(), config, web, log }, stopper.clone());
         stopper.stop();

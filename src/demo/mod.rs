@@ -49,6 +49,11 @@ impl Demo {
         self.folder.mark_written(now)
     }
 
+    /// Ends the open runs cleanly, so that the next demo in this folder does not find them killed.
+    pub fn finish(self) -> io::Result<()> {
+        self.players.into_iter().try_for_each(Player::finish)
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.folder.config_file()
     }
@@ -78,6 +83,21 @@ mod tests {
         let [contacts, invoices] = counts();
         (0..5).try_for_each(|seconds| demo.tick(start + seconds * SECOND))?;
         assert_eq!(counts(), [contacts + 2, invoices]);
+        Ok(())
+    }
+
+    #[test]
+    fn finishing_closes_the_slow_run() -> io::Result<()> {
+        let (dir, start) = (tempfile::tempdir()?, Time::now());
+        let mut demo = Demo::create(dir.path(), start)?;
+        let smallest = || {
+            let orders = fs::read_dir(dir.path().join(folder::RESULTS).join("orders")).unwrap();
+            orders.map(|file| fs::metadata(file.unwrap().path()).unwrap().len()).min().unwrap()
+        };
+        demo.tick(start)?;
+        assert_eq!(smallest(), 3, "only the BOM");
+        demo.finish()?;
+        assert!(smallest() > 3);
         Ok(())
     }
 

@@ -68,6 +68,10 @@ impl Player {
         Ok(())
     }
 
+    pub fn finish(self) -> io::Result<()> {
+        self.open.map_or(Ok(()), |open| open.advance(Time(i64::MAX)).map(drop))
+    }
+
     fn start(&mut self, now: Time) -> io::Result<()> {
         let slowdown = if now.since(self.began) < WATCHED_FOR { 1 } else { SLOWDOWN };
         let lasting = self.story.live.map_or(self.story.lasting, |live| live.lasting);
