@@ -1,6 +1,8 @@
 //! Row memory, for syncs with a `key`, and what people have said about a sync.
 
 metrics! {
+    ROW_MEMORY_UP: Gauge "loadwatch_row_memory_up" ["sync"]
+        "0 while a sync with a key cannot tell which rows are failing, as when its files lack that column.";
     ROWS_OUTSTANDING: Gauge "loadwatch_rows_outstanding" ["sync"] "Rows whose latest result is a failure.";
     ROWS_UNACKNOWLEDGED: Gauge "loadwatch_rows_unacknowledged" ["sync"] "Outstanding rows that no ack in force covers.";
     ROWS_NEWLY_FAILING: Gauge "loadwatch_rows_newly_failing" ["sync"]

@@ -1,3 +1,0 @@
-//! The tables of triage.
-
-pub(super) const SCHEMA: &str = "";

@@ -1,0 +1,24 @@
+//! The tables of triage: what people have said of a sync, and its row memory.
+
+mod memory;
+mod notes;
+mod roster;
+
+pub use memory::Backlog;
+pub use notes::{Note, NoteKind};
+
+/// A sync's latest note of a kind is the one that counts. Row memory keeps its hashes apart from its summary, so that
+/// reading the figures never loads them. `row_levels` has the rows outstanding after each change, for reports.
+pub(super) const SCHEMA: &str = "
+    CREATE TABLE notes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, sync TEXT NOT NULL, kind TEXT NOT NULL, since INTEGER NOT NULL,
+        until INTEGER NOT NULL, reason TEXT NOT NULL, of_group TEXT);
+    CREATE INDEX notes_by_sync ON notes (sync, kind);
+    CREATE TABLE row_summaries (sync TEXT PRIMARY KEY, summary TEXT NOT NULL);
+    CREATE TABLE row_hashes (sync TEXT PRIMARY KEY, hashes BLOB NOT NULL);
+    CREATE TABLE row_backlog (id INTEGER PRIMARY KEY AUTOINCREMENT, sync TEXT NOT NULL, since INTEGER NOT NULL);
+    CREATE TABLE row_levels (
+        sync TEXT NOT NULL, time INTEGER NOT NULL, outstanding INTEGER, PRIMARY KEY (sync, time)) WITHOUT ROWID;";
+
+/// How long notes and levels are kept for reports.
+const KEPT: std::time::Duration = crate::time::DAY.saturating_mul(400);
