@@ -1,19 +1,99 @@
-//! The `[archive]` table, and a sync's own.
+//! The `[archive]` table, and a sync's own, which overrides it setting by setting.
 
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::values::{Parsed, Span};
+use super::{SyncConfig, absolute};
+use crate::time::{HOUR, show_span};
+
+/// 7-Zip takes no longer password for a zip.
+const MAX_PASSWORD: usize = 99;
+
 /// The table as it is written.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ArchiveTable {
+    enabled: Option<bool>,
+    after: Option<Parsed<Span>>,
     dir: Option<PathBuf>,
+    keep: Option<Parsed<Keep>>,
+    password_file: Option<PathBuf>,
+}
+
+/// A length of time, or `forever`, by which a sync sets aside the shared `keep`.
+#[derive(Clone, Debug)]
+struct Keep(Option<Duration>);
+
+impl FromStr for Keep {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("forever") {
+            return Ok(Keep(None));
+        }
+        // Read as minutes, a `3M` that means months would prune every archive but today's.
+        match text.parse::<Span>() {
+            Ok(_) if text.ends_with(['m', 'M']) => {
+                Err(format!("`{text}` may be minutes or months: write it in days, like 90d"))
+            }
+            span => span.map(|span| Keep(Some(span.0))),
+        }
+    }
 }
 
 /// How one sync is archived.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ArchiveConfig {
+    /// An absolute path.
     pub dir: PathBuf,
+    /// How long a run's files stay where the loader wrote them.
+    pub after: Duration,
+    /// With none, nothing is ever pruned.
+    pub keep: Option<Duration>,
+    pub password_file: Option<PathBuf>,
+}
+
+impl ArchiveConfig {
+    /// The password as its file has it now, less the last line ending.
+    pub fn password(&self) -> io::Result<Option<String>> {
+        let Some(path) = &self.password_file else { return Ok(None) };
+        let refuse =
+            |kind, problem: String| io::Error::new(kind, format!("the password file {} {problem}", path.display()));
+        let mut text = String::new();
+        std::fs::File::open(path)
+            .and_then(|file| {
+                encoding_rs_io::DecodeReaderBytesBuilder::new()
+                    .strip_bom(true)
+                    .build(file)
+                    .take(4096)
+                    .read_to_string(&mut text)
+            })
+            .map_err(|error| refuse(error.kind(), format!("cannot be read: {error}")))?;
+        let password = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(&text);
+        let problem = match password.len() {
+            0 => "is empty: write the password in it".into(),
+            1..=MAX_PASSWORD if password.contains('\n') => "has more than one line: leave only the password".into(),
+            1..=MAX_PASSWORD => return Ok(Some(password.into())),
+            _ => format!("is too long for 7-Zip: use at most {MAX_PASSWORD} characters"),
+        };
+        Err(refuse(io::ErrorKind::InvalidData, problem))
+    }
+
+    /// The settings in a line, for a person.
+    pub fn describe(&self) -> String {
+        let keep = self.keep.map_or("never pruned".into(), |keep| format!("kept for {}", show_span(keep)));
+        let password = match self.password() {
+            Ok(password) => password.map_or("not encrypted", |_| "encrypted").into(),
+            Err(error) => format!("PROBLEM: {error}"),
+        };
+        format!("{} after {}, {keep}, {password}", self.dir.display(), show_span(self.after))
+    }
 }
 
 /// `folder` is the sync's, and `base` the configuration file's.
@@ -21,13 +101,52 @@ pub(super) fn resolve(
     shared: Option<&ArchiveTable>,
     own: Option<&ArchiveTable>,
     folder: Option<&Path>,
-    _base: &Path,
+    base: &Path,
 ) -> Result<Option<ArchiveConfig>, String> {
-    let dir = |table: &ArchiveTable| table.dir.clone().unwrap_or("Archive".into());
-    Ok(own.or(shared).zip(folder).map(|(table, folder)| ArchiveConfig { dir: folder.join(dir(table)) }))
+    let tables = || own.into_iter().chain(shared);
+    let is_enabled = tables().next().is_some_and(|nearest| nearest.enabled != Some(false));
+    let folder = match folder {
+        _ if !is_enabled => return Ok(None),
+        None if own.is_some() => return Err("only a folder can be archived: remove this sync's `archive`".into()),
+        None => return Ok(None),
+        Some(folder) => folder,
+    };
+    let after = tables().find_map(|table| table.after.as_ref()).map_or(HOUR, |after| after.0.0);
+    let keep = tables().find_map(|table| table.keep.as_ref()).and_then(|keep| keep.0.0);
+    if let Some(keep) = keep.filter(|keep| *keep < after || keep.is_zero()) {
+        return Err(format!(
+            "the archive's `keep` ({}) is shorter than its `after` ({}), so files would be pruned as they arrive: \
+             make `keep` longer",
+            show_span(keep),
+            show_span(after)
+        ));
+    }
+    let plain = |path: PathBuf| absolute(&path).map_err(|error| error.to_string());
+    let dir = plain(folder.join(tables().find_map(|table| table.dir.as_deref()).unwrap_or(Path::new("Archive"))))?;
+    let password_file = tables().find_map(|table| table.password_file.as_ref());
+    let password_file = password_file.map(|file| plain(base.join(file))).transpose()?;
+    Ok(Some(ArchiveConfig { dir, after, keep, password_file }))
 }
 
 /// Checks what the syncs' settings must have in common.
-pub(super) fn check(_syncs: &[std::sync::Arc<super::SyncConfig>]) -> Result<(), String> {
+pub(super) fn check(syncs: &[Arc<SyncConfig>]) -> Result<(), String> {
+    let mut firsts = std::collections::HashMap::new();
+    for (sync, archive) in syncs.iter().filter_map(|sync| Some((sync, sync.archive.as_ref()?))) {
+        // Two spellings are one folder on Windows, and on many shares.
+        let folder = archive.dir.to_string_lossy().to_lowercase();
+        let (first, settings) = *firsts.entry(folder).or_insert((sync, archive));
+        let setting = match () {
+            () if settings.keep != archive.keep => "keep",
+            () if settings.password_file != archive.password_file => "password_file",
+            () => continue,
+        };
+        return Err(format!(
+            "`{}` and `{}` share the archive folder {} but not its `{setting}`: give them the same, or each its own \
+             archive `dir`",
+            first.name,
+            sync.name,
+            archive.dir.display()
+        ));
+    }
     Ok(())
 }

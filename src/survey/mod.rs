@@ -1,7 +1,11 @@
 //! One pass over some folders, with no state and no writes. It counts through the agent's own tracker, with a ledger
 //! in memory, so the reading commands and the agent cannot disagree.
 
+mod archived;
+mod counted;
 mod place;
+mod shelf;
+mod zips;
 
 use std::sync::Arc;
 
@@ -11,6 +15,7 @@ use crate::run::{Outcome, Run, UNKNOWN_OBJECT, judge};
 use crate::source::Finding;
 use crate::time::Time;
 use crate::tracker::{self, Notice, SyncView, Tracker};
+pub use counted::open_counted;
 pub use place::{Place, Target};
 
 pub struct SurveyedRun {

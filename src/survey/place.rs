@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::zips::{FoundZip, Search, is_named_archive, is_zip};
 use crate::config::{Config, SourceConfig, absolute};
 use crate::format::{Claim, Reader, Secret, Stamp};
 use crate::source::{self, Entry, Finding, Pulse, Source, Stat};
@@ -14,8 +15,18 @@ use crate::time::Time;
 /// What a command was pointed at.
 pub struct Target {
     pub config: Config,
-    /// Folders and files. With none, every sync of the configuration is meant.
-    paths: Vec<(PathBuf, Option<String>)>,
+    /// Whether the zips of a whole source are read too, as they are unless this is cleared.
+    pub reads_archives: bool,
+    /// Each path, after its source's folder. With none, every sync of the configuration is meant.
+    paths: Vec<(PathBuf, Given)>,
+}
+
+enum Given {
+    Folder,
+    File(String),
+    Zip(PathBuf),
+    /// The archive folder of a configured sync.
+    Zips(PathBuf),
 }
 
 /// One source and its files.
@@ -35,24 +46,36 @@ impl Target {
         for path in given {
             let is_folder = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir();
             let path = absolute(path)?;
-            let file = path.file_name().filter(|_| !is_folder).map(|name| name.to_string_lossy().into_owned());
-            paths.push((path.parent().filter(|_| !is_folder).unwrap_or(&path).to_owned(), file));
+            let folder = path.parent().filter(|_| !is_folder).unwrap_or(&path).to_owned();
+            // Archives are read as their syncs', which know the password and the names of the files.
+            let owners = archived_to(&config, &folder);
+            match path.file_name().filter(|_| !is_folder) {
+                Some(_) if is_zip(&path) && owners.is_empty() => {
+                    let swept = folder.parent().filter(|_| is_named_archive(&folder)).unwrap_or(&folder);
+                    paths.push((swept.to_owned(), Given::Zip(path)));
+                }
+                Some(_) if is_zip(&path) => {
+                    paths.extend(owners.into_iter().map(|owner| (owner, Given::Zip(path.clone()))))
+                }
+                Some(name) => paths.push((folder, Given::File(name.to_string_lossy().into_owned()))),
+                None if owners.is_empty() || owners.contains(&folder) => paths.push((folder, Given::Folder)),
+                None => paths.extend(owners.into_iter().map(|owner| (owner, Given::Zips(path.clone())))),
+            }
         }
         config.add_folders(&paths.iter().map(|(folder, _)| folder.clone()).collect::<Vec<_>>())?;
-        Ok(Target { config, paths })
+        Ok(Target { config, reads_archives: true, paths })
     }
 
     /// The sources that are meant.
     pub fn sources(&self) -> Vec<SourceConfig> {
         let mut sources = self.config.sources();
-        sources.retain(|source| self.paths.is_empty() || self.names(source).next().is_some());
+        sources.retain(|source| self.paths.is_empty() || self.given(source).next().is_some());
         sources
     }
 
-    /// For each path in a source: the file's name, or `None` for the whole folder.
-    fn names<'a>(&'a self, source: &'a SourceConfig) -> impl Iterator<Item = Option<&'a str>> {
+    fn given<'a>(&'a self, source: &'a SourceConfig) -> impl Iterator<Item = &'a Given> {
         let is_its = |(folder, _): &&(PathBuf, _)| Some(folder.as_path()) == source.location.folder();
-        self.paths.iter().filter(is_its).map(|(_, name)| name.as_deref())
+        self.paths.iter().filter(is_its).map(|(_, given)| given)
     }
 
     /// Lists each source. `pulse` counts the bytes that are then read from them.
@@ -61,13 +84,23 @@ impl Target {
     }
 
     pub fn place(&self, config: SourceConfig, pulse: &Arc<Pulse>) -> anyhow::Result<Place> {
-        let names: Option<Vec<_>> = self.names(&config).map(|name| name.map(str::to_owned)).collect();
+        let (mut names, mut search, mut is_whole) =
+            (Vec::new(), Search::default(), self.given(&config).next().is_none());
+        for given in self.given(&config) {
+            match given {
+                Given::Folder => is_whole = true,
+                Given::File(name) => names.push(name.clone()),
+                Given::Zip(path) => search.zips.push(FoundZip { path: path.clone(), base: String::new() }),
+                Given::Zips(dir) => search.archive_folder(dir),
+            }
+        }
         let (source, mut finder) = source::connect(&config, pulse.clone());
         let reader = config.reader(Secret::default());
         let mut place = Place { config, source, reader, entries: Vec::new(), blocked: Vec::new() };
-        let listed = match (names.filter(|names| !names.is_empty()), place.config.location.folder().map(Path::to_owned))
-        {
-            (Some(names), Some(folder)) => place.list_with_partners(&folder, &names),
+        let folder = place.config.location.folder().map(Path::to_owned);
+        let listed = match folder.as_ref().filter(|_| !is_whole) {
+            Some(_) if names.is_empty() => Ok(()),
+            Some(folder) => place.list_with_partners(folder, &names),
             _ => finder.sweep(Time::now(), &[], &mut |finding| match finding {
                 Finding::File(entry) => place.entries.push(entry),
                 Finding::Blocked { path, reason } => place.blocked.push((path, reason)),
@@ -75,8 +108,19 @@ impl Target {
             }),
         };
         listed.map_err(|error| place.cannot_read(error))?;
+        // The live files are listed first, so one that a pass moves meanwhile is seen twice rather than not at all.
+        if let Some(folder) = folder.filter(|_| is_whole && self.reads_archives) {
+            search.whole_source(&place.config, &folder);
+        }
+        place.add_archives(search, &self.config, pulse);
         Ok(place)
     }
+}
+
+/// The folders of the syncs whose archives are in `dir`.
+fn archived_to(config: &Config, dir: &Path) -> Vec<PathBuf> {
+    let syncs = config.syncs.iter().filter(|sync| sync.archive.as_ref().is_some_and(|archive| archive.dir == dir));
+    syncs.filter_map(|sync| sync.location.folder()).map(Path::to_owned).collect()
 }
 
 impl Place {

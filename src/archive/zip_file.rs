@@ -1,0 +1,173 @@
+//! An open zip. Its clones share one handle and one directory, so threads read it side by side, and go on seeing the
+//! same bytes if a pass replaces the file meanwhile.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+use zip::read::ZipFile;
+use zip::result::ZipError;
+use zip::{ExtraField, ZipArchive, ZipReadOptions};
+
+use crate::platform;
+use crate::source::Stat;
+use crate::time::Zone;
+
+/// From 1601, where a zip's exact times start, to 1970, in their unit of 100 ns.
+pub(super) const NTFS_EPOCH: i64 = 116_444_736_000_000_000;
+
+#[derive(Clone)]
+pub struct Zip {
+    pub path: PathBuf,
+    pub(super) archive: ZipArchive<Handle>,
+}
+
+/// A file in a zip.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub index: usize,
+    /// With `/` between its parts.
+    pub name: String,
+    pub stat: Stat,
+    /// How far its mtime may be from the true one, in nanoseconds.
+    pub blur: i64,
+    pub packed_size: u64,
+    pub is_encrypted: bool,
+    /// The sync that it was archived for. Empty in the old scripts' zips.
+    pub sync: String,
+}
+
+impl Member {
+    /// Whether a file of this size and mtime may be the one that it was made from.
+    pub fn is_of(&self, stat: Stat) -> bool {
+        self.stat.size == stat.size && self.stat.modified.abs_diff(stat.modified) <= self.blur as u64
+    }
+}
+
+impl Zip {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let handle = Handle { size: file.metadata()?.len(), file: Arc::new(file), at: 0, buffer: Vec::new(), from: 0 };
+        Ok(Zip { path: path.into(), archive: ZipArchive::new(handle).map_err(explain)? })
+    }
+
+    /// Each entry's name, in the order of their indexes.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.archive.file_names().map(|name| name.unwrap_or_default().replace('\\', "/"))
+    }
+
+    /// Whether some entry cannot be reached, since another has the same name.
+    pub fn hides_entries(&self) -> bool {
+        self.archive.has_duplicate_names()
+    }
+
+    /// `zone` is that of its time, if it has only a wall clock's. `None` for a folder or a link.
+    pub fn member(&mut self, index: usize, zone: Zone) -> io::Result<Option<Member>> {
+        let entry = self.archive.by_index_raw(index).map_err(explain)?;
+        let name = entry.name().map_err(explain)?.replace('\\', "/");
+        let (modified, blur) = modified(&entry, zone);
+        Ok((entry.is_file() && !name.ends_with('/')).then(|| Member {
+            index,
+            name,
+            stat: Stat { size: entry.size(), modified },
+            blur,
+            packed_size: entry.compressed_size(),
+            is_encrypted: entry.encrypted(),
+            sync: entry.comment().into(),
+        }))
+    }
+
+    /// An entry's bytes. Its checksum is checked when the stream is read to its end.
+    pub fn unpack(&mut self, index: usize, password: Option<&str>) -> io::Result<impl Read + use<'_>> {
+        let options = ZipReadOptions::new().password(password.map(str::as_bytes));
+        self.archive.by_index_with_options(index, options).map_err(explain)
+    }
+}
+
+/// The best of an entry's times, and its blur.
+fn modified(entry: &ZipFile<Handle>, zone: Zone) -> (i64, i64) {
+    const SECOND: i64 = 1_000_000_000;
+    let stated = entry.extra_data_fields().filter_map(|field| match field {
+        ExtraField::Ntfs(times) => {
+            let ticks = i64::try_from(times.mtime()).ok().filter(|ticks| *ticks > NTFS_EPOCH)?;
+            let time = (ticks - NTFS_EPOCH).checked_mul(100)?;
+            // Some other tools fill in only whole seconds.
+            Some((time, if time % SECOND == 0 && entry.comment().is_empty() { SECOND } else { 100 }))
+        }
+        ExtraField::ExtendedTimestamp(times) => Some((i64::from(times.mod_time()?) * SECOND, SECOND)),
+        _ => None,
+    });
+    let on_the_wall = || {
+        let time = entry.last_modified()?;
+        let day = NaiveDate::from_ymd_opt(time.year().into(), time.month().into(), time.day().into())?;
+        let wall = day.and_hms_opt(time.hour().into(), time.minute().into(), time.second().into())?;
+        Some((zone.instant(wall).0 * 1_000_000, 2 * SECOND))
+    };
+    stated.min_by_key(|(_, blur)| *blur).or_else(on_the_wall).unwrap_or_default()
+}
+
+/// A missing or wrong password is `InvalidInput`, damage is `InvalidData`, and an unknown method `Unsupported`.
+pub(super) fn explain(error: ZipError) -> io::Error {
+    let (kind, text) = match error {
+        ZipError::Io(error) if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::InvalidInput) => {
+            return error;
+        }
+        ZipError::InvalidPassword => (ErrorKind::InvalidInput, "it was made with another password".into()),
+        ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => {
+            (ErrorKind::InvalidInput, "it is encrypted, and the sync's archive has no `password_file`".into())
+        }
+        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
+            (ErrorKind::Unsupported, format!("it is not packed with Deflate: unpack it with 7-Zip ({error})"))
+        }
+        _ => (ErrorKind::InvalidData, format!("it is damaged ({error})")),
+    };
+    io::Error::new(kind, text)
+}
+
+/// A buffered place in a shared file. Seeking costs no call, and keeps the buffer.
+pub struct Handle {
+    file: Arc<File>,
+    size: u64,
+    at: u64,
+    buffer: Vec<u8>,
+    /// Where the buffer starts in the file.
+    from: u64,
+}
+
+impl Clone for Handle {
+    fn clone(&self) -> Self {
+        Handle { file: self.file.clone(), buffer: Vec::new(), ..*self }
+    }
+}
+
+impl Read for Handle {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let end = self.from + self.buffer.len() as u64;
+        if !(self.from..end).contains(&self.at) {
+            // A reader that goes straight on is given more each time.
+            let room = if self.at == end { 2 * self.buffer.len() } else { 0 }.clamp(4 << 10, 128 << 10);
+            let mut buffer = std::mem::take(&mut self.buffer);
+            buffer.resize(room, 0);
+            let count = platform::read_at(&self.file, &mut buffer, self.at)?;
+            buffer.truncate(count);
+            (self.buffer, self.from) = (buffer, self.at);
+        }
+        let count = (&self.buffer[(self.at - self.from) as usize..]).read(into)?;
+        self.at += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Handle {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let at = match to {
+            SeekFrom::Start(at) => Some(at),
+            SeekFrom::End(offset) => self.size.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
+        };
+        self.at = at.ok_or(ErrorKind::InvalidInput)?;
+        Ok(self.at)
+    }
+}

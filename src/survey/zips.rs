@@ -1,0 +1,78 @@
+//! Finds the zips that belong to a source.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::archive::DayName;
+use crate::config::SourceConfig;
+use crate::source::MAX_DEPTH;
+
+/// A zip, and the folder of the source that its entries' paths start at, with its last `/` or empty.
+pub struct FoundZip {
+    pub path: PathBuf,
+    pub base: String,
+}
+
+pub fn is_zip(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"))
+}
+
+pub fn is_named_archive(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.eq_ignore_ascii_case("Archive"))
+}
+
+pub fn archive_dirs(config: &SourceConfig) -> impl Iterator<Item = &Path> {
+    config.syncs.iter().filter_map(|sync| Some(sync.archive.as_ref()?.dir.as_path()))
+}
+
+#[derive(Default)]
+pub struct Search {
+    pub zips: Vec<FoundZip>,
+    /// The archive folders that cannot be listed.
+    pub blocked: Vec<(PathBuf, io::Error)>,
+}
+
+impl Search {
+    /// Adds every zip in the syncs' archive folders and in any named `Archive`, and elsewhere those named after a day.
+    pub fn whole_source(&mut self, config: &SourceConfig, root: &Path) {
+        let mut dirs: Vec<_> = archive_dirs(config).filter(|dir| *dir != root).collect();
+        dirs.sort();
+        dirs.dedup();
+        // One that is above the source has other things in it, so it is not searched in depth.
+        dirs.iter().for_each(|dir| {
+            self.walk(dir, "", !root.starts_with(dir), if root.starts_with(dir) { 0 } else { MAX_DEPTH }, &[])
+        });
+        self.walk(root, "", is_named_archive(root), MAX_DEPTH, &config.excluded);
+    }
+
+    pub fn archive_folder(&mut self, dir: &Path) {
+        self.walk(dir, "", true, MAX_DEPTH, &[]);
+    }
+
+    fn walk(&mut self, dir: &Path, base: &str, is_archive: bool, depth: usize, excluded: &[PathBuf]) {
+        let mut folders = Vec::new();
+        let listed = std::fs::read_dir(dir).and_then(|mut items| {
+            items.try_for_each(|item| {
+                let item = item?;
+                let name = item.file_name();
+                let (name, kind) = (name.to_string_lossy(), item.file_type()?);
+                let is_wanted = || is_zip(Path::new(&*name)) && (is_archive || DayName::parse(&name).is_some());
+                if kind.is_dir() && depth > 0 && !name.starts_with('.') {
+                    folders.push((item.path(), format!("{base}{name}/")));
+                } else if kind.is_file() && is_wanted() {
+                    self.zips.push(FoundZip { path: item.path(), base: base.into() });
+                }
+                Ok(())
+            })
+        });
+        // The finder speaks for the other folders.
+        let is_absent =
+            |error: &io::Error| matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory);
+        self.blocked
+            .extend(listed.err().filter(|error| is_archive && !is_absent(error)).map(|error| (dir.into(), error)));
+        for (folder, path) in folders.iter().filter(|(folder, _)| !excluded.contains(folder)) {
+            let is_archive = is_archive || is_named_archive(folder);
+            self.walk(folder, if is_archive { base } else { path }, is_archive, depth - 1, excluded);
+        }
+    }
+}
