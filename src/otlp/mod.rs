@@ -1,11 +1,52 @@
-//! Not built yet.
+//! The OpenTelemetry export: a trace for each run by way of the ledger's outbox, and the metrics by push.
+//!
+//! Each signal has a thread of its own, so a slow collector holds up neither counting nor a scrape. Both follow
+//! reloads, and do nothing without an endpoint.
+
+mod backoff;
+mod client;
+mod health;
+mod line;
+mod points;
+mod pusher;
+mod recorder;
+mod resource;
+mod sender;
+mod settings;
+mod trace;
 
 use std::sync::Arc;
 
 use crate::agent::Shared;
+use crate::config::Config;
 use crate::tracker::Listener;
+pub use client::{Answer, Client, Outcome};
+use health::Health;
+use line::Line;
+use recorder::Recorder;
+pub use resource::{instance_name, resource};
+pub use settings::{Destination, Settings, Signal};
+pub use trace::test_span;
 
-/// Called once as the agent starts, on its tokio runtime and before any source is read.
-pub fn start(_shared: &Arc<Shared>) -> anyhow::Result<Option<Arc<dyn Listener>>> {
-    Ok(None)
+/// Called once as the agent starts, before any source is read. Settings that cannot work are an error.
+pub fn start(shared: &Arc<Shared>) -> anyhow::Result<Option<Arc<dyn Listener>>> {
+    let health = Arc::new(Health::default());
+    let (traces, metrics) =
+        (Line::open(Signal::Traces, shared, &health)?, Line::open(Signal::Metrics, shared, &health)?);
+    let wake = Arc::new(tokio::sync::Notify::new());
+    let recorder = Recorder::Agent(shared.clone(), wake.clone());
+    shared.spawn("otlp traces", move |_| on_own_runtime(sender::run(traces, &wake)))?;
+    shared.spawn("otlp metrics", move |_| on_own_runtime(pusher::run(metrics)))?;
+    Ok(Some(Arc::new(recorder)))
+}
+
+/// For a command that counts while no agent runs: it leaves the runs' traces for the next agent to send.
+pub fn offline_listener(config: &Config) -> Option<Arc<dyn Listener>> {
+    Some(Arc::new(Recorder::of_command(config)?))
+}
+
+/// The work waits for the ledger, which must not take a thread from the runtime that serves scrapes.
+fn on_own_runtime(work: impl Future<Output = ()>) -> anyhow::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
+    Ok(())
 }

@@ -1,0 +1,62 @@
+//! Puts each finished run's trace into the outbox, in the transaction that counts the run.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use super::Signal;
+use super::settings::{is_disabled, is_wanted};
+use super::trace::Trace;
+use crate::agent::Shared;
+use crate::config::Config;
+use crate::ledger::outbox::Bound;
+use crate::tracker::{Effect, Finished, Listener};
+
+/// Four days of 40 syncs that run every five minutes.
+const BOUND: Bound = Bound { traces: 50_000, bytes: 256 << 20 };
+
+pub enum Recorder {
+    /// With what wakes its sender.
+    Agent(Arc<Shared>, Arc<Notify>),
+    Command(Arc<Config>),
+}
+
+impl Recorder {
+    pub fn of_command(config: &Config) -> Option<Self> {
+        (!is_disabled(Signal::Traces, &config.otlp)).then(|| Recorder::Command(Arc::new(config.clone())))
+    }
+}
+
+impl Listener for Recorder {
+    fn finishing(&self, finished: &Finished) -> Option<Effect> {
+        if finished.verdict.history {
+            return None;
+        }
+        let (config, is_agent) = match self {
+            Recorder::Agent(shared, _) => (shared.config(), true),
+            Recorder::Command(config) => (config.clone(), false),
+        };
+        let is_wanted = is_wanted(Signal::Traces, &config.otlp);
+        if is_agent && !is_wanted {
+            return None;
+        }
+        let bound = Bound { traces: config.otlp.outbox_traces.map_or(BOUND.traces, Into::into), ..BOUND };
+        let (trace, now) = (Trace::of(finished, &config.otlp.allow), finished.now);
+        Some(Box::new(move |tables, run| {
+            // A person's shell seldom has the service's variables, so a command goes by what the agent last did too.
+            if !is_wanted && !tables.outbox_state()?.is_on {
+                return Ok(());
+            }
+            let trace = Trace { run, ..trace };
+            let stored =
+                serde_json::to_vec(&trace).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+            tables.add_trace(&stored, trace.span_count(), bound, now)
+        }))
+    }
+
+    fn committed(&self) {
+        if let Recorder::Agent(_, wake) = self {
+            wake.notify_one();
+        }
+    }
+}
