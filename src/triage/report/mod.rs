@@ -1,1 +1,74 @@
-//! Not built yet.
+//! The daily report: for each sync, whether data flowed on one day. It holds counts, codes and field names, and
+//! nothing from a row, so it may be mailed.
+//!
+//! `facts` gathers what happened, from the ledger or from files; `day` judges it; `html` draws it.
+
+mod day;
+mod facts;
+mod html;
+
+use chrono::NaiveDate;
+use serde::Serialize;
+
+use super::notes::Member;
+use crate::ledger::{self, Ledger};
+use crate::survey::Survey;
+use crate::time::Time;
+pub use day::{SyncDay, Verdict};
+use facts::Facts;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub day: NaiveDate,
+    /// When it was made, in RFC 3339.
+    pub made: String,
+    /// `ledger` or `files`.
+    pub made_from: &'static str,
+    /// The day is over for every sync.
+    pub complete: bool,
+    /// The worst first.
+    pub syncs: Vec<SyncDay>,
+}
+
+impl Report {
+    pub fn of_ledger(ledger: &Ledger, members: &[Member], day: NaiveDate, now: Time) -> ledger::Result<Self> {
+        let facts = members.iter().map(|member| ledger.read(|tables| Facts::of_ledger(tables, member, day, now)));
+        Ok(Report::new(facts.collect::<Result<_, _>>()?, "ledger", day, now))
+    }
+
+    pub fn of_survey(survey: &Survey, members: &[Member], day: NaiveDate, now: Time) -> Self {
+        Report::new(
+            members.iter().map(|member| Facts::of_survey(survey, member, day, now)).collect(),
+            "files",
+            day,
+            now,
+        )
+    }
+
+    fn new(facts: Vec<Facts>, made_from: &'static str, day: NaiveDate, now: Time) -> Self {
+        let mut syncs: Vec<_> = facts.iter().map(SyncDay::of).collect();
+        syncs.sort_by(|one, other| (one.verdict, &one.sync).cmp(&(other.verdict, &other.sync)));
+        Report { day, made: now.to_string(), made_from, complete: facts.iter().all(|facts| facts.day.is_over), syncs }
+    }
+
+    pub fn title(&self) -> String {
+        format!("{}{}", self.day.format("%A %Y-%m-%d"), if self.complete { "" } else { ", so far" })
+    }
+
+    /// The day in a sentence.
+    pub fn headline(&self) -> String {
+        let troubled = self.syncs.iter().filter(|sync| sync.verdict == Verdict::Attention).count();
+        match (troubled, self.syncs.len()) {
+            (0, _) if self.syncs.iter().all(|sync| sync.runs.seen == 0) => "no runs were seen.".into(),
+            (0, _) => "all is well.".into(),
+            (1, 1) => "the sync needs attention.".into(),
+            (1, all) => format!("1 of {all} syncs needs attention."),
+            (some, all) => format!("{some} of {all} syncs need attention."),
+        }
+    }
+}
+
+/// `1,234`, or `-` for what cannot be told.
+pub fn figure(number: Option<u64>) -> String {
+    number.map_or("-".into(), |number| indicatif::HumanCount(number).to_string())
+}

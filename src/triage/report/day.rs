@@ -1,0 +1,236 @@
+//! Judges one sync's day. Pure. What cannot be told stays absent, and a day that nothing is known of is never well.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::facts::{Facts, LOOKBACK};
+use super::figure;
+use crate::cause::{self, Class};
+use crate::health::Health;
+use crate::label::labels;
+use crate::run::{Outcome, RunSummary};
+use crate::schedule::Schedule;
+use crate::time::{HOUR, Time};
+use crate::triage::notes::{Note, NoteKind};
+
+/// Below this many rows a day, a half is chance.
+const FEWEST_USUAL: u64 = 20;
+
+labels! {
+    /// Worst first.
+    pub enum Verdict {
+        /// There are findings.
+        Attention = "attention",
+        /// The day is before all that is known of the sync.
+        Unknown = "unknown",
+        /// It had no runs, and was paused for some of the day.
+        Paused = "paused",
+        /// It had no runs, and none is known to have been due.
+        Quiet = "quiet",
+        Well = "well",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct SyncDay {
+    pub sync: String,
+    pub group: Option<String>,
+    /// The day's bounds in the sync's zone, in RFC 3339.
+    pub from: String,
+    pub to: String,
+    pub verdict: Verdict,
+    /// What needs attention, a sentence each.
+    pub findings: Vec<String>,
+    /// What else a reader should know, such as a pause.
+    pub notes: Vec<String>,
+    pub runs: Runs,
+    pub rows: Rows,
+    /// The most common first.
+    pub causes: Vec<CauseDay>,
+    /// The rows that loaded and failed in each hour since the day began.
+    #[serde(skip)]
+    pub(super) hours: Vec<(u64, u64)>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Runs {
+    pub expected: Option<u64>,
+    pub seen: u64,
+    pub outcomes: BTreeMap<Outcome, u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rows {
+    pub succeeded: Option<u64>,
+    /// How many load on such a day.
+    pub usual: Option<u64>,
+    pub failed: u64,
+    /// At the day's end, for a sync with a `key`.
+    pub outstanding: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CauseDay {
+    pub code: String,
+    pub fields: Vec<String>,
+    pub class: Class,
+    pub rows: u64,
+    pub meaning: &'static str,
+    pub remedy: &'static str,
+}
+
+impl SyncDay {
+    pub(super) fn of(facts: &Facts) -> Self {
+        let (config, day) = (&facts.member.config, &facts.day.span);
+        let is_known = facts.known_since.is_some_and(|since| since < day.end);
+        let (mut outcomes, mut hours) = (BTreeMap::new(), vec![(0, 0); 25]);
+        for run in facts.runs_in(day) {
+            *outcomes.entry(run.outcome).or_default() += 1;
+            let hour = &mut hours[(run.finished.since(day.start).div_duration_f64(HOUR) as usize).min(24)];
+            *hour = (hour.0 + run.succeeded.unwrap_or(0), hour.1 + run.failed);
+        }
+        hours.pop_if(|extra| *extra == (0, 0));
+        let runs =
+            Runs { expected: facts.expected_runs().filter(|_| is_known), seen: outcomes.values().sum(), outcomes };
+        let rows = Rows {
+            succeeded: facts.loaded(day).filter(|_| is_known),
+            usual: facts.usual_rows(),
+            failed: facts.runs_in(day).map(|run| run.failed).sum(),
+            outstanding: facts.outstanding,
+        };
+        let findings = [facts.missed_runs(&runs), facts.bad_runs(), facts.few_rows(&rows)];
+        let findings: Vec<_> = findings.into_iter().flatten().collect();
+        let verdict = match runs.seen {
+            _ if !findings.is_empty() => Verdict::Attention,
+            _ if !is_known => Verdict::Unknown,
+            0 if facts.pauses().next().is_some() => Verdict::Paused,
+            0 => Verdict::Quiet,
+            _ => Verdict::Well,
+        };
+        let (sync, group) = (config.name.to_string(), config.group.clone());
+        let (from, to, notes, causes) = (day.start.to_string(), day.end.to_string(), facts.remarks(), facts.by_cause());
+        SyncDay { sync, group, from, to, verdict, findings, notes, runs, rows, causes, hours }
+    }
+
+    /// Runs seen and expected, and rows loaded, usual, failed and outstanding.
+    pub fn figures(&self) -> [Option<u64>; 6] {
+        let SyncDay { runs, rows, .. } = self;
+        [Some(runs.seen), runs.expected, rows.succeeded, rows.usual, Some(rows.failed), rows.outstanding]
+    }
+
+    pub fn has_details(&self) -> bool {
+        !(self.findings.is_empty() && self.notes.is_empty() && self.causes.is_empty())
+    }
+}
+
+impl Facts<'_> {
+    fn pauses(&self) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(|(kind, _)| *kind == NoteKind::Pause).map(|(_, note)| note)
+    }
+
+    /// The parts of the day in which runs were due to have come: it was known, and not paused.
+    fn watched(&self) -> Vec<Range<Time>> {
+        let day = &self.day.span;
+        let end = if self.day.is_over { day.end } else { day.end - self.member.config.policy.grace };
+        let (mut start, mut spans) = (self.known_since.unwrap_or(end).max(day.start), Vec::new());
+        for pause in self.pauses() {
+            spans.push(start..pause.since.min(end));
+            start = start.max(pause.until);
+        }
+        spans.push(start..end);
+        spans.retain(|span| !span.is_empty());
+        spans
+    }
+
+    fn expected_runs(&self) -> Option<u64> {
+        let unseen = Health::default();
+        let health = self.member.state.as_ref().map_or(&unseen, |state| &state.health);
+        let due = |span: &Range<Time>| health.expected_runs(&self.member.config.policy, span.start, span.end);
+        due(&self.day.span).and(self.watched().iter().map(due).sum())
+    }
+
+    fn loaded(&self, span: &Range<Time>) -> Option<u64> {
+        let (runs, can_count) = (self.runs_in(span), !self.member.config.policy.failures_only);
+        let none = (can_count && runs.clone().all(|run| run.failed == 0)).then_some(0);
+        runs.filter_map(|run| run.succeeded).reduce(|sum, rows| sum + rows).or(none)
+    }
+
+    /// The median of the same weekday in the four weeks before; or with fewer than two of those, of the week before.
+    fn usual_rows(&self) -> Option<u64> {
+        let median = |days: &mut dyn Iterator<Item = u64>, fewest: usize| {
+            let spans = days.map(|days| self.day.earlier(days));
+            let known = spans.filter(|span| self.known_since.is_some_and(|since| since <= span.start));
+            let mut rows: Vec<_> = known.filter_map(|span| self.loaded(&span)).collect();
+            rows.sort_unstable();
+            (rows.len() >= fewest).then(|| rows[(rows.len() - 1) / 2])
+        };
+        median(&mut (7..=LOOKBACK).step_by(7), 2).or_else(|| median(&mut (1..=7), 3))
+    }
+
+    fn missed_runs(&self, runs: &Runs) -> Option<String> {
+        let expected = runs.expected?;
+        let least = match self.member.config.policy.schedule {
+            // A job that runs every 36 hours has days with no run.
+            Schedule::Every(interval) => {
+                self.watched().iter().map(|span| span.end.since(span.start).div_duration_f64(interval) as u64).sum()
+            }
+            Schedule::Learned => expected - expected / 5,
+            _ => expected,
+        };
+        // A run that was due before midnight may have finished after it.
+        let began_in_day = |run: &&RunSummary| self.day.span.contains(&run.started.unwrap_or(run.finished));
+        let came = runs.seen.max(self.runs.iter().filter(began_in_day).count() as u64);
+        let (seen, expected) = (figure(Some(runs.seen)), figure(Some(expected)));
+        (came < least - least / 20).then(|| format!("Runs are missing: {seen} seen, {expected} expected."))
+    }
+
+    fn bad_runs(&self) -> Option<String> {
+        let is_paused =
+            |run: &RunSummary| self.pauses().any(|pause| (pause.since..pause.until).contains(&run.finished));
+        let mut bad: BTreeMap<String, u64> = BTreeMap::new();
+        for run in self.runs_in(&self.day.span) {
+            if run.is_success(self.member.config.policy.max_failed_ratio) || is_paused(run) {
+                continue;
+            }
+            let what = match (run.outcome, run.reason.filter(|reason| *reason != crate::run::Reason::Unknown)) {
+                (Outcome::Partial, _) if run.succeeded.is_some() => "with too many failed rows".into(),
+                (Outcome::Partial, _) => "with failed rows".into(),
+                (Outcome::Failed, _) => "in which all rows failed".into(),
+                (outcome, Some(reason)) => format!("{outcome} ({reason})"),
+                (outcome, None) => outcome.to_string(),
+            };
+            *bad.entry(what).or_default() += 1;
+        }
+        let bad: Vec<_> = bad.into_iter().map(|(what, runs)| format!("{} {what}", figure(Some(runs)))).collect();
+        (!bad.is_empty()).then(|| format!("Runs went wrong: {}.", bad.join(", ")))
+    }
+
+    fn few_rows(&self, rows: &Rows) -> Option<String> {
+        let (loaded, usual) = rows.succeeded.zip(rows.usual)?;
+        let is_regular = self.member.config.policy.schedule != Schedule::Manual && self.pauses().next().is_none();
+        (is_regular && usual >= FEWEST_USUAL && loaded < usual / 2)
+            .then(|| format!("Few rows loaded: {}, against the usual {}.", figure(rows.succeeded), figure(rows.usual)))
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let zone = self.member.config.policy.zone;
+        let remark = |(kind, note): &(NoteKind, Note)| {
+            let what = if *kind == NoteKind::Pause { "Paused" } else { "Failing rows acknowledged" };
+            format!("{what} from {} until {}: {}", zone.show(note.since), zone.show(note.until), note.reason)
+        };
+        let rough = "Only the most common code of each run is kept this long, so the causes are approximate.";
+        self.notes.iter().map(remark).chain(self.has_rough_causes.then(|| rough.into())).collect()
+    }
+
+    fn by_cause(&self) -> Vec<CauseDay> {
+        let cause = |((code, fields), &rows): (&(String, Vec<String>), &u64)| {
+            let cause::Explanation { meaning, remedy } = cause::explain(code);
+            CauseDay { code: code.clone(), fields: fields.clone(), class: Class::of(code), rows, meaning, remedy }
+        };
+        let mut causes: Vec<_> = self.causes.iter().map(cause).collect();
+        causes.sort_by_key(|cause| std::cmp::Reverse(cause.rows));
+        causes
+    }
+}

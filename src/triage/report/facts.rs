@@ -1,0 +1,122 @@
+//! What happened to one sync on one day and in the weeks before it, from the ledger or from a survey of its files.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use chrono::{Days, NaiveDate};
+
+use crate::format::{OTHER, Secret};
+use crate::ledger::{self, Tables};
+use crate::run::{Run, RunSummary};
+use crate::survey::{Survey, SurveyedRun};
+use crate::time::{DAY, Time, Zone};
+use crate::triage::memory::{self, Files};
+use crate::triage::notes::{Member, Note, NoteKind};
+use crate::triage::when::When;
+
+/// How many days before it a day is compared with.
+pub const LOOKBACK: u64 = 28;
+
+/// A day in one zone, as far as it has got.
+#[derive(Clone)]
+pub struct Day {
+    date: NaiveDate,
+    zone: Zone,
+    pub span: Range<Time>,
+    pub is_over: bool,
+}
+
+impl Day {
+    pub fn new(date: NaiveDate, zone: Zone, now: Time) -> Self {
+        let (start, end) = (When::Day(date).since(now, zone), When::Day(date).until(now, zone));
+        Day { date, zone, span: start..end.min(now).max(start), is_over: end <= now }
+    }
+
+    /// The same part of the day that many days before.
+    pub fn earlier(&self, days: u64) -> Range<Time> {
+        let start = When::Day(self.date - Days::new(days)).since(self.span.end, self.zone);
+        start..self.zone.instant(self.zone.wall(self.span.end) - Days::new(days))
+    }
+
+    /// The runs that bear on it: those of the days that it is compared with, and those that only began in it.
+    fn context(&self) -> Range<Time> {
+        self.earlier(LOOKBACK).start..self.span.end + DAY
+    }
+}
+
+pub struct Facts<'a> {
+    pub member: &'a Member,
+    pub day: Day,
+    /// Nothing is known of the time before this.
+    pub known_since: Option<Time>,
+    /// Those of the day's context, the oldest first.
+    pub runs: Vec<RunSummary>,
+    /// The day's failed rows, by code and fields.
+    pub causes: BTreeMap<(String, Vec<String>), u64>,
+    /// Some runs are so old that only their most common code is left, and all their failed rows are put down to it.
+    pub has_rough_causes: bool,
+    pub outstanding: Option<u64>,
+    pub notes: Vec<(NoteKind, Note)>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(member: &'a Member, day: Day, first_run: Option<Time>, runs: Vec<RunSummary>) -> Self {
+        let known_since = first_run.into_iter().chain(member.state.as_ref().map(|state| state.first_seen)).min();
+        let (causes, notes) = Default::default();
+        Facts { member, day, known_since, runs, causes, has_rough_causes: false, outstanding: None, notes }
+    }
+
+    pub fn of_ledger(tables: &Tables, member: &'a Member, date: NaiveDate, now: Time) -> ledger::Result<Self> {
+        let (sync, day) = (&*member.config.name, Day::new(date, member.config.policy.zone, now));
+        let (Range { start, end }, context) = (day.span.clone(), day.context());
+        let runs = tables.summaries(sync, context.start, context.end, usize::MAX)?;
+        let mut facts = Facts::new(member, day, tables.first_run_time(sync)?, runs);
+        for run in facts.runs_in(&(start..end)).filter(|run| run.failed > 0).cloned().collect::<Vec<_>>() {
+            if let Some(details) = tables.run(run.id)? {
+                facts.add_causes(&details);
+                continue;
+            }
+            *facts.causes.entry((run.top_code.as_deref().unwrap_or(OTHER).into(), Vec::new())).or_default() +=
+                run.failed;
+            facts.has_rough_causes = true;
+        }
+        facts.outstanding = tables.row_level(sync, end)?;
+        for &kind in NoteKind::ALL {
+            facts.notes.extend(tables.notes_between(sync, kind, start, end)?.into_iter().map(|note| (kind, note)));
+        }
+        Ok(facts)
+    }
+
+    pub fn of_survey(survey: &Survey, member: &'a Member, date: NaiveDate, now: Time) -> Self {
+        let day = Day::new(date, member.config.policy.zone, now);
+        let is_its = |run: &&SurveyedRun| *run.sync == *member.config.name && run.outcome.is_some();
+        let (all, context) = (Vec::from_iter(survey.runs.iter().filter(is_its)), day.context());
+        let runs = all.iter().filter(|run| context.contains(&run.time)).filter_map(|run| summary(&run.run)).collect();
+        let mut facts = Facts::new(member, day.clone(), all.first().map(|run| run.time), runs);
+        all.iter().filter(|run| day.span.contains(&run.time)).for_each(|run| facts.add_causes(&run.run));
+        if let Some((key, first)) = member.config.key.as_deref().zip(all.first().filter(|run| run.time < day.span.end))
+        {
+            let place = &survey.places[first.place];
+            let files = Files { source: &*place.source, reader: &place.reader, secret: Secret::default(), key };
+            facts.outstanding = memory::outstanding_after(files, all.iter().map(|run| &run.run), day.span.end);
+        }
+        facts
+    }
+
+    pub fn runs_in(&self, span: &Range<Time>) -> impl Iterator<Item = &RunSummary> + Clone + use<'_> {
+        let before = |time: Time| self.runs.partition_point(|run| run.finished < time);
+        self.runs[before(span.start)..before(span.end.max(span.start))].iter()
+    }
+
+    fn add_causes(&mut self, run: &Run) {
+        for rows in run.tally().causes {
+            *self.causes.entry((rows.cause.code, rows.cause.fields)).or_default() += rows.rows;
+        }
+    }
+}
+
+fn summary(run: &Run) -> Option<RunSummary> {
+    let crate::run::Verdict { outcome, reason, started, finished, succeeded, failed, history } =
+        *run.verdict.as_ref()?;
+    Some(RunSummary { id: run.id?, started, finished, outcome, succeeded, failed, reason, top_code: None, history })
+}
