@@ -60,6 +60,17 @@ impl Tables<'_> {
         self.all("SELECT DISTINCT sync FROM row_backlog", [], |row| row.get(0))
     }
 
+    /// The id and the failed rows of each run with rows from a time on, the oldest first. They begin after the last
+    /// whose details are no longer kept, since that may have loaded what failed before it.
+    pub fn runs_to_replay(&self, sync: &str, since: Time) -> Result<Vec<(i64, u64)>> {
+        let sql = "SELECT id, failed, id IN (SELECT id FROM run_details) FROM runs
+                   WHERE sync = ? AND finished >= ? AND (failed > 0 OR succeeded > 0) ORDER BY finished, id";
+        let runs: Vec<(_, bool)> =
+            self.all(sql, params![sync, since], |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))?;
+        let kept = runs.rsplit(|(_, has_details)| !has_details).next().unwrap_or_default();
+        Ok(kept.iter().map(|(run, _)| *run).collect())
+    }
+
     /// Takes off a backlog that has been read, but not what was added meanwhile. False if it is no longer there.
     pub fn clear_row_backlog(&self, sync: &str, read: Backlog) -> Result<bool> {
         Ok(self.execute("DELETE FROM row_backlog WHERE sync = ? AND id <= ?", params![sync, read.through])? > 0)

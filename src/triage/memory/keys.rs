@@ -3,9 +3,11 @@
 use std::ops::ControlFlow;
 
 use super::summary::{Gap, MAX_ROWS};
+use crate::config::SourceConfig;
 use crate::format::{Reader, ResultRow, Rows, Secret, Tally};
 use crate::run::{Part, Run};
-use crate::source::Source;
+use crate::source::{Content, Source};
+use crate::survey;
 
 /// Set in the hash of a row whose key is blank. That hash is of all the row's cells.
 const KEYLESS: u64 = 1;
@@ -25,6 +27,8 @@ pub struct Files<'a> {
     pub reader: &'a Reader,
     pub secret: Secret,
     pub key: &'a str,
+    /// The source whose archives are searched for a file that is no longer in its place, which is slow.
+    pub archives: Option<&'a SourceConfig>,
 }
 
 /// The hashes of some of a run's rows.
@@ -101,21 +105,30 @@ impl Files<'_> {
         for part in run.parts.iter().filter(|part| count(&part.reading.tally()) > 0) {
             let visit =
                 |row: &ResultRow, column| pick(row, column).map_or(ControlFlow::Continue(()), |hash| keys.add(hash));
-            let gap = self.walk(part, visit).err();
+            let gap = self.walk(run, part, visit).err();
             keys.gap = keys.gap.or(gap);
         }
         keys.tidy();
         keys
     }
 
-    fn walk(&self, part: &Part, mut visit: impl FnMut(&ResultRow, usize) -> ControlFlow<()>) -> Result<(), Gap> {
-        let (content, size) = (self.source.open(&part.path).map_err(|_| Gap::Unreadable)?, part.stat.size);
+    fn open(&self, run: &Run, part: &Part) -> Option<Box<dyn Content + '_>> {
         // The next run may have written over fixed names, with the same size and the same ends.
-        let is_as_counted = self.source.stat(&part.path).is_ok_and(|stat| stat == Some(part.stat))
-            || !part.claim.identity.is_fixed() && Reader::is_intact(&part.reading, &*content, size).unwrap_or(false);
-        if !is_as_counted {
-            return Err(Gap::Unreadable);
-        }
+        let is_as_counted = |content: &dyn Content| {
+            self.source.stat(&part.path).is_ok_and(|stat| stat == Some(part.stat))
+                || !run.is_fixed() && Reader::is_intact(&part.reading, content, part.stat.size).unwrap_or(false)
+        };
+        let live = self.source.open(&part.path).ok().filter(|content| is_as_counted(&**content));
+        live.or_else(|| survey::open_counted(self.archives?, run, part).ok())
+    }
+
+    fn walk(
+        &self,
+        run: &Run,
+        part: &Part,
+        mut visit: impl FnMut(&ResultRow, usize) -> ControlFlow<()>,
+    ) -> Result<(), Gap> {
+        let (content, size) = (self.open(run, part).ok_or(Gap::Unreadable)?, part.stat.size);
         let layout = &self.reader.layout(&part.claim, &*content, size).map_err(|_| Gap::Unreadable)?;
         let column = layout.input.iter().position(|(_, name)| is_same_name(name, self.key)).ok_or(Gap::NoKeyColumn)?;
         Rows { content: &*content, layout, size }.each(|row| visit(row, column)).map_err(|_| Gap::Unreadable)

@@ -78,7 +78,7 @@ impl Listener for RunListener {
         let is_next = |memory: &&mut Memory| memory.summary.newest <= Some(verdict.finished);
         match draft.memory.as_mut().filter(is_next).zip(self.ledger()) {
             Some((memory, ledger)) if !can_wait && draft.left_since.is_none() => {
-                memory.read(Files { source, reader, secret: ledger.secret(), key: &key }, &[run]);
+                memory.read(Files { source, reader, secret: ledger.secret(), key: &key, archives: None }, &[run]);
             }
             _ => {
                 draft.left_since = Some(draft.left_since.unwrap_or(verdict.finished).min(verdict.finished));

@@ -3,6 +3,7 @@
 //! While a sync has a backlog, nothing else changes its memory. A replay stores its result and takes off the backlog
 //! in one transaction, so one that is cut short is simply done again.
 
+use std::iter::repeat;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -19,6 +20,8 @@ use crate::tracker::SyncView;
 /// How many runs, and about how many failed rows, are held at once.
 const BATCH_RUNS: usize = 256;
 const BATCH_ROWS: u64 = 200_000;
+/// How many of the newest runs are looked for in the archives too.
+const FROM_ARCHIVES: usize = 300;
 
 /// Brings the row memory of these syncs up to date.
 pub fn catch_up(ledger: &Ledger, syncs: &[SyncView]) -> anyhow::Result<()> {
@@ -30,16 +33,19 @@ pub(super) fn replay(ledger: &Ledger, view: &SyncView, now: Time) -> anyhow::Res
     let begin = |tables: &Tables| {
         store::follow_key(tables, sync, Some(key), now)?;
         let Some(backlog) = tables.row_backlog(sync)? else { return Ok(None) };
-        let runs = tables.summaries(sync, backlog.since.max(now - REMEMBERED), Time(i64::MAX), usize::MAX)?;
+        let runs = tables.runs_to_replay(sync, backlog.since.max(now - REMEMBERED))?;
         Ok(Some((backlog, runs, Memory::load(tables, sync, Summary::load(tables, sync, key)?, now)?)))
     };
-    let Some((backlog, mut runs, mut memory)) = ledger.write(begin)? else { return Ok(()) };
-    runs.retain(|run| run.failed > 0 || run.succeeded > Some(0));
+    let Some((backlog, runs, mut memory)) = ledger.write(begin)? else { return Ok(()) };
     let ((source, _), reader) = (source::connect(&view.source, Arc::default()), view.source.reader(ledger.secret()));
-    let files = Files { source: &*source, reader: &reader, secret: ledger.secret(), key };
+    let live = Files { source: &*source, reader: &reader, secret: ledger.secret(), key, archives: None };
+    let (older, newer) = runs.split_at(runs.len().saturating_sub(FROM_ARCHIVES));
+    let stretches = [(older, live), (newer, Files { archives: Some(&view.source), ..live })];
     let (newest, gap) = (memory.summary.newest, memory.summary.gap);
-    for batch in batches(&runs, |run| run.failed) {
-        let runs = ledger.read(|tables| batch.iter().filter_map(|run| tables.run(run.id).transpose()).collect());
+    for (batch, files) in
+        stretches.into_iter().flat_map(|(runs, files)| batches(runs, |(_, failed)| *failed).zip(repeat(files)))
+    {
+        let runs = ledger.read(|tables| batch.iter().filter_map(|(id, _)| tables.run(*id).transpose()).collect());
         let runs: Vec<Run> = runs?;
         memory.read(files, &Vec::from_iter(&runs));
         // Files that are gone are passed over, but not those of a source that has gone down.

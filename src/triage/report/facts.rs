@@ -97,7 +97,8 @@ impl<'a> Facts<'a> {
         if let Some((key, first)) = member.config.key.as_deref().zip(all.first().filter(|run| run.time < day.span.end))
         {
             let place = &survey.places[first.place];
-            let files = Files { source: &*place.source, reader: &place.reader, secret: Secret::default(), key };
+            let files =
+                Files { source: &*place.source, reader: &place.reader, secret: Secret::default(), key, archives: None };
             facts.outstanding = memory::outstanding_after(files, all.iter().map(|run| &run.run), day.span.end);
         }
         facts

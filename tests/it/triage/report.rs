@@ -1,0 +1,116 @@
+//! `loadwatch report`.
+
+use chrono::{Days, NaiveDate};
+use loadwatch::demo::writer::{Failure, key};
+use loadwatch::time::{HOUR, Time, Zone};
+use serde_json::{Value, json};
+
+use crate::support::Home;
+
+/// A zone with no changes of the clocks, whose midnight is not on a whole hour of UTC.
+const SETTINGS: &str = "key = \"EXT_ID\"\nschedule = \"0 6,18 * * *\"\ntimezone = \"Asia/Kathmandu\"\ngroup = \"crm\"";
+
+fn zone() -> Zone {
+    "Asia/Kathmandu".parse().unwrap()
+}
+
+fn date(days_ago: u64) -> NaiveDate {
+    zone().wall(Time::now()).date() - Days::new(days_ago)
+}
+
+/// Two runs a day of 100 rows. Three days ago the second was missed, and most of the first failed. The next day all
+/// but two of those loaded.
+fn three_weeks() -> Home {
+    let home = Home::new();
+    for (days_ago, hour) in (1..=21).flat_map(|days_ago| [(days_ago, 6), (days_ago, 18)]) {
+        let (good, bad) = match (days_ago, hour) {
+            (3, 6) => (0..70, 70..100),
+            (3, _) => continue,
+            (..3, _) => (0..98, 98..100),
+            _ => (0..100, 0..0),
+        };
+        let time = zone().instant(date(days_ago).and_hms_opt(hour, 1, 0).unwrap());
+        let mut run = home.job().zone(zone()).at(time).start().unwrap();
+        run.succeed(good).unwrap().fail(bad, Failure::BAD_EMAIL).unwrap();
+        run.close().unwrap();
+    }
+    home
+}
+
+fn of_day(home: &Home, days_ago: u64, config: &str) -> Value {
+    home.json(&["report", "--day", &date(days_ago).to_string(), config])
+}
+
+#[test]
+fn a_day_shows_its_runs_rows_and_causes_alike_from_the_files_and_from_the_ledger() {
+    let home = three_weeks();
+    let config = home.config(SETTINGS);
+    let days = [1, 3, 4, 30];
+    let from_files = days.map(|days_ago| of_day(&home, days_ago, config));
+    assert!(!home.path("state").exists());
+    let [yesterday, bad, before, unknown] = from_files.each_ref().map(|report| &report["syncs"][0]);
+
+    assert_eq!(bad["verdict"], "attention");
+    assert_eq!(bad["runs"], json!({"expected": 2, "seen": 1, "outcomes": {"partial": 1}}));
+    assert_eq!(bad["rows"], json!({"succeeded": 70, "usual": 200, "failed": 30, "outstanding": 30}));
+    assert_eq!(bad["findings"].as_array().unwrap().len(), 3);
+    assert_eq!((&bad["causes"][0]["code"], &bad["causes"][0]["rows"]), (&json!("INVALID_EMAIL_ADDRESS"), &json!(30)));
+    assert_eq!((&yesterday["verdict"], &yesterday["rows"]["outstanding"]), (&json!("well"), &json!(2)));
+    assert_eq!(before["rows"]["outstanding"], 0);
+    assert_eq!((&unknown["verdict"], &unknown["rows"]["succeeded"]), (&json!("unknown"), &Value::Null));
+
+    home.agent(&[config]).expect("rows_outstanding", 2.0);
+    std::fs::remove_dir_all(home.status()).unwrap();
+    for (days_ago, from_files) in days.into_iter().zip(&from_files) {
+        let report = of_day(&home, days_ago, config);
+        assert_eq!((&report["made_from"], &report["syncs"]), (&json!("ledger"), &from_files["syncs"]));
+    }
+    let done = home.expect(0, &["report", config]);
+    assert!(done.stdout.contains(&format!("{}: all is well.", date(1))), "{}", done.stdout);
+    assert!(done.stderr.contains("No agent is running"));
+}
+
+#[test]
+fn no_form_holds_row_data_and_a_reason_stays_text() {
+    let home = Home::new();
+    let config = home.config(SETTINGS);
+    let mut run = home.job().start().unwrap();
+    run.fail(0..3, Failure::BAD_EMAIL).unwrap().fail(3..5, "Mr Quill owes {n}").unwrap();
+    run.close().unwrap();
+    home.agent(&[config]).expect("rows_outstanding", 5.0);
+    home.expect(0, &["pause", "crm", "--until=1h", "--reason=<script>x</script>", config]);
+    let report = |form| home.expect(0, &["report", "--day=today", "--sync=crm", "--output", form, config]).stdout;
+    for text in ["text", "json", "html"].map(report) {
+        assert!(text.contains("INVALID_EMAIL_ADDRESS") && text.contains("Paused from"), "{text}");
+        assert!(!text.contains("example.test") && !text.contains("Quill") && !text.contains(&key(1)), "{text}");
+    }
+    let page = report("html");
+    assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("src="), "{page}");
+}
+
+#[test]
+fn runs_are_not_expected_during_a_pause() {
+    use loadwatch::triage::notes::{Note, NoteKind};
+    let home = three_weeks();
+    let config = home.config(SETTINGS);
+    drop(home.agent(&[config]));
+    let since = zone().instant(date(3).and_hms_opt(5, 0, 0).unwrap());
+    let pause = Note { since, until: since + 20 * HOUR, reason: "refresh".into(), group: None };
+    let ledger = loadwatch::ledger::StateDir::new(&home.path("state")).ledger().unwrap();
+    ledger.write(|tables| tables.add_note("contacts", NoteKind::Pause, &pause)).unwrap();
+    let day = &of_day(&home, 3, config)["syncs"][0];
+    assert_eq!((&day["runs"]["expected"], &day["findings"]), (&json!(0), &json!([])));
+}
+
+#[test]
+fn a_bare_folder_needs_no_configuration_and_a_bad_day_or_name_is_refused() {
+    let home = Home::new();
+    let pair = home.job().load(7, 0).unwrap();
+    let day = Zone::Local.wall(pair.success.metadata().unwrap().modified().unwrap().into()).date().to_string();
+    let sync = &home.json(&["report", "status", "--day", &day])["syncs"][0];
+    assert_eq!(sync["rows"], json!({"succeeded": 7, "usual": null, "failed": 0, "outstanding": null}));
+    assert!(home.expect(2, &["report", "status", "--day=2999-01-01"]).stderr.contains("has not begun"));
+    assert!(home.expect(2, &["report", "status", "--day=03/09/2026"]).stderr.contains("is not a day"));
+    assert!(home.expect(2, &["report", "status", "--sync=x"]).stderr.contains("The syncs are: status"));
+    assert!(home.expect(2, &["report"]).stderr.contains("or a folder"));
+}
