@@ -90,7 +90,7 @@ fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'st
         lines.push((if n == 0 { "deadline" } else { "then" }, when(deadline)));
     }
     if let (Some(log), Some(is_up)) = (&config.log, view.log_up) {
-        let job = config.process.as_deref().unwrap_or(&config.name);
+        let job = config.job();
         let state = if is_up {
             format!("as job `{job}` (set `process` if it has another name there)")
         } else {

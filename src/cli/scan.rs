@@ -21,7 +21,12 @@ const OTHERS_SHOWN: usize = 8;
 
 const EXPECTED: &str = "loadwatch knows these by itself:
   Data Loader   success<stamp>.csv and error<stamp>.csv, or fixed names like accountsuccess.csv
-For other names, set `success` and `error` in a configuration file.";
+  Data Factory  copyactivity-logs/<activity>/<run id>/<guid>.txt, PT1H.json, or an activity's saved output
+  DataStage     an extract's file of IDs and download paths
+  Bulk API      Id,Success,Created,Error files, or <job id>-success-records.csv
+  SFDMU         <Object>_<operation>_target.csv
+  Workbench     Salesforce Id,Result,Status files
+For other names, set `success` and `error` in a configuration file; for other loaders, format = \"csv\".";
 
 #[derive(clap::Args)]
 pub struct Args {

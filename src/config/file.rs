@@ -17,7 +17,7 @@ use super::archive::{self, ArchiveTable};
 use super::otlp::OtlpConfig;
 use super::values::{Parsed, Span};
 use super::{Config, Location, SyncConfig, SyncName, absolute};
-use crate::format::{FormatId, Pattern, ReadSettings};
+use crate::format::{CsvSettings, DataStageSettings, FormatId, Pattern, ReadSettings};
 use crate::health::{Origin, Policy};
 use crate::schedule::Schedule;
 use crate::time::{SECOND, Zone};
@@ -44,6 +44,9 @@ struct SyncTable {
     group: Option<String>,
     success: Option<Parsed<Pattern>>,
     error: Option<Parsed<Pattern>>,
+    results: Option<Parsed<Pattern>>,
+    csv: Option<CsvSettings>,
+    datastage: Option<DataStageSettings>,
     #[serde(default)]
     columns: Vec<String>,
     encoding: Option<Parsed<Charset>>,
@@ -143,7 +146,7 @@ impl SyncTable {
         }
         let location = Location::Folder(absolute(&base.join(&self.dir)).or_else(|error| fault(span.clone(), error))?);
         let archive = archive::resolve(archive, self.archive.as_ref(), location.folder(), base);
-        let archive = archive.or_else(|problem| fault(span, problem))?;
+        let archive = archive.or_else(|problem| fault(span.clone(), problem))?;
         let defaults = SyncConfig::new(self.name.0, location, Origin::Configured);
         let schedule = match (self.schedule, self.every) {
             (Some(_), Some(every)) => return fault(every.span(), "a sync has `schedule` or `every`: remove one"),
@@ -161,14 +164,34 @@ impl SyncTable {
             ratio => ratio.map_or(defaults.policy.max_failed_ratio, Spanned::into_inner),
         };
         let span_or = |span: Option<Parsed<Span>>, default| span.map_or(default, |span| span.0.0);
-        Ok(SyncConfig {
-            read: ReadSettings {
-                format: self.format,
-                success: self.success.map(|pattern| pattern.0),
-                error: self.error.map(|pattern| pattern.0),
-                encoding: self.encoding.map(|charset| charset.0.0),
-                columns: self.columns,
+        let tables =
+            [self.csv.as_ref().map(|_| FormatId::Custom), self.datastage.as_ref().map(|_| FormatId::DataStage)];
+        let format = self.format.or(tables[0]).or(tables[1]);
+        if tables.into_iter().flatten().any(|table| Some(table) != format) {
+            return fault(span, "[sync.csv] goes only with format = \"csv\", and [sync.datastage] with \"datastage\"");
+        }
+        if self.results.is_some() && format.is_none_or(|format| format == FormatId::DataLoader) {
+            return fault(span, "`results` is for files with good and failed rows together: set `format` to theirs");
+        }
+        let datastage = self.datastage.unwrap_or_default();
+        let read = ReadSettings {
+            format,
+            success: self.success.map(|pattern| pattern.0),
+            error: self.error.map(|pattern| pattern.0),
+            results: self.results.map(|pattern| pattern.0),
+            encoding: self.encoding.map(|charset| charset.0.0),
+            columns: self.columns,
+            csv: self.csv.unwrap_or_default(),
+            datastage: DataStageSettings {
+                downloads: datastage.downloads.map(|folder| base.join(folder)),
+                ..datastage
             },
+        };
+        if format == Some(FormatId::Custom) {
+            read.csv.check(&read).or_else(|problem| fault(span, problem))?;
+        }
+        Ok(SyncConfig {
+            read,
             object: self.object,
             group: self.group,
             key: self.key,

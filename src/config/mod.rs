@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use crate::format::{ReadSettings, Reader, Secret};
+use crate::format::{ReadSettings, Reader, ReadingSync, Secret};
 use crate::health::{Origin, Policy};
 use crate::schedule::Schedule;
 use crate::time::{MINUTE, Zone};
@@ -149,7 +149,12 @@ impl SyncConfig {
 
     /// Whether a loader's name for a job means this sync.
     pub fn is_called(&self, job: &str) -> bool {
-        self.process.as_deref().unwrap_or(&self.name).eq_ignore_ascii_case(job)
+        self.job().eq_ignore_ascii_case(job)
+    }
+
+    /// What the loader calls its job.
+    pub fn job(&self) -> &str {
+        self.process.as_deref().unwrap_or(&self.name)
     }
 }
 
@@ -178,7 +183,12 @@ impl std::fmt::Display for Location {
 
 impl SourceConfig {
     pub fn reader(&self, secret: Secret) -> Reader {
-        Reader::new(self.syncs.iter().map(|sync| (sync.name.to_string(), sync.read.clone())).collect(), secret)
+        let reading = |sync: &Arc<SyncConfig>| ReadingSync {
+            name: sync.name.to_string(),
+            job: sync.job().into(),
+            settings: Arc::new(sync.read.clone()),
+        };
+        Reader::new(self.syncs.iter().map(reading).collect(), secret)
     }
 
     /// The name that people know an object by: `[objects]` names the key prefixes of custom ones.

@@ -15,7 +15,7 @@ pub enum Role {
     Unprocessed,
 }
 
-/// What makes files one run. Keys are in lower case.
+/// What makes files one run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Identity {
     /// The name holds the run's start. Files of one stem and folder pair by nearest stamp.
@@ -86,6 +86,11 @@ pub struct Claim {
 }
 
 impl Claim {
+    /// A claim to any file of text, which its contents will have to bear out.
+    pub fn by_contents(format: FormatId, path: &str) -> Option<Self> {
+        stem(path, &["csv", "txt", "tsv", "dat", "out"]).map(|_| Claim::whole_run(format, path, Strength::Contents))
+    }
+
     /// A claim to a file that holds a whole run, and may be written again by the next.
     pub fn whole_run(format: FormatId, path: &str, strength: Strength) -> Self {
         let (role, identity, partner) = (Role::Mixed, Identity::Fixed(path.to_lowercase()), Partner::NotAlways);
@@ -97,6 +102,12 @@ impl Claim {
 pub fn stem<'a>(path: &'a str, endings: &[&str]) -> Option<&'a str> {
     let (stem, ending) = split_path(path).1.rsplit_once('.')?;
     endings.iter().any(|known| known.eq_ignore_ascii_case(ending)).then_some(stem)
+}
+
+/// A name without a suffix that it has, in any letter case.
+pub fn without<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
+    let (rest, end) = name.split_at_checked(name.len().checked_sub(suffix.len())?)?;
+    end.eq_ignore_ascii_case(suffix).then_some(rest)
 }
 
 /// Whether a path holds enough digits for a date, so that later runs will use other paths.

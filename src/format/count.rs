@@ -89,7 +89,7 @@ fn count_range(rows: &Rows, secret: Secret, from: u64, to: u64) -> Result<Count,
     let end = rows.walk(from, to, |row| {
         let counter = &mut counters[usize::from(row.is_unended)];
         match row.row {
-            Row::Loaded(action) => counter.loaded(action, || row.id_bytes()),
+            Row::Loaded(action) => counter.loaded(action, row.bytes, || row.id_bytes()),
             Row::Failed(failure) => {
                 let is_plain = failure.code.0.is_empty() && failure.fields.0.is_empty() && !row.is_unended;
                 let place = last_place.filter(|_| is_plain && last_message == failure.message.0).unwrap_or_else(|| {
@@ -99,10 +99,11 @@ fn count_range(rows: &Rows, secret: Secret, from: u64, to: u64) -> Result<Count,
                 last_place = is_plain.then_some(place);
                 counter.failed(place);
             }
-            Row::None | Row::Odd(_) => {}
+            _ => {}
         }
         ControlFlow::Continue(())
     })?;
-    let [whole, unended] = counters.map(Counter::finish);
+    let [mut whole, unended] = counters.map(Counter::finish);
+    whole.flaw = end.flaw.map(|(row, why)| (row, why.into()));
     Ok(Count { whole, cursor: end.cursor, unended, tail: end.tail })
 }

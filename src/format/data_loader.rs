@@ -61,7 +61,9 @@ impl Format for DataLoader {
                 Some(Columns { variant: CLASSIC, id: Some(0), result: last, own: vec![0, last], ..columns })
             }
             // Bulk API 1.0's own results also end in `Error`, but hold good rows too.
-            Role::Error if last == 3 && is(0, "Id") && is(1, "Success") && is(2, "Created") => None,
+            Role::Error if super::layout::find_run(header, &super::bulk_1::HEADER).is_some_and(|at| at + 3 == last) => {
+                None
+            }
             Role::Error if is(0, "sf__Id") && is(1, "sf__Error") => Some(bulk_2),
             Role::Error if is(last, "ERROR") => {
                 Some(Columns { variant: CLASSIC, result: last, own: vec![last], ..columns })

@@ -1,9 +1,11 @@
 //! Finds a file's header, whatever its separator and whatever stands above it, and says where things are in a row.
 
 use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::csv::{Cell, Charset, Dialect, Record};
-use super::{Claim, FormatId, ReadSettings, Role};
+use super::csv::{self, Cell, Charset, Dialect, Record};
+use super::{Claim, FormatId, ReadSettings, Role, Row, Strength};
 use crate::source::{Content, Range};
 
 /// The most columns that a file may have. Salesforce allows an object about 900 fields.
@@ -29,17 +31,25 @@ pub struct Columns {
     pub ragged: bool,
     /// False where the first record is already a row.
     pub has_header: bool,
+    /// The columns of a failure's code, fields and message, where settings give them.
+    pub why: [Option<usize>; 3],
+    /// The column that holds the whole input row, as CSV.
+    pub nested: Option<usize>,
+    /// The folder that the rows' downloads are in.
+    pub downloads: Option<PathBuf>,
 }
 
 impl Columns {
     pub fn new(role: Role) -> Self {
-        Columns { role, variant: 0, id: None, result: 0, own: Vec::new(), ragged: false, has_header: true }
+        let (variant, id, result, own, why, nested, downloads) = Default::default();
+        Columns { role, variant, id, result, own, ragged: false, has_header: true, why, nested, downloads }
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub format: FormatId,
+    pub settings: Arc<ReadSettings>,
     pub charset: Charset,
     pub dialect: Dialect,
     pub columns: Columns,
@@ -55,44 +65,92 @@ pub struct Layout {
 
 impl Layout {
     /// Finds the layout of a file that `claim` is right about.
-    pub fn find(head: &Head, claim: &Claim, settings: &ReadSettings) -> io::Result<Option<Layout>> {
-        let (format, charset) = (claim.format.format(), Charset::of(&head.bytes, settings.encoding));
-        let (decoder, body) = (charset.decoder(), &head.bytes[charset.mark as usize..]);
-        for dialect in format.dialects(settings) {
-            let try_record = |record: Record, (start, end): (u64, u64)| {
-                let width = record.width();
-                let text = |cell| decoder.cell(&record, cell).trim().to_owned();
-                let names: Vec<_> = record.cells().take(MAX_COLUMNS + 1).map(text).collect();
-                let columns = format.columns(claim, &names, settings)?;
-                let names = if columns.has_header { names } else { default_names(width, &columns, settings) };
-                // A spreadsheet may add columns with no name at the end.
-                let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-                let input = names.into_iter().take(named).enumerate().filter(|(n, _)| !columns.own.contains(n));
-                let input = input.collect();
-                let start = charset.mark + if columns.has_header { end } else { start };
-                let quoted = dialect.separator == b',' && record.raw().starts_with(b"\"");
-                Some(Layout { format: claim.format, charset, dialect, columns, width, input, start, quoted })
-            };
-            let (mut chunks, mut tried) = (charset.chunks(body, dialect, 2048), 0);
+    pub fn find(head: &Head, claim: &Claim, settings: &Arc<ReadSettings>) -> io::Result<Option<Layout>> {
+        let charset = Charset::of(&head.bytes, settings.encoding);
+        let body = &head.bytes[charset.mark as usize..];
+        for dialect in claim.format.format().dialects(settings) {
+            let fit = |record: &Record, span| Layout::at(record, span, claim, settings, charset, dialect);
+            let (mut chunks, mut tried) = (charset.chunks(body, dialect, body.len() as u64), 0);
             while tried <= MAX_TITLES && chunks.advance()? {
-                for record in chunks.records().filter(|record| !record.is_blank()).take(MAX_TITLES + 1 - tried) {
+                let records = || chunks.records().filter(|record| !record.is_blank());
+                for (n, record) in records().take(MAX_TITLES + 1 - tried).enumerate() {
                     tried += 1;
-                    if record.width() > MAX_COLUMNS && claim.strength > super::Strength::Contents {
+                    if record.width() > MAX_COLUMNS && claim.strength > Strength::Contents {
                         let message = format!("it has more than the limit of {MAX_COLUMNS} columns");
                         return Err(io::Error::new(io::ErrorKind::InvalidData, message));
                     }
-                    if let Some(layout) = try_record(record, chunks.span(&record)) {
-                        return Ok(Some(layout));
+                    let Some(mut layout) = fit(&record, chunks.span(&record)) else { continue };
+                    let is_row = |record: &Record| {
+                        !matches!(layout.format.format().row(&layout, *record), Row::None | Row::Odd(_))
+                    };
+                    if !layout.columns.has_header {
+                        // Rows that did not show the layout are rows all the same.
+                        let first = records().take(n).find(is_row);
+                        layout.start = first.map_or(layout.start, |first| charset.mark + chunks.span(&first).0);
+                    } else if layout.columns.nested.is_some() {
+                        let first = records().skip(n + 1).chain(chunks.unended()).find(is_row);
+                        let width = first.map_or(0, |first| layout.unpack(&first, |cells| cells.len()));
+                        let names = default_names(width.max(settings.columns.len()), &[], settings);
+                        layout.input = names.into_iter().enumerate().collect();
                     }
+                    return Ok(Some(layout));
                 }
             }
             let is_unended = tried <= MAX_TITLES && head.bytes.len() as u64 == head.size && !chunks.ends_in_quote();
             let span = (chunks.consumed(), body.len() as u64);
-            if let Some(layout) = chunks.tail().filter(|_| is_unended).and_then(|record| try_record(record, span)) {
+            if let Some(layout) = chunks.tail().filter(|_| is_unended).and_then(|record| fit(&record, span)) {
                 return Ok(Some(layout));
             }
         }
         Ok(None)
+    }
+
+    /// The layout that `record` shows, if it is the header or, where there is none, a row. `span` is where it lies.
+    fn at(
+        record: &Record,
+        span: (u64, u64),
+        claim: &Claim,
+        settings: &Arc<ReadSettings>,
+        charset: Charset,
+        dialect: Dialect,
+    ) -> Option<Layout> {
+        let (width, decoder) = (record.width(), charset.decoder());
+        let text = |cell| decoder.cell(record, cell).trim().to_owned();
+        let names: Vec<_> = record.cells().take(MAX_COLUMNS + 1).map(text).collect();
+        let columns = claim.format.format().columns(claim, &names, settings)?;
+        let names = if columns.has_header { names } else { default_names(width, &columns.own, settings) };
+        // A spreadsheet may add columns with no name at the end.
+        let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let input = names.into_iter().take(named).enumerate().filter(|(n, _)| !columns.own.contains(n)).collect();
+        let start = charset.mark + if columns.has_header { span.1 } else { span.0 };
+        let quoted = dialect.separator == b',' && record.raw().starts_with(b"\"");
+        Some(Layout {
+            format: claim.format,
+            settings: settings.clone(),
+            charset,
+            dialect,
+            columns,
+            width,
+            input,
+            start,
+            quoted,
+        })
+    }
+
+    /// Whether the file itself names the input's columns.
+    pub fn names_input(&self) -> bool {
+        self.columns.has_header && self.columns.nested.is_none()
+    }
+
+    /// Calls `with` on the cells of the row that is nested in a record. A null is an empty cell, and the comma that
+    /// ends the row starts no cell.
+    pub(super) fn unpack<T>(&self, record: &Record, with: impl FnOnce(&[Cell]) -> T) -> T {
+        let row = self.columns.nested.map(|column| record.cell(column).bytes()).unwrap_or_default();
+        csv::with_record(&row, Dialect { spaced: true, ..Dialect::plain(b',') }, |row| {
+            let mut cells: Vec<_> = row.cells().collect();
+            cells.pop_if(|last| last.0.is_empty());
+            with(&cells)
+        })
     }
 
     #[inline]
@@ -103,10 +161,17 @@ impl Layout {
 }
 
 /// Names for the cells of a file with no header: the `columns` setting, and then `column_4` and so on.
-fn default_names(width: usize, columns: &Columns, settings: &ReadSettings) -> Vec<String> {
+fn default_names(width: usize, own: &[usize], settings: &ReadSettings) -> Vec<String> {
     let mut given = settings.columns.iter().cloned();
-    let mut name = |n| (!columns.own.contains(&n)).then(|| given.next()).flatten();
+    let mut name = |n| (!own.contains(&n)).then(|| given.next()).flatten();
     (0..width).map(|n| name(n).unwrap_or_else(|| format!("column_{}", n + 1))).collect()
+}
+
+/// Where these names stand side by side in a header, in any letter case.
+pub(super) fn find_run(header: &[String], names: &[&str]) -> Option<usize> {
+    header
+        .windows(names.len())
+        .position(|run| run.iter().zip(names).all(|(name, wanted)| name.eq_ignore_ascii_case(wanted)))
 }
 
 /// The start of a file.

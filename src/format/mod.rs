@@ -1,17 +1,25 @@
 //! From bytes to rows. Each loader's format is one file that implements [`Format`]; recognising, streaming and
 //! counting are shared. Nothing here touches a folder or the clock.
 
+pub mod activity;
+mod bulk_1;
+mod bulk_2;
 mod claim;
 mod count;
 pub mod csv;
+mod custom;
+mod data_factory;
 mod data_loader;
+mod datastage;
 mod layout;
 mod reader;
 mod reading;
 mod rows;
 mod settings;
+mod sfdmu;
 mod stamp;
 mod tally;
+mod workbench;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -19,18 +27,27 @@ use std::time::Duration;
 use crate::label::labels;
 pub use claim::{Claim, Identity, Partner, Role, Strength, is_dated};
 use csv::{Cell, Dialect, Record};
+pub use custom::CsvSettings;
 pub use data_loader::neutral_folder;
+pub use datastage::{DataStageSettings, download_key};
 pub use layout::{Columns, Layout};
-pub use reader::{Examined, Reader};
+pub use reader::{Examined, Reader, ReadingSync};
 pub use reading::{Problem, Reading, Shape};
 pub use rows::{ResultRow, Rows};
 pub use settings::{Pattern, ReadSettings};
 pub use stamp::Stamp;
-pub use tally::{Cause, CauseRows, OTHER, Secret, Tally};
+pub use tally::{Cause, CauseRows, OTHER, Secret, Tally, is_zero};
 
 labels! {
     pub enum FormatId {
         DataLoader = "data-loader",
+        DataFactory = "data-factory",
+        DataStage = "datastage",
+        Bulk1 = "bulk-1",
+        Bulk2 = "bulk-2",
+        Sfdmu = "sfdmu",
+        Workbench = "workbench",
+        Custom = "csv",
     }
 }
 
@@ -38,6 +55,13 @@ impl FormatId {
     pub fn format(self) -> &'static dyn Format {
         match self {
             FormatId::DataLoader => &data_loader::DataLoader,
+            FormatId::DataFactory => &data_factory::DataFactory,
+            FormatId::DataStage => &datastage::DataStage,
+            FormatId::Bulk1 => &bulk_1::Bulk1,
+            FormatId::Bulk2 => &bulk_2::Bulk2,
+            FormatId::Sfdmu => &sfdmu::Sfdmu,
+            FormatId::Workbench => &workbench::Workbench,
+            FormatId::Custom => &custom::Custom,
         }
     }
 }
@@ -62,6 +86,8 @@ pub enum Row<'a> {
     /// It is no row's result.
     None,
     Loaded(Action),
+    /// A download of so many bytes is there. Those who walk [`Rows`] see it as `Loaded`.
+    Downloaded(u64),
     Failed(Failure<'a>),
     /// It does not fit the format. The text says what is wrong, and quotes nothing from the file.
     Odd(Cow<'static, str>),
@@ -123,7 +149,25 @@ pub trait Format: Sync {
         None
     }
 
-    fn ending(&self) -> Ending;
+    /// For a layout with a nested row: what is wrong with a record that is nevertheless counted, or passed over.
+    fn flaw(&self, _layout: &Layout, _record: &Record) -> Option<&'static str> {
+        None
+    }
+
+    /// Why a file that has this format's name and not its header is something else, rather than unreadable.
+    fn other_use(&self, _head: &[u8]) -> Option<&'static str> {
+        None
+    }
+
+    fn ending(&self) -> Ending {
+        Ending::Pause(Duration::from_secs(2))
+    }
+
+    /// For a run that is one file: how long after its last write more rows may be added to it. A file that is
+    /// longer after that, however it begins, has been written again by the next run.
+    fn appends_within(&self) -> Duration {
+        Duration::MAX
+    }
 
     /// Whether its own files say how many rows succeeded.
     fn counts_successes(&self, _settings: &ReadSettings) -> bool {

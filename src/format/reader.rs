@@ -1,19 +1,29 @@
 //! Recognises and reads the files of one source, by the settings of the syncs that share it.
 
 use std::io;
+use std::sync::Arc;
 
 use super::layout::Head;
 use super::reading::check;
-use super::{Claim, FormatId, Layout, Problem, ReadSettings, Reading, Rows, Secret, Shape, Strength};
+use super::{
+    Claim, FormatId, Layout, Problem, ReadSettings, Reading, Rows, Secret, Shape, Strength, activity, datastage,
+};
 use crate::source::{Content, split_path};
 
 pub struct Reader {
-    /// Each sync's name and settings.
-    syncs: Vec<(String, ReadSettings)>,
-    /// For files that no sync's pattern claims.
-    shared: ReadSettings,
+    syncs: Vec<ReadingSync>,
+    /// For files that no sync claims.
+    shared: Arc<ReadSettings>,
     formats: Vec<FormatId>,
     secret: Secret,
+}
+
+/// What a [`Reader`] needs of a sync.
+pub struct ReadingSync {
+    pub name: String,
+    /// What the loader calls its job.
+    pub job: String,
+    pub settings: Arc<ReadSettings>,
 }
 
 pub enum Examined {
@@ -23,15 +33,25 @@ pub enum Examined {
 }
 
 impl Reader {
-    pub fn new(syncs: Vec<(String, ReadSettings)>, secret: Secret) -> Self {
-        let named: Option<Vec<_>> = syncs.iter().map(|(_, settings)| settings.format).collect();
+    pub fn new(syncs: Vec<ReadingSync>, secret: Secret) -> Self {
+        let named: Option<Vec<_>> = syncs.iter().map(|sync| sync.settings.format).collect();
         let is_allowed = |format: &FormatId| named.as_ref().is_none_or(|named| named.contains(format));
         let formats = FormatId::ALL.iter().copied().filter(is_allowed).collect();
         let shared = match &syncs[..] {
-            [(_, only)] => only.clone(),
-            _ => ReadSettings { encoding: syncs.iter().find_map(|(_, sync)| sync.encoding), ..Default::default() },
+            [only] => only.settings.clone(),
+            _ => Arc::new(ReadSettings {
+                encoding: syncs.iter().find_map(|sync| sync.settings.encoding),
+                ..Default::default()
+            }),
         };
         Reader { syncs, shared, formats, secret }
+    }
+
+    /// Whether a file may hold what Data Factory says of its activities, rather than rows.
+    pub fn may_hold_activities(&self, path: &str) -> bool {
+        activity::may_hold_activities(path)
+            && self.formats.contains(&FormatId::DataFactory)
+            && self.claims(path).is_err()
     }
 
     /// What the path alone suggests, the strongest first; or else why it is no result file.
@@ -39,8 +59,8 @@ impl Reader {
         if let Some(reason) = never_a_result(split_path(path).1) {
             return Err(reason);
         }
-        let by_pattern = |(name, settings): &(String, ReadSettings)| {
-            settings.claim(path).map(|claim| Claim { sync: Some(name.clone()), ..claim })
+        let by_pattern = |sync: &ReadingSync| {
+            sync.settings.claim(path).map(|claim| Claim { sync: Some(sync.name.clone()), ..claim })
         };
         let mut claims: Vec<_> = match self.syncs.iter().find_map(by_pattern) {
             Some(claim) => vec![claim],
@@ -69,6 +89,7 @@ impl Reader {
                 let text = format!("it fits both {} and {other}: set `format` to the one that it is", claim.format);
                 result(claim, Reading::unreadable(Problem::lasting(text)))
             }
+            (Ok((_, Found::Other(reason))), _) => Examined::Other(reason),
             (Ok((_, Found::Empty)), Some(claim)) => result(claim, Reading::default()),
             (Ok((_, Found::Nothing)), Some(claim)) => {
                 let text = format!("it does not start with {}", claim.format.format().expected(claim.role));
@@ -99,7 +120,7 @@ impl Reader {
     /// The layout of a file that was recognised before, for walking its [`Rows`].
     pub fn layout(&self, claim: &Claim, content: &dyn Content, size: u64) -> Result<Layout, Problem> {
         match self.recognise(std::slice::from_ref(claim), content, size)? {
-            Found::One(_, layout) => Ok(layout),
+            Found::One(_, layout) => Ok(*layout),
             _ => Err(Problem::lasting("it has changed since it was counted".into())),
         }
     }
@@ -107,15 +128,17 @@ impl Reader {
     /// The format and layout of a file, without counting it. `None` if it is empty or no result file.
     pub fn identify(&self, path: &str, content: &dyn Content, size: u64) -> Result<Option<(Claim, Layout)>, Problem> {
         match self.recognise(&self.claims(path).unwrap_or_default(), content, size)? {
-            Found::One(claim, layout) => Ok(Some((claim, layout))),
+            Found::One(claim, layout) => Ok(Some((claim, *layout))),
             _ => Ok(None),
         }
     }
 
-    fn settings(&self, claim: &Claim) -> &ReadSettings {
-        let claimant = self.syncs.iter().find(|(name, _)| Some(name) == claim.sync.as_ref());
-        let of_format = || self.syncs.iter().find(|(_, settings)| settings.format == Some(claim.format));
-        claimant.or_else(of_format).map_or(&self.shared, |(_, settings)| settings)
+    fn settings(&self, claim: &Claim) -> &Arc<ReadSettings> {
+        let find = |test: &dyn Fn(&ReadingSync) -> bool| self.syncs.iter().find(|sync| test(sync));
+        let sync = find(&|sync| Some(&sync.name) == claim.sync.as_ref())
+            .or_else(|| find(&|sync| claim.job.as_ref().is_some_and(|job| job.eq_ignore_ascii_case(&sync.job))))
+            .or_else(|| find(&|sync| sync.settings.format == Some(claim.format) && sync.settings.columns.is_empty()));
+        sync.map_or(&self.shared, |sync| &sync.settings)
     }
 
     fn recognise(&self, claims: &[Claim], content: &dyn Content, size: u64) -> Result<Found, Problem> {
@@ -133,14 +156,17 @@ impl Reader {
                 if let Some((claim, layout)) = fitting.next() {
                     let claim = Claim { role: layout.columns.role, ..claim.clone() };
                     return Ok(match fitting.next() {
-                        None => Found::One(claim, layout),
-                        Some((other, _)) => Found::Two(claim, other.format),
+                        None => Found::One(claim, Box::new(layout)),
+ Some((other, _)) => Found::Two(claim, other.format),
                     });
                 }
             }
             let may_be_wide = memchr::memchr_iter(b'\n', &head.bytes).nth(20).is_none();
             if size <= most || !may_be_wide {
-                break;
+                let by_name = claims.first().filter(|claim| claim.strength == Strength::Form);
+                return Ok(by_name
+                    .and_then(|claim| claim.format.format().other_use(&head.bytes))
+                    .map_or(Found::Nothing, Found::Other));
             }
         }
         Ok(Found::Nothing)
@@ -150,12 +176,17 @@ impl Reader {
 enum Found {
     Empty,
     Nothing,
-    One(Claim, Layout),
+    /// It is something else, for this reason.
+    Other(&'static str),
+    One(Claim, Box<Layout>),
     Two(Claim, FormatId),
 }
 
 /// Why a file of this name is passed over, whatever is in it.
 fn never_a_result(name: &str) -> Option<&'static str> {
+    if datastage::is_download(name) {
+        return Some("it is a download");
+    }
     let name = name.to_lowercase();
     let stem = name.rsplit_once('.').map_or(&name[..], |(stem, _)| stem);
     let numbered = stem.strip_suffix(')').and_then(|stem| stem.rsplit_once('('));
@@ -175,7 +206,7 @@ fn never_a_result(name: &str) -> Option<&'static str> {
         Some("it is a hidden or temporary file")
     } else if stem.ends_with(" copy")
         || stem.starts_with("copy of ")
-        || is_numbered && ["success", "error"].iter().any(|word| stem.contains(word))
+        || is_numbered && !stem.contains("-records") && ["success", "error"].iter().any(|word| stem.contains(word))
         || ["success", "error"].into_iter().find_map(after_stamp).is_some()
     {
         Some("it is a person's copy of a result file")

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::count::count;
 use super::rows::Tail;
 use super::{Rows, Secret, Tally};
-use crate::source::{Content, Range};
+use crate::source::{Content, Range, downloads};
 
 /// How much of each end of a file its check covers.
 const CHECKED: u64 = 4096;
@@ -70,6 +70,9 @@ pub struct Reading {
     pub signature: Option<u64>,
     /// The header is quoted, as a loader writes it.
     pub quoted: bool,
+    /// How many further copies of downloads lie in the folder of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copies: Option<u64>,
 }
 
 impl Reading {
@@ -82,6 +85,17 @@ impl Reading {
             Shape::Unreadable(problem) => Some(problem),
             _ => None,
         }
+    }
+
+    /// What a person should be told of it: why it is unreadable, or else what is wrong with a row that it has.
+    pub fn complaint(&self) -> Option<Problem> {
+        let flaw = || {
+            self.whole
+                .flaw
+                .as_ref()
+                .map(|(row, why)| Problem::lasting(format!("at row {row}, {why}; the other rows are counted")))
+        };
+        self.problem().cloned().or_else(flaw)
     }
 
     /// All its rows.
@@ -106,7 +120,10 @@ impl Reading {
             Tail::None if !rows.ends_at_block() => Shape::Closed,
             Tail::None | Tail::Unended => Shape::Whole,
         };
-        let columns: Vec<_> = rows.layout.input.iter().map(|(_, name)| name.clone()).collect();
+        let layout = rows.layout;
+        let columns: Vec<_> =
+            layout.input.iter().filter(|_| layout.names_input()).map(|(_, name)| name.clone()).collect();
+        let is_mapped = layout.settings.datastage.downloads.is_some();
         Ok(Reading {
             shape,
             cursor: counted.cursor,
@@ -115,7 +132,8 @@ impl Reading {
             check: check(rows.content, rows.size)?,
             signature: Some(xxh3_64(columns.join("\0").to_lowercase().as_bytes())),
             columns,
-            quoted: rows.layout.quoted,
+            quoted: layout.quoted,
+            copies: layout.columns.downloads.as_deref().and_then(|folder| downloads::copies(folder, is_mapped)),
         })
     }
 

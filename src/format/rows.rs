@@ -30,6 +30,8 @@ pub struct ResultRow<'a> {
     pub decoder: &'a Decoder,
     /// It is the last, and has no line ending.
     pub is_unended: bool,
+    /// The size of its download.
+    pub bytes: u64,
 }
 
 /// What follows a file's last line ending.
@@ -45,6 +47,8 @@ pub enum Tail {
 pub(super) struct End {
     pub cursor: u64,
     pub tail: Tail,
+    /// The first record that was flawed, by the number of the row that it is or comes before.
+    pub flaw: Option<(u64, &'static str)>,
 }
 
 pub(super) enum Stop {
@@ -90,21 +94,23 @@ impl Rows<'_> {
         let (layout, format) = (self.layout, self.layout.format.format());
         let decoder = &layout.charset.decoder();
         let mut chunks = layout.charset.chunks(Range { content: self.content, from, to }, layout.dialect, to - from);
-        let mut number = 0;
+        let (mut number, mut flaw) = (0, None);
         while chunks.advance()? {
             for mut record in chunks.records() {
                 loop {
                     let may_be_joined = layout.columns.ragged && (number < 256 || record.width() > layout.width);
                     let joined_at = may_be_joined.then(|| format.joined_at(layout, &record)).flatten();
                     let (first, rest) = joined_at.map_or((record, record), |at| record.split_at(at));
+                    if layout.columns.nested.is_some() && flaw.is_none() {
+                        flaw = format.flaw(layout, &first).map(|why| (number + 1, why));
+                    }
                     match format.row(layout, first) {
                         Row::None => {}
                         Row::Odd(why) => return Err(Stop::Odd { row: number + 1, why }),
                         row => {
                             number += 1;
-                            let row = ResultRow { number, row, record: first, layout, decoder, is_unended: false };
-                            if visit(&row).is_break() {
-                                return Ok(End { cursor: from, tail: Tail::None });
+                            if visit(&ResultRow::new(number, row, first, layout, decoder)).is_break() {
+                                return Ok(End { cursor: from, tail: Tail::None, flaw });
                             }
                         }
                     }
@@ -117,24 +123,35 @@ impl Rows<'_> {
         }
         let cursor = from + chunks.consumed();
         let Some(record) = chunks.tail().filter(|record| chunks.ends_in_quote() || !record.is_blank()) else {
-            return Ok(End { cursor, tail: Tail::None });
+            return Ok(End { cursor, tail: Tail::None, flaw });
         };
         let is_full = record.width() == layout.width || layout.columns.ragged && record.width() > layout.columns.result;
-        let lacks_last_cell = layout.quoted && record.last().0.is_empty() && record.raw().starts_with(b"\"");
+        let is_all_quoted = layout.quoted && format.ending() == Ending::Blocks;
+        let lacks_last_cell = is_all_quoted && record.last().0.is_empty() && record.raw().starts_with(b"\"");
         let is_whole = is_full && !lacks_last_cell && !chunks.ends_in_quote() && !self.ends_at_block();
         let tail = match is_whole.then(|| format.row(layout, record)) {
             None | Some(Row::Odd(_)) => Tail::Torn,
             Some(Row::None) => Tail::None,
             Some(row) => {
-                let _ = visit(&ResultRow { number: number + 1, row, record, layout, decoder, is_unended: true });
+                let _ =
+                    visit(&ResultRow { is_unended: true, ..ResultRow::new(number + 1, row, record, layout, decoder) });
                 Tail::Unended
             }
         };
-        Ok(End { cursor, tail })
+        Ok(End { cursor, tail, flaw })
     }
 }
 
 impl<'a> ResultRow<'a> {
+    #[inline]
+    fn new(number: u64, row: Row<'a>, record: Record<'a>, layout: &'a Layout, decoder: &'a Decoder) -> Self {
+        let (row, bytes) = match row {
+            Row::Downloaded(bytes) => (Row::Loaded(super::Action::Downloaded), bytes),
+            row => (row, 0),
+        };
+        ResultRow { number, row, record, layout, decoder, is_unended: false, bytes }
+    }
+
     pub fn failure(&self) -> Option<&Failure<'a>> {
         match &self.row {
             Row::Failed(failure) => Some(failure),
@@ -161,14 +178,24 @@ impl<'a> ResultRow<'a> {
 
     /// The input's own cells, in the order of `layout.input`. A cell that the loader left out is empty.
     pub fn cells(&self) -> Vec<Cow<'a, str>> {
+        if self.layout.columns.nested.is_some() {
+            return self.layout.unpack(&self.record, |cells| cells.iter().map(|cell| self.owned(*cell)).collect());
+        }
         let mut cells = self.record.cells().enumerate();
         let mut next = |column: usize| cells.find(|(n, _)| *n == column).map(|(_, cell)| cell).unwrap_or_default();
         self.layout.input.iter().map(|(column, _)| self.decoder.cell(&self.record, next(*column))).collect()
     }
 
+    fn owned(&self, cell: super::Cell) -> Cow<'a, str> {
+        self.decoder.cell(&self.record, cell).into_owned().into()
+    }
+
     /// The cell of the input's column `n`, as [`Self::cells`] would give it, without the cost of the others.
     #[inline]
     pub fn cell(&self, n: usize) -> Cow<'a, str> {
+        if self.layout.columns.nested.is_some() {
+            return self.layout.unpack(&self.record, |cells| self.owned(cells.get(n).copied().unwrap_or_default()));
+        }
         let cell = self.layout.input.get(n).map(|(column, _)| self.record.cell(*column)).unwrap_or_default();
         self.decoder.cell(&self.record, cell)
     }

@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::claim::job_name;
-use super::{Claim, FormatId, Identity, Partner, Role, Stamp, Strength};
+use super::{Claim, CsvSettings, DataStageSettings, FormatId, Identity, Partner, Role, Stamp, Strength};
 use crate::source::split_path;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,25 +12,29 @@ pub struct ReadSettings {
     pub format: Option<FormatId>,
     pub success: Option<Pattern>,
     pub error: Option<Pattern>,
+    /// For files that hold good and failed rows together.
+    pub results: Option<Pattern>,
     pub encoding: Option<&'static Encoding>,
     /// The input's columns: they claim runs in a shared folder, and name the cells of a file with no header.
     pub columns: Vec<String>,
+    pub csv: CsvSettings,
+    pub datastage: DataStageSettings,
 }
 
 impl ReadSettings {
     pub fn has_patterns(&self) -> bool {
-        self.success.is_some() || self.error.is_some()
+        self.success.is_some() || self.error.is_some() || self.results.is_some()
     }
 
     /// The claim to a file that one of the patterns matches.
     pub(super) fn claim(&self, path: &str) -> Option<Claim> {
-        let patterns = [(Role::Success, &self.success), (Role::Error, &self.error)];
+        let patterns = [(Role::Success, &self.success), (Role::Error, &self.error), (Role::Mixed, &self.results)];
         let matches = patterns.iter().filter_map(|(role, pattern)| Some((*role, pattern.as_ref()?.wild_part(path)?)));
         // Where both match, as `*.csv` and `*_bad.csv` may, the one that leaves less to its wildcards is meant.
         let (role, wild) = matches.min_by_key(|(_, wild)| wild.len())?;
         let format = self.format.unwrap_or(FormatId::DataLoader);
-        let by_name = format.format().claim(path).filter(|claim| claim.role == role);
-        let (Some(success), Some(_)) = (&self.success, &self.error) else {
+        let by_name = format.format().claim(path).filter(|claim| claim.role == role || role == Role::Mixed);
+        let (Some(success), Some(_), false) = (&self.success, &self.error, role == Role::Mixed) else {
             let lone = || Claim { role, ..Claim::whole_run(format, path, Strength::Setting) };
             return Some(Claim { strength: Strength::Setting, ..by_name.unwrap_or_else(lone) });
         };
@@ -74,8 +78,11 @@ impl std::str::FromStr for Pattern {
         let glob = GlobBuilder::new(&text).literal_separator(true).backslash_escape(false).build();
         let matcher =
             glob.map_err(|error| format!("`{written}` is not a pattern: {}", error.kind()))?.compile_matcher();
-        let ends = text.find(['*', '?', '[', '{']).zip(text.rfind(['*', '?', ']', '}']));
-        let plain = ends.map(|(first, last)| (first, text.len() - last - 1));
+        // A class of one character is how a glob spells that character itself.
+        let escapes = ["[[]", "[]]", "[{]", "[}]", "[*]", "[?]"];
+        let bare = escapes.iter().fold(text.clone(), |bare, escape| bare.replace(escape, "_"));
+        let ends = bare.find(['*', '?', '[', '{']).zip(bare.rfind(['*', '?', ']', '}']));
+        let plain = ends.map(|(first, last)| (first, bare.len() - last - 1));
         Ok(Pattern { text, matcher, plain })
     }
 }

@@ -71,6 +71,16 @@ pub struct Tally {
     /// The key prefix of the first good row's ID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
+    /// The size of the rows' downloads.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub bytes: u64,
+    /// The first row that was counted, or passed over, although something is wrong with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<(u64, String)>,
+}
+
+pub fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 impl Tally {
@@ -105,6 +115,8 @@ impl Tally {
             kept.rows += rows;
             kept.examples.extend(examples.iter().take(MAX_EXAMPLES - kept.examples.len()).map(|row| row + before));
         }
+        self.bytes += later.bytes;
+        self.flaw = self.flaw.take().or_else(|| later.flaw.clone().map(|(row, why)| (row + before, why)));
         self.prefix = self.prefix.take().or_else(|| later.prefix.clone());
     }
 
@@ -149,9 +161,10 @@ impl Counter {
 
     /// Counts a good row. `id` is asked for only until one has given the prefix.
     #[inline]
-    pub fn loaded<'a>(&mut self, action: Action, id: impl FnOnce() -> &'a [u8]) {
+    pub fn loaded<'a>(&mut self, action: Action, bytes: u64, id: impl FnOnce() -> &'a [u8]) {
         self.rows += 1;
         self.actions[action as usize] += 1;
+        self.tally.bytes += bytes;
         if self.tally.prefix.is_none() {
             let id = Some(id()).filter(|id| cause::id::is_id(id));
             self.tally.prefix = id.map(|id| String::from_utf8_lossy(&id[..3]).into());

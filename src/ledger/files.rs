@@ -27,6 +27,8 @@ pub enum FileKind {
     Fixed = 2,
     /// A second copy of a result file.
     Copy = 3,
+    /// A diagnostic log or a saved output of Data Factory. Its size is as far as it has been read.
+    Activities = 4,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +52,7 @@ pub struct Unreadable {
 pub(super) const FILES: &str = "SELECT path, size, modified, kind, run, problem, passing, files.sync FROM files";
 
 pub(super) fn file_row(row: &Row) -> Result<FileRow> {
-    let kinds = [FileKind::Other, FileKind::Unique, FileKind::Fixed, FileKind::Copy];
+    let kinds = [FileKind::Other, FileKind::Unique, FileKind::Fixed, FileKind::Copy, FileKind::Activities];
     let passing = row.get(6)?;
     Ok(FileRow {
         path: row.get(0)?,

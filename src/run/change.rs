@@ -1,7 +1,7 @@
 //! What it means when the files of a finished run change, or turn up in another place.
 
 use super::{Part, Run};
-use crate::format::{Identity, Role, Strength};
+use crate::format::{Identity, Partner, Role};
 use crate::time::{HOUR, SECOND, Time};
 
 /// How a file differs from when its run was counted. All but `Same` and `Gone` carry its present state.
@@ -60,14 +60,16 @@ pub fn meaning(run: &Run, changes: &[Change], now: Time) -> Meaning {
     let was_misread = run.verdict.is_none() || run.parts.iter().any(|part| part.reading.problem().is_some());
     match run.identity() {
         Some(Identity::Fixed(_)) => {
-            // A copying tool sets the mtime back just after writing, and a file that people download is only touched.
+            // A copying tool sets the mtime back just after writing.
             let is_backdated = pairs().all(|(old, new)| new.time < old.time && now.since(old.quiet_since) < 3 * SECOND);
-            let is_download =
-                run.claim().is_some_and(|claim| claim.strength == Strength::Contents && claim.job.is_none());
+            let is_appended = |(old, new): (&Part, &Part)| {
+                old.claim.partner == Partner::NotAlways
+                    && new.time.since(old.time) < old.claim.format.format().appends_within()
+            };
             let may_go_on = !run.abandoned && !run.parts.iter().all(Part::is_closed);
             match () {
-                () if is_touch && (is_backdated || is_download) => Meaning::Touch,
-                () if is_growth && (may_go_on || is_download) => Meaning::Growth,
+                () if is_touch && is_backdated => Meaning::Touch,
+                () if is_growth && (may_go_on && run.parts.len() > 1 || pairs().all(is_appended)) => Meaning::Growth,
                 () if is_loaders => Meaning::NewRun,
                 () if is_growth => Meaning::Growth,
                 () if was_misread && !is_touch => Meaning::Attempt,

@@ -37,16 +37,22 @@ pub fn is_over(run: &Run, now: Time, patience: Patience, writer: impl FnOnce() -
     match patience.awaited.filter(|awaited| run.reports.iter().all(|report| report.witness != *awaited)) {
         Some(Witness::Exec) if !is_closed || quiet < patience.settle.max(30 * SECOND) => return false,
         Some(Witness::Log) if quiet < CLOSING => return false,
+        // Azure delivers the diagnostic log minutes after the session log.
+        Some(Witness::Activity) if quiet < 6 * patience.settle => return false,
         _ if is_closed => return true,
         _ => {}
     }
-    let is_whole = run.parts.iter().all(|part| part.is_closed() || part.reading.is_unended());
+    // SFDMU writes only a byte order mark when it has no rows.
+    let is_bare =
+        |part: &super::Part| part.claim.role == Role::Mixed && part.reading.shape == Shape::Empty && part.stat.size > 0;
+    let is_whole = run.parts.iter().all(|part| part.is_closed() || part.reading.is_unended() || is_bare(part));
     let blind = patience.settle.max(patience.longest_empty.map_or(2 * HOUR, |longest| 2 * longest));
     // How long it must have been quiet if nothing has its files open, and if that cannot be told.
     let (free, unknown) = match run.format().format().ending() {
-        _ if run.reports.iter().any(|report| report.witness == Witness::Exec) => (Duration::ZERO, Duration::ZERO),
+        _ if run.reports.iter().any(|report| report.witness != Witness::Log) => (Duration::ZERO, Duration::ZERO),
         _ if !run.reports.is_empty() => (Duration::ZERO, CLOSING),
         _ if run.is_copied() => (COPY_PAUSE.min(patience.settle), COPY_PAUSE.min(patience.settle)),
+        Ending::Pause(_) if run.is_lone() => (patience.settle, patience.settle),
         Ending::Pause(_) if is_whole && patience.first_look => (Duration::ZERO, Duration::ZERO),
         Ending::Pause(pause) if is_whole => (pause.min(patience.settle), pause.min(patience.settle)),
         Ending::Pause(_) => (patience.settle, patience.settle),
@@ -64,6 +70,9 @@ pub fn is_over(run: &Run, now: Time, patience: Patience, writer: impl FnOnce() -
 
 /// Why files that are named like results are none.
 pub fn dismissal(run: &Run) -> Option<&'static str> {
+    if run.activity().is_some_and(|report| report.is_foreign) {
+        return Some("it is of a copy to something other than Salesforce");
+    }
     let [only] = &run.parts[..] else { return None };
     let (claim, reading) = (&only.claim, &only.reading);
     if claim.partner == Partner::NotAlways || claim.strength > Strength::Word {
@@ -81,7 +90,9 @@ pub fn dismissal(run: &Run) -> Option<&'static str> {
 pub fn counts(run: &Run) -> (Option<u64>, u64) {
     let tally = run.tally();
     let tells = |part: &super::Part| part.claim.role <= Role::Mixed && part.reading.problem().is_none();
-    (run.parts.iter().any(tells).then(|| tally.succeeded()), tally.failed())
+    let reported = run.activity().and_then(|report| report.counts);
+    let failed = tally.failed().max(reported.map_or(0, |(_, skipped)| skipped));
+    ((reported.is_some() || run.parts.iter().any(tells)).then(|| tally.succeeded()), failed)
 }
 
 /// How a run that is over ended; or why its files say nothing of that.
@@ -97,15 +108,19 @@ pub fn verdict(run: &Run, zone: Zone, history: bool) -> Result<Verdict, &'static
     let any =
         |test: &dyn Fn(Role, &Shape) -> bool| run.parts.iter().any(|part| test(part.claim.role, &part.reading.shape));
     let is_unreadable = any(&|_, shape| matches!(shape, Shape::Unreadable(_)));
-    let is_cut = any(&|role, shape| *shape == Shape::Torn || *shape == Shape::Empty && role != Role::Mixed);
+    let is_cut = any(&|_, shape| {
+        *shape == Shape::Torn || *shape == Shape::Empty && run.format().format().ending() == Ending::Blocks
+    });
     let is_aborted =
         run.parts.iter().any(|part| part.claim.role == Role::Unprocessed && part.reading.tally().rows() > 0);
     let outcome = match succeeded {
         _ if !has_rows && (stop.is_some() || any(&|role, shape| role == Role::Success && *shape == Shape::Empty)) => {
             Outcome::Fatal
         }
-        _ if is_unreadable && failed == 0 && stop.is_none() => return Err("the other file of its run is unreadable"),
-        None if !has_rows => return Err("it has no rows, and no success file says that the run went well"),
+        _ if is_unreadable && failed == 0 && run.activity().is_none() && stop.is_none() => {
+            return Err("the other file of its run is unreadable");
+        }
+        None if !has_rows => return Err("it has no rows, and nothing says that the run went well"),
         _ if stop.is_some() || is_cut || is_aborted => Outcome::Interrupted,
         _ if !has_rows => Outcome::Idle,
         _ if failed == 0 => Outcome::Succeeded,

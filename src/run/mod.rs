@@ -11,7 +11,7 @@ mod totals;
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Claim, FormatId, Identity, Role, Shape, Stamp, Tally};
+use crate::format::{Action, Claim, FormatId, Identity, Role, Shape, Stamp, Tally};
 use crate::time::{Time, Zone};
 pub use outcome::{Outcome, Reason, RunSummary};
 pub use part::Part;
@@ -89,12 +89,23 @@ impl Run {
 
     /// What the ledger finds it by.
     pub fn key(&self) -> Option<&str> {
-        self.identity().map(Identity::key)
+        self.identity().map(Identity::key).or_else(|| self.activity()?.run_id.as_deref())
     }
 
     /// The job's name, where its paths have one.
     pub fn job(&self) -> Option<&str> {
-        self.parts.iter().find_map(|part| part.claim.job.as_deref())
+        let reported = self.activity().and_then(|report| report.job.as_deref());
+        reported.or_else(|| self.parts.iter().find_map(|part| part.claim.job.as_deref()))
+    }
+
+    /// What Data Factory has said of it.
+    pub fn activity(&self) -> Option<&Report> {
+        self.reports.iter().find(|report| report.witness == Witness::Activity)
+    }
+
+    /// Drops what witnesses have said of an earlier attempt. Data Factory speaks of the whole run, and only once.
+    pub fn forget_endings(&mut self, is_stale: impl Fn(&Report) -> bool) {
+        self.reports.retain(|report| report.witness == Witness::Activity || !is_stale(report));
     }
 
     pub fn stamp(&self) -> Option<Stamp> {
@@ -107,7 +118,8 @@ impl Run {
     }
 
     pub fn format(&self) -> FormatId {
-        self.claim().map_or(FormatId::DataLoader, |claim| claim.format)
+        let reported = self.activity().map_or(FormatId::DataLoader, |_| FormatId::DataFactory);
+        self.claim().map_or(reported, |claim| claim.format)
     }
 
     pub fn has(&self, role: Role) -> bool {
@@ -125,7 +137,7 @@ impl Run {
 
     /// Whether no file of it holds anything, so that nothing in them says whose it is.
     pub fn is_empty(&self) -> bool {
-        self.parts.iter().all(|part| part.reading.shape == Shape::Empty)
+        self.activity().is_none() && self.parts.iter().all(|part| part.reading.shape == Shape::Empty)
     }
 
     /// The input's columns and their signature, from the file that shows them best.
@@ -137,13 +149,20 @@ impl Run {
     pub fn tally(&self) -> Tally {
         let mut tally = Tally::default();
         self.parts.iter().for_each(|part| tally.append(&part.reading.tally()));
+        if let Some((copied @ 1.., _)) = self.activity().and_then(|report| report.counts) {
+            tally.actions.insert(Action::Loaded, copied);
+        }
         tally
     }
 
-    /// Its time so far: that of its newest file, or where it has none, of its end.
+    /// Its time so far: that of its newest file, unless it has none or Data Factory has given its end.
     pub fn time(&self) -> Time {
         let written = self.parts.iter().map(|part| part.time).max();
-        written.or(self.reports.iter().map(|report| report.ended).max()).unwrap_or_default()
+        self.activity()
+            .map(|report| report.ended)
+            .or(written)
+            .or(self.reports.iter().map(|report| report.ended).max())
+            .unwrap_or_default()
     }
 
     /// When it began, by the best witness there is.

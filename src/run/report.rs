@@ -12,6 +12,8 @@ pub enum Witness {
     Exec,
     /// Data Loader's `sdl.log`.
     Log,
+    /// Data Factory's diagnostic log, or an activity's saved output.
+    Activity,
 }
 
 /// A witness's word that a run has ended.
@@ -33,6 +35,12 @@ pub struct Report {
     pub exit_code: Option<i32>,
     /// The W3C `traceparent` of whatever started the run.
     pub parent: Option<String>,
+    /// The ID that Data Factory gave the run, and the folder of its session log.
+    pub run_id: Option<String>,
+    #[serde(skip)]
+    pub log_folder: Option<String>,
+    /// It was a copy to something other than Salesforce.
+    pub is_foreign: bool,
 }
 
 impl Report {

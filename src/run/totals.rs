@@ -19,6 +19,9 @@ pub struct Counted {
     pub failed: u64,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub codes: BTreeMap<String, u64>,
+    /// The size of its downloads.
+    #[serde(skip_serializing_if = "crate::format::is_zero")]
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,24 +41,22 @@ impl Counted {
         more.actions.iter().for_each(|(action, rows)| *self.actions.entry(*action).or_default() += rows);
         more.codes.iter().for_each(|(code, rows)| *self.codes.entry(code.clone()).or_default() += rows);
         self.failed += more.failed;
+        self.bytes += more.bytes;
     }
 }
 
 impl Totals {
     /// Gives `run` its verdict, and counts what that has beyond any earlier one.
     pub fn count(&mut self, run: &mut Run, verdict: Verdict) {
-        let mut tally = run.tally();
-        let unexplained = verdict.succeeded.unwrap_or(0).saturating_sub(tally.succeeded());
-        if unexplained > 0 {
-            *tally.actions.entry(Action::Loaded).or_default() += unexplained;
-        }
+        let tally = run.tally();
         let mut gain = Counted {
             actions: excess(&run.counted.actions, &tally.actions),
             failed: verdict.failed.saturating_sub(run.counted.failed),
             codes: excess(&run.counted.codes, &tally.codes()),
+            bytes: tally.bytes.saturating_sub(run.counted.bytes),
         };
         run.counted.add(&gain);
-        if !gain.is_empty() || !gain.codes.is_empty() {
+        if gain != Counted::default() {
             self.fold_rare_codes(&mut gain.codes);
             self.objects.entry(run.object.as_deref().unwrap_or(UNKNOWN_OBJECT).into()).or_default().add(&gain);
         }

@@ -1,6 +1,7 @@
 //! Finds and reads files. A [`Finder`] says what has changed, and a [`Source`] gives the bytes. Paths are relative
 //! to the source's root, with `/` between their parts. No handle stays open between reads.
 
+pub mod downloads;
 mod finder;
 mod folder;
 pub mod loader_log;

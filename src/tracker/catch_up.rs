@@ -11,6 +11,11 @@ use crate::time::Time;
 /// How many files make a step.
 const STEP: usize = 2000;
 
+/// How many bytes of diagnostic logs make a step, unless one has more.
+const STEP_BYTES: u64 = 8 << 20;
+/// Later than any file.
+const ACTIVITIES: Time = Time(i64::MAX / 2);
+
 /// Where a file stands in the order: its run's stamp or newest mtime, and a hash of its run's key.
 type Place = (Time, u64);
 
@@ -25,8 +30,10 @@ impl Steps {
         let mut place =
             |entry: &Entry| match reader.claims(&entry.path).ok().and_then(|claims| claims.into_iter().next()) {
                 Some(crate::format::Claim { identity: Identity::Stamped { stamp, .. }, .. }) => (Time(stamp.0), 0),
-                claim => {
-                    let key = xxh3_64(claim.as_ref().map_or(&entry.path[..], |claim| claim.identity.key()).as_bytes());
+                // What Data Factory says of its runs comes first, so that each is counted once with its true outcome.
+                None => (ACTIVITIES + entry.stat.time().since(Time(0)), 0),
+                Some(claim) => {
+                    let key = xxh3_64(claim.identity.key().as_bytes());
                     let time = newest.entry(key).or_default();
                     *time = entry.stat.time().max(*time);
                     (Time::default(), key)
@@ -42,9 +49,20 @@ impl Steps {
     }
 
     pub fn next_step(&mut self) -> Vec<Entry> {
-        let first = self.entries.get(self.entries.len().saturating_sub(STEP)).map(|(place, _)| *place);
+        let mut bytes = 0;
+        let has_room = |((time, _), entry): &&(Place, Entry)| {
+            let before = bytes;
+            bytes += if *time >= ACTIVITIES { entry.stat.size } else { 0 };
+            before < STEP_BYTES
+        };
+        let first = self.entries.iter().rev().take(STEP).take_while(has_room).last().map(|(place, _)| *place);
         let cut = self.entries.partition_point(|(place, _)| Some(*place) < first);
         self.entries.drain(cut..).map(|(_, entry)| entry).collect()
+    }
+
+    /// Makes logs that have been read only in part the next step.
+    pub fn put_back(&mut self, entries: Vec<Entry>) {
+        self.entries.extend(entries.into_iter().map(|entry| ((Time(i64::MAX / 4 * 3), 0), entry)));
     }
 
     /// While steps are left: the latest stamp whose partner may be in one of them.

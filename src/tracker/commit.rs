@@ -204,8 +204,9 @@ impl Tracker {
         let state = self.jobs.states.entry(sync.clone()).or_default();
         state.longest_empty = state.longest_empty.max(empty_for);
         state.counts_successes |= verdict.succeeded.is_some();
-        if !run.parts.is_empty() && state.health.last_run().is_none_or(|last| last.finished <= verdict.finished) {
+        if run.key().is_some() && state.health.last_run().is_none_or(|last| last.finished <= verdict.finished) {
             state.format = Some(run.format());
+            state.copies = run.parts.iter().find_map(|part| part.reading.copies);
         }
         let before = (run.verdict.as_ref().map(Verdict::result), run.counted.clone());
         state.totals.count(run, verdict);
@@ -275,7 +276,7 @@ impl Tracker {
         };
         let is_result = kind != FileKind::Copy && judge::dismissal(run).is_none();
         let parts = run.parts.iter().map(move |part| {
-            let problem = part.reading.problem().filter(|_| is_result).cloned();
+            let problem = part.reading.complaint().filter(|_| is_result);
             let sync = problem.as_ref().and_then(|_| self.jobs.existing(run, &self.desk.learned)).map(Into::into);
             FileRow { problem, sync, ..FileRow::new(part.path.clone(), part.stat, kind, Some(id)) }
         });

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use tracing::warn;
 
 use super::{Error, Tracker};
+use crate::format::FormatId;
 use crate::run::{Part, Report, Run, Witness, judge};
 use crate::source::{Writer, spool};
 use crate::time::{MINUTE, SECOND, Time};
@@ -114,6 +115,10 @@ impl Tracker {
 
     /// The witness that has seen this run's loader start and not yet end.
     pub(super) fn awaited(&self, run: &Run, sync: Option<&str>) -> Option<Witness> {
+        if run.format() == FormatId::DataFactory {
+            let is_reported = |sync| self.jobs.states.get(sync).is_some_and(|state| state.counts_successes);
+            return sync.is_some_and(is_reported).then_some(Witness::Activity).filter(|_| !self.options.one_pass);
+        }
         let is_it = |(_, running, started): &&(Witness, String, Time)| {
             sync.is_none_or(|sync| sync == running) && (run.parts.is_empty() || run.time() + SECOND / 50 >= *started)
         };

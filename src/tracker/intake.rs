@@ -12,13 +12,26 @@ use crate::time::{HOUR, MINUTE, SECOND, Time};
 
 /// Finds open runs by their keys, while runs are only being added.
 #[derive(Default)]
-struct Keys {
+pub struct Keys {
     places: HashMap<String, usize>,
     listed: usize,
 }
 
+impl Keys {
+    pub fn find<'a>(&mut self, open: &'a mut [Run], key: &str) -> Option<&'a mut Run> {
+        let unlisted = open.iter().enumerate().skip(self.listed);
+        self.places.extend(unlisted.filter_map(|(n, run)| Some((run.key()?.to_owned(), n))));
+        self.listed = open.len();
+        open.get_mut(*self.places.get(key)?)
+    }
+}
+
 impl Tracker {
-    pub(super) fn take_in(&mut self, entries: &[Entry], now: Time) -> Result<(), Error> {
+    /// Gives back the diagnostic logs of which there is more to read.
+    pub(super) fn take_in(&mut self, entries: &[Entry], now: Time) -> Result<Vec<Entry>, Error> {
+        let (logs, entries): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|entry| self.reader.may_hold_activities(&entry.path));
+        let unfinished = self.read_activities(&logs, now)?;
         let mut open: HashSet<String> = paths(&self.desk.open).collect();
         let mut new = Vec::new();
         for entry in entries {
@@ -58,7 +71,7 @@ impl Tracker {
         }
         let arrivals: HashSet<String> = loose.iter().map(|part| part.path.clone()).collect();
         self.pair_stamped(loose);
-        self.join_late_partners(&arrivals)
+        self.join_late_partners(&arrivals).map(|()| unfinished)
     }
 
     /// The finished run that a file belongs to. For fixed names that is the latest run to have used them.
@@ -88,11 +101,8 @@ impl Tracker {
     /// Places a new file that has fixed names or a job's ID.
     fn place_by_key(&mut self, part: Part, keys: &mut Keys, now: Time) -> Result<(), Error> {
         let key = part.claim.identity.key().to_owned();
-        let unlisted = self.desk.open.iter().enumerate().skip(keys.listed);
-        keys.places.extend(unlisted.filter_map(|(n, run)| Some((run.key()?.to_owned(), n))));
-        keys.listed = self.desk.open.len();
         let is_taken = |run: &Run| run.parts.iter().any(|other| other.has_same_place(&part));
-        match keys.places.get(&key).map(|&n| &mut self.desk.open[n]) {
+        match keys.find(&mut self.desk.open, &key) {
             Some(run) if !is_taken(run) => run.add(part),
             Some(run) => run.copies.push(Entry { path: part.path, stat: part.stat }),
             None => match self.latest_run(&key)? {
@@ -162,7 +172,7 @@ impl Tracker {
                 }
                 arrival.into_iter().for_each(|part| run.add(part));
                 let time = run.time();
-                run.reports.retain(|report| meaning == Meaning::Growth && report.window().1 >= time);
+                run.forget_endings(|report| meaning == Meaning::Attempt || report.window().1 < time);
                 self.desk.open.push(run);
             }
             Meaning::Touch if changes.iter().any(|change| change.present().is_some()) => {

@@ -50,6 +50,8 @@ pub struct SyncState {
     pub longest_empty: Option<Duration>,
     /// Some run of it has said how many rows succeeded.
     pub counts_successes: bool,
+    /// How many further copies of downloads its latest run found.
+    pub copies: Option<u64>,
 }
 
 #[derive(Clone)]

@@ -3,6 +3,7 @@
 //!
 //! It holds only open runs in memory, and takes the time as an argument.
 
+mod activities;
 mod catch_up;
 mod commit;
 mod desk;
@@ -118,6 +119,8 @@ pub struct Tracker {
     /// What is waiting for the next transaction.
     pending: commit::Pending,
     notices: Vec<Notice>,
+    /// The folders of session logs that activities have named and that have not been seen.
+    expected: Vec<String>,
 }
 
 impl Tracker {
@@ -142,6 +145,7 @@ impl Tracker {
             witnesses: Default::default(),
             inbox: Vec::new(),
             notices: Vec::new(),
+            expected: Vec::new(),
             config,
             source,
             ledger,
@@ -157,8 +161,8 @@ impl Tracker {
     pub fn note(&mut self, finding: Finding) {
         match finding {
             Finding::File(entry) => match self.reader.claims(&entry.path) {
-                Err(reason) => self.ignore(entry.path, reason),
-                Ok(_) => {
+                Err(reason) if !self.reader.may_hold_activities(&entry.path) => self.ignore(entry.path, reason),
+                _ => {
                     let known = self.ledger.read(|tables| tables.file(self.id, &entry.path));
                     if !known.is_ok_and(|known| known.is_some_and(|known| known.stat == entry.stat)) {
                         self.inbox.push(entry);
@@ -184,7 +188,10 @@ impl Tracker {
         let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader);
         loop {
             let step = steps.next_step();
-            let result = self.take_in(&step, now).and_then(|()| self.finish_runs(steps.horizon(), now));
+            let result = self.take_in(&step, now).and_then(|unfinished| {
+                steps.put_back(unfinished);
+                self.finish_runs(steps.horizon(), now)
+            });
             let goes_on = !std::mem::take(&mut self.pending.is_news) || progress(self);
             if result.is_err() {
                 self.inbox.extend(step);
@@ -209,6 +216,11 @@ impl Tracker {
 
     pub fn notices(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.notices)
+    }
+
+    /// The folders of session logs that are worth looking for, as `container/path/`.
+    pub fn expected(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.expected)
     }
 
     /// Whether the history that it found when it first saw the source has been counted.

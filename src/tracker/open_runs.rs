@@ -40,7 +40,7 @@ impl Tracker {
                     .iter()
                     .any(|change| matches!(change, Change::Rewritten(part) if part.reading.problem().is_none()))
                 {
-                    run.reports.clear();
+                    run.forget_endings(|_| true);
                 }
                 for (part, change) in run.parts.iter_mut().zip(changes) {
                     if let Some(present) = change.into_present() {

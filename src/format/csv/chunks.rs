@@ -74,6 +74,11 @@ impl<R: Read> Chunks<R> {
         (end > 0).then(|| self.record(0, end))
     }
 
+    /// What follows the present records so far, which may be only the start of one.
+    pub fn unended(&self) -> Option<Record<'_>> {
+        (self.whole < self.filled && !self.index.ends_in_quote).then(|| self.record(self.whole, self.filled))
+    }
+
     pub fn ends_in_quote(&self) -> bool {
         self.index.ends_in_quote
     }

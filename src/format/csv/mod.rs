@@ -28,6 +28,13 @@ impl Dialect {
     }
 }
 
+/// Splits one record that has no line ending, such as a row that is nested in a cell.
+pub fn with_record<T>(bytes: &[u8], dialect: Dialect, with: impl FnOnce(Record) -> T) -> T {
+    let mut index = split::Index::default();
+    index.build(bytes, dialect);
+    with(Record { buffer: bytes, separators: &index.separators, start: 0, end: bytes.len(), spaced: dialect.spaced })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

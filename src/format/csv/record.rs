@@ -63,6 +63,11 @@ impl<'a> Record<'a> {
         self.cells().all(|cell| cell.bytes().iter().all(|&byte| byte <= b' '))
     }
 
+    /// How far into the record column `n` begins.
+    pub fn offset_of(&self, n: usize) -> Option<usize> {
+        n.checked_sub(1).map_or(Some(0), |before| Some(self.separator_positions().nth(before)? + 1 - self.start))
+    }
+
     /// The two records that meet `at` bytes into this one.
     pub fn split_at(&self, at: usize) -> (Self, Self) {
         (Record { end: self.start + at, ..*self }, Record { start: self.start + at, ..*self })

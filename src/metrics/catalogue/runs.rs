@@ -12,7 +12,7 @@ metrics! {
     DOWNLOADED_BYTES: Counter "loadwatch_downloaded_bytes_total" ["sync"]
         "Bytes of the files that DataStage extracts downloaded.";
     DOWNLOAD_COPIES: Gauge "loadwatch_download_copies" ["sync"]
-        "Older copies of the newest DataStage extract's downloads that lie beside them.";
+        "Further copies of downloads in the folder of the newest DataStage extract.";
     OPEN_RUNS: Gauge "loadwatch_open_runs" ["sync"] "Runs that are not over.";
     OPEN_RUN_ROWS: Gauge "loadwatch_open_run_rows" ["sync", "result"] "Rows so far in the runs that are not over.";
     OPEN_RUN_START: Gauge "loadwatch_open_run_start_timestamp_seconds" ["sync"]

@@ -1,0 +1,293 @@
+//! What Azure Data Factory says of a finished copy: a line of the diagnostic log, or an activity's saved output.
+//! These have the counts that the session log lacks, and the run's ID by which the two are joined.
+
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::data_factory::is_guid;
+use super::{Problem, csv::MAX_RECORD};
+use crate::cause::reason_of;
+use crate::run::{Reason, Report, Witness};
+use crate::source::{Content, Entry, Range};
+use crate::time::Time;
+
+/// How much of a log is read in one step, which bounds memory.
+const SLICE: u64 = 8 << 20;
+/// A saved output is a few KiB.
+const MAX_OUTPUT: u64 = 1 << 20;
+
+#[derive(Default)]
+pub struct Activities {
+    pub reports: Vec<Report>,
+    /// Where to go on from.
+    pub cursor: u64,
+    /// The first line that had to be passed over.
+    pub flaw: Option<Problem>,
+    /// There is more to read already.
+    pub has_more: bool,
+}
+
+pub fn may_hold_activities(path: &str) -> bool {
+    super::claim::stem(path, &["json", "jsonl"]).is_some()
+}
+
+/// Whether a file is one that Azure only ever appends to.
+pub fn is_diagnostic_log(path: &str) -> bool {
+    super::claim::stem(path, &["json"]).is_some_and(|name| name.eq_ignore_ascii_case("PT1H"))
+}
+
+/// Reads on from `from`, the end of a line. `None` if the file is neither a diagnostic log nor a saved output.
+pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Option<Activities>> {
+    let mut bytes = Vec::new();
+    let mut range = Range { content, from, to: entry.stat.size };
+    let is_known = from > 0 || is_diagnostic_log(&entry.path);
+    let mut more = |bytes: &mut Vec<u8>, most: u64| {
+        let length = bytes.len();
+        bytes.resize(length + most.min(range.to - range.from) as usize, 0);
+        range.read_exact(&mut bytes[length..])
+    };
+    if !is_known {
+        more(&mut bytes, MAX_OUTPUT)?;
+        if memchr::memmem::find(&bytes, b"\"activityRunId\"").is_none() {
+            let report = saved_output(&encoding_rs::UTF_8.decode(&bytes).0, entry);
+            return Ok(report.map(|report| Activities {
+                reports: vec![report],
+                cursor: entry.stat.size,
+                ..Default::default()
+            }));
+        }
+    }
+    let is_at_end = |bytes: &[u8]| from + bytes.len() as u64 == entry.stat.size;
+    more(&mut bytes, SLICE)?;
+    while !is_at_end(&bytes) && !bytes.contains(&b'\n') {
+        if bytes.len() > MAX_RECORD {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "a line is longer than the limit of 32 MiB"));
+        }
+        more(&mut bytes, SLICE)?;
+    }
+    let mut whole = memchr::memrchr(b'\n', &bytes).map_or(0, |at| at + 1);
+    // A last line with no ending is whole if it parses, and is otherwise still being written.
+    if is_at_end(&bytes) && line(&bytes[whole..]).is_ok() {
+        whole = bytes.len();
+    }
+    let half = memchr::memchr(b'\n', &bytes[whole / 2..whole])
+        .filter(|_| whole > 1 << 20)
+        .map_or(whole, |at| whole / 2 + at + 1);
+    let (mut read, second) = std::thread::scope(|scope| {
+        let second = (half < whole).then(|| scope.spawn(|| lines(&bytes[half..whole], from + half as u64)));
+        let first = lines(&bytes[..half], from);
+        (
+            first,
+            second
+                .map(|second| second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .unwrap_or_default(),
+        )
+    });
+    read.reports.extend(second.reports);
+    Ok(Some(Activities {
+        cursor: from + whole as u64,
+        flaw: read.flaw.or(second.flaw),
+        has_more: !is_at_end(&bytes),
+        reports: read.reports,
+    }))
+}
+
+fn lines(bytes: &[u8], offset: u64) -> Activities {
+    let (mut read, mut start) = (Activities::default(), 0);
+    for end in memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+        match line(&bytes[start..end]) {
+            Ok(report) => read.reports.extend(report),
+            Err(_) if read.flaw.is_some() => {}
+            Err(_) => {
+                let text = format!(
+                    "the line at byte {} is not an activity's JSON record, and was passed over",
+                    offset + start as u64
+                );
+                read.flaw = Some(Problem::lasting(text));
+            }
+        }
+        start = end + 1;
+    }
+    read
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    #[serde(borrow)]
+    category: Option<Text<'a>>,
+    #[serde(borrow)]
+    activity_type: Option<Text<'a>>,
+    #[serde(borrow)]
+    status: Option<Text<'a>>,
+    #[serde(borrow)]
+    activity_run_id: Option<Text<'a>>,
+    #[serde(borrow)]
+    activity_name: Option<Text<'a>>,
+    #[serde(borrow)]
+    time: Option<Text<'a>>,
+    #[serde(borrow)]
+    start: Option<Text<'a>>,
+    #[serde(borrow)]
+    end: Option<Text<'a>>,
+    #[serde(borrow, default)]
+    properties: Option<Properties<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Properties<'a> {
+    #[serde(borrow)]
+    input: Option<&'a RawValue>,
+    #[serde(borrow)]
+    output: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct HasSink {
+    sink: Option<Sink>,
+}
+
+#[derive(Deserialize)]
+struct Sink {
+    r#type: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Output {
+    rows_read: Option<u64>,
+    rows_copied: Option<u64>,
+    /// Absent when there are none.
+    rows_skipped: Option<u64>,
+    copy_duration: Option<u64>,
+    log_file_path: Option<String>,
+    errors: Option<Vec<Fault>>,
+    execution_details: Option<Vec<HasSink>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Fault {
+    #[serde(alias = "Message")]
+    message: Option<String>,
+}
+
+/// A property is an object as consumers receive it, and a string of JSON in Microsoft's documents.
+fn property<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> serde_json::Result<T> {
+    let text = raw.map_or("", RawValue::get);
+    let text: Cow<str> = if text.starts_with('"') { serde_json::from_str::<String>(text)?.into() } else { text.into() };
+    if text.trim_start().starts_with('{') { serde_json::from_str(&text) } else { Ok(T::default()) }
+}
+
+fn is_salesforce(holder: &HasSink) -> Option<bool> {
+    Some(holder.sink.as_ref()?.r#type.as_ref()?.starts_with("Salesforce"))
+}
+
+/// Azure writes the year 1601 for a time that is not known.
+fn time(text: Option<&Text>) -> Option<Time> {
+    let text = &text?.0;
+    let zoned = chrono::DateTime::parse_from_rfc3339(text).map(Time::from);
+    zoned
+        .or_else(|_| text.parse().map(|utc: chrono::NaiveDateTime| utc.and_utc().into()))
+        .ok()
+        .filter(|time| time.0 > 0)
+}
+
+/// The report in one line of the diagnostic log, if it is the last word on a copy that matters here.
+fn line(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_start_matches('\u{FEFF}').trim();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let line: Line = serde_json::from_str(text)?;
+    let is =
+        |value: &Option<Text>, wanted: &str| value.as_ref().is_some_and(|value| value.0.eq_ignore_ascii_case(wanted));
+    let is_final =
+        ["Succeeded", "Failed", "Cancelled", "Canceled", "TimedOut"].iter().any(|status| is(&line.status, status));
+    if !is_final || !is(&line.activity_type, "Copy") || line.category.is_some() && !is(&line.category, "ActivityRuns") {
+        return Ok(None);
+    }
+    let properties = line.properties.unwrap_or_default();
+    let output: Output = property(properties.output)?;
+    let is_ours = is_salesforce(&property(properties.input)?).or_else(|| output.is_salesforce()).unwrap_or(false);
+    // A copy to another sink matters only if it has a session log, which must not be taken for a run.
+    if !is_ours && output.log_file_path.is_none() {
+        return Ok(None);
+    }
+    let failure = match &line.status {
+        status if is(status, "Succeeded") => None,
+        status if is(status, "Failed") => {
+            Some(output.reason().filter(|reason| *reason != Reason::Unknown).unwrap_or_else(|| {
+                reason_of(&property::<Fault>(properties.error).unwrap_or_default().message.unwrap_or_default())
+            }))
+        }
+        status if is(status, "TimedOut") => Some(Reason::Unknown),
+        _ => Some(Reason::Cancelled),
+    };
+    let incomplete = || serde::de::Error::custom("it has no run ID or no time");
+    Ok(Some(Report {
+        run_id: Some(line.activity_run_id.ok_or_else(incomplete)?.0.to_lowercase()),
+        job: line.activity_name.map(|name| name.0.into_owned()),
+        started: time(line.start.as_ref()),
+        ended: time(line.end.as_ref()).or(time(line.time.as_ref())).ok_or_else(incomplete)?,
+        failure,
+        is_foreign: !is_ours,
+        ..output.report()
+    }))
+}
+
+fn saved_output(text: &str, entry: &Entry) -> Option<Report> {
+    let output: Output = serde_json::from_str(text).ok().filter(|_| text.trim_start().starts_with('{'))?;
+    let (ended, mut folders) =
+        (entry.stat.time(), output.log_file_path.iter().flat_map(|path| path.trim_end_matches('/').rsplit('/')));
+    let run_id = folders.next().filter(|id| is_guid(id)).map(str::to_lowercase);
+    output.counts().or(output.reason().and(output.copy_duration).map(|_| (0, 0)))?;
+    Some(Report {
+        job: folders.next().filter(|_| run_id.is_some()).map(Into::into),
+        // With no session log to name it, each generation of the file is a run.
+        run_id: run_id
+            .or_else(|| Some(format!("{}@{}", crate::source::split_path(&entry.path).1, entry.stat.modified))),
+        started: output.copy_duration.map(|seconds| ended - std::time::Duration::from_secs(seconds)),
+        ended,
+        failure: output.reason(),
+        is_foreign: output.is_salesforce() == Some(false),
+        ..output.report()
+    })
+}
+
+impl Output {
+    fn counts(&self) -> Option<(u64, u64)> {
+        // Far more than any run has, and small enough for sums of them to fit anywhere.
+        const MOST: u64 = 1 << 40;
+        let skipped = self.rows_skipped.unwrap_or(0);
+        let copied = self.rows_copied.or(self.rows_read.filter(|read| *read == skipped).map(|_| 0))?;
+        (copied.max(skipped) < MOST).then_some((copied, skipped))
+    }
+
+    fn reason(&self) -> Option<Reason> {
+        self.errors.iter().flatten().map(|fault| reason_of(fault.message.as_deref().unwrap_or_default())).min()
+    }
+
+    fn is_salesforce(&self) -> Option<bool> {
+        self.execution_details.iter().flatten().find_map(is_salesforce)
+    }
+
+    fn report(&self) -> Report {
+        Report {
+            witness: Witness::Activity,
+            counts: self.counts(),
+            log_folder: self.log_file_path.clone(),
+            ..Report::default()
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Azure Data Factory's session log: `<activity>/<run id>/<guid>.txt`. It has only the rows that were skipped, each
+//! as CSV inside one cell. The rows that succeeded are counted in the diagnostic log: see `activity`.
+
+use std::time::Duration;
+
+use super::claim::stem;
+use super::csv::{Dialect, Record, SEPARATORS};
+use super::{Claim, Columns, Ending, Failure, Format, FormatId, Identity, Layout, ReadSettings, Role, Row, Strength};
+use crate::source::split_path;
+
+pub struct DataFactory;
+
+const HEADER: [&str; 5] = ["Timestamp", "Level", "OperationName", "OperationItem", "Message"];
+
+pub(super) fn is_guid(text: &str) -> bool {
+    let is_hex =
+        |(n, byte): (usize, u8)| if matches!(n, 8 | 13 | 18 | 23) { byte == b'-' } else { byte.is_ascii_hexdigit() };
+    text.len() == 36 && text.bytes().enumerate().all(is_hex)
+}
+
+impl Format for DataFactory {
+    fn claim(&self, path: &str) -> Option<Claim> {
+        let name = stem(path, &["txt", "csv"])?;
+        let mut folders = split_path(path).0.rsplit('/').skip(1);
+        let run = folders.next().filter(|folder| is_guid(folder));
+        let strength = if run.is_some() && is_guid(name) { Strength::Form } else { Strength::Contents };
+        let claim = Claim { role: Role::Error, ..Claim::whole_run(FormatId::DataFactory, path, strength) };
+        let Some(run) = run else { return Some(claim) };
+        let identity = Identity::Job { id: run.to_lowercase(), slot: name.to_lowercase() };
+        Some(Claim { identity, job: folders.next().filter(|job| !job.is_empty()).map(Into::into), ..claim })
+    }
+
+    /// Microsoft's samples have a space after each comma.
+    fn dialects(&self, _: &ReadSettings) -> Vec<Dialect> {
+        SEPARATORS.map(|separator| Dialect { spaced: true, ..Dialect::plain(separator) }).into()
+    }
+
+    fn columns(&self, claim: &Claim, first: &[String], _: &ReadSettings) -> Option<Columns> {
+        if let Some(start) = super::layout::find_run(first, &HEADER) {
+            let own = (0..first.len()).collect();
+            return Some(Columns {
+                result: start + 2,
+                nested: Some(start + 3),
+                own,
+                ragged: true,
+                ..Columns::new(Role::Error)
+            });
+        }
+        // The legacy form has no header: the source's cells, and then a code and a message.
+        let [_, .., code, _] = first else { return None };
+        let is_code = code.len() >= 8 && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_skip_of_other_form =
+            code.eq_ignore_ascii_case(HEADER[3]) || first.iter().any(|cell| cell == "TabularRowSkip");
+        let (result, own) = (first.len() - 2, vec![first.len() - 2, first.len() - 1]);
+        (claim.strength >= Strength::Form && is_code && !is_skip_of_other_form).then_some(Columns {
+            result,
+            own,
+            has_header: false,
+            ..Columns::new(Role::Error)
+        })
+    }
+
+    fn expected(&self, _: Role) -> &'static str {
+        "a Data Factory session log's header, Timestamp, Level, OperationName, OperationItem, Message"
+    }
+
+    fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
+        let mut cells = record.cells().skip(layout.columns.result);
+        let first = cells.next().unwrap_or_default();
+        match layout.columns.nested {
+            Some(_) if !first.is("TabularRowSkip") => Row::None,
+            Some(_) if record.width() == layout.width => Row::failed(cells.nth(1).unwrap_or_default()),
+            Some(_) => Row::failed(record.last()),
+            None if record.width() != layout.width || record.is_blank() => Row::wrong_width(layout, &record),
+            None => Row::Failed(Failure { code: first, message: record.last(), ..Failure::default() }),
+        }
+    }
+
+    fn flaw(&self, layout: &Layout, record: &Record) -> Option<&'static str> {
+        let mut cells = record.cells().skip(layout.columns.result);
+        let (operation, item) = (cells.next().unwrap_or_default(), cells.next().unwrap_or_default());
+        if !operation.is("TabularRowSkip") {
+            return (record.width() < layout.width && !record.is_blank())
+                .then_some("a line has too few cells, and was passed over");
+        }
+        // Its own two quotes, and each of the row's doubled.
+        let is_balanced = || matches!(memchr::memchr_iter(b'"', item.0).count() % 4, 2) || !item.0.contains(&b'"');
+        (record.width() != layout.width || !is_balanced())
+            .then_some("the source row in OperationItem cannot be unpacked")
+    }
+
+    /// An activity may write several files, and writes them behind its work.
+    fn ending(&self) -> Ending {
+        Ending::Pause(Duration::from_secs(60))
+    }
+
+    fn counts_successes(&self, _: &ReadSettings) -> bool {
+        false
+    }
+
+    fn names_syncs(&self) -> bool {
+        true
+    }
+}

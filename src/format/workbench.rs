@@ -1,0 +1,42 @@
+//! Workbench's downloaded results: `Salesforce Id`, `Result` and `Status`. `Result` is `Success` or the message, and
+//! `Status` what was done or the code.
+
+use super::csv::Record;
+use super::{Action, Claim, Columns, Failure, Format, FormatId, Layout, ReadSettings, Role, Row};
+
+pub struct Workbench;
+
+const STATUSES: [(&str, Action); 5] = [
+    ("Created", Action::Created),
+    ("Updated", Action::Updated),
+    ("Deleted", Action::Deleted),
+    ("Undeleted", Action::Undeleted),
+    ("Purged", Action::HardDeleted),
+];
+
+impl Format for Workbench {
+    fn claim(&self, path: &str) -> Option<Claim> {
+        Claim::by_contents(FormatId::Workbench, path)
+    }
+
+    fn columns(&self, _: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
+        let id = super::layout::find_run(header, &["Salesforce Id", "Result", "Status"])?;
+        Some(Columns { id: Some(id), result: id + 1, own: (id..id + 3).collect(), ..Columns::new(Role::Mixed) })
+    }
+
+    fn expected(&self, _: Role) -> &'static str {
+        "Workbench's header Salesforce Id, Result, Status"
+    }
+
+    fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
+        let mut cells = record.cells().skip(layout.columns.result);
+        let (result, status) = (cells.next().unwrap_or_default(), cells.next().unwrap_or_default());
+        if result.is("Success") {
+            Row::Loaded(STATUSES.iter().find(|(word, _)| status.is(word)).map_or(Action::Loaded, |&(_, action)| action))
+        } else if record.width() != layout.width || record.is_blank() {
+            Row::wrong_width(layout, &record)
+        } else {
+            Row::Failed(Failure { code: status, message: result, ..Failure::default() })
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Tails Data Factory's diagnostic logs, and joins each activity to its session log by the run's ID, whichever of
+//! the two comes first.
+
+use std::io;
+
+use super::intake::Keys;
+use super::{Error, Tracker};
+use crate::format::Problem;
+use crate::format::activity::{self, Activities};
+use crate::ledger::{FileKind, FileRow};
+use crate::run::{Report, Run};
+use crate::source::{Entry, Stat};
+use crate::time::Time;
+
+impl Tracker {
+    /// Gives back the logs of which there is more to read.
+    pub(super) fn read_activities(&mut self, logs: &[&Entry], now: Time) -> Result<Vec<Entry>, Error> {
+        let (mut unfinished, mut keys) = (Vec::new(), Keys::default());
+        for &entry in logs {
+            // A log's row has the cursor as its size, so one that has not been read to its end counts as changed.
+            let known = self.ledger.read(|tables| tables.file(self.id, &entry.path))?.filter(|known| {
+                let is_same = known.stat.modified == entry.stat.modified || activity::is_diagnostic_log(&entry.path);
+                known.kind == FileKind::Activities && is_same && known.stat.size <= entry.stat.size
+            });
+            let from = known.as_ref().map_or(0, |known| known.stat.size);
+            let earlier_flaw = known.and_then(|known| known.problem).filter(|problem| !problem.passing);
+            let row = |size| FileRow::new(entry.path.clone(), Stat { size, ..entry.stat }, FileKind::Activities, None);
+            match self.source.open(&entry.path).and_then(|content| activity::read(entry, &*content, from)) {
+                Ok(Some(Activities { reports, cursor, flaw, has_more })) => {
+                    reports.into_iter().try_for_each(|report| self.join(report, &mut keys, now))?;
+                    self.record_file(FileRow { problem: earlier_flaw.or(flaw), ..row(cursor) });
+                    unfinished.extend(has_more.then(|| entry.clone()));
+                }
+                Ok(None) => {
+                    self.ignore(entry.path.clone(), "it is neither a diagnostic log nor a copy activity's output");
+                    self.record_file(FileRow { kind: FileKind::Other, ..row(entry.stat.size) });
+                }
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => {
+                    let problem = Problem::from(error);
+                    let size = if problem.passing { from } else { entry.stat.size };
+                    self.record_file(FileRow { problem: Some(problem), ..row(size) });
+                }
+            }
+        }
+        Ok(unfinished)
+    }
+
+    fn join(&mut self, mut report: Report, keys: &mut Keys, now: Time) -> Result<(), Error> {
+        let key = report.run_id.clone().unwrap_or_default();
+        report.ended = report.ended.min(now);
+        report.heard = report.ended;
+        let has_skipped = report.counts.is_some_and(|(_, skipped)| skipped > 0) && !report.is_foreign;
+        let expected = report.log_folder.take().filter(|_| has_skipped && !self.is_first_look());
+        match keys.find(&mut self.desk.open, &key) {
+            Some(run) if run.activity().is_none() => run.reports.push(report),
+            Some(_) => {}
+            None => {
+                let mut run = self.latest_run(&key)?.unwrap_or_else(|| {
+                    self.expected.extend(expected);
+                    Run::default()
+                });
+                if run.activity().is_none() {
+                    self.withdraw(&run);
+                    run.reports.push(report);
+                    self.desk.open.push(run);
+                }
+            }
+        }
+        Ok(())
+    }
+}
