@@ -120,6 +120,7 @@ impl State {
             self.watched = None;
         }
         self.keep_watching();
+        self.tracker.expected().iter().for_each(|folder| self.finder.expect(folder, Time::now()));
         let hints: Vec<_> = mail.hints.into_iter().collect();
         self.finder.sweep(Time::now(), &hints, &mut |finding| self.tracker.note(finding))?;
         if self.is_behind {

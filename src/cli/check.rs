@@ -28,9 +28,10 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    let (target, now) = (args.config.target(&args.folders)?, Time::now());
+    let (mut target, now) = (args.config.target(&args.folders)?, Time::now());
+    target.reads_archives = false;
     let (mut out, mut failures) = (output::stdout(), 0);
-    if let Some(file) = &args.config.config_file {
+    if let Some(file) = args.config.file(&args.folders) {
         writeln!(out, "{} is valid.\n", file.display())?;
     }
     for source in target.sources() {
@@ -74,6 +75,7 @@ fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'st
         false => format!("{} (in {})", config.policy.zone.show(time), show_span(time.since(now))),
     };
     let mut lines = vec![("source", config.location.to_string())];
+    lines.extend(config.diagnostics.as_ref().map(|place| ("and", place.to_string())));
     match runs.iter().rfind(|run| !run.run.parts.is_empty()) {
         None => lines.push(("matches", "no runs yet: `loadwatch scan` says why files are ignored".into())),
         Some(newest) => {
@@ -98,7 +100,7 @@ fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'st
         };
         lines.push(("log", format!("{}, {state}", log.display())));
     }
-    lines.extend(config.archive.as_ref().map(|archive| ("archive", archive.dir.display().to_string())));
+    lines.extend(config.archive.as_ref().map(|archive| ("archive", archive.describe())));
     lines.extend(
         health
             .trouble(&config.policy, now)

@@ -37,7 +37,7 @@ pub fn main(args: Args) -> i32 {
     let started = Time::now();
     let config = attempt(|| args.config.load());
     // Without the configuration there is still a state directory, from the flag or by default.
-    let config = config.or_else(|| attempt(|| ConfigFlags { config_file: None, ..args.config.clone() }.load()));
+    let config = config.or_else(|| attempt(|| args.config.load_file(None)));
     let running = config.as_ref().and_then(|config| {
         attempt(|| {
             let spool = StateDir::new(config.state_dir()?).spool();

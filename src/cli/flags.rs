@@ -12,7 +12,8 @@ use crate::survey::Target;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Configuration")]
 pub struct ConfigFlags {
-    /// The configuration file
+    /// The configuration file [default where no path is given: /etc/loadwatch/loadwatch.toml, or
+    /// %ProgramData%\loadwatch\loadwatch.toml, if it exists]
     #[arg(long = "config.file", value_name = "FILE", env = "LOADWATCH_CONFIG_FILE")]
     pub config_file: Option<PathBuf>,
 
@@ -26,9 +27,20 @@ pub struct ConfigFlags {
 }
 
 impl ConfigFlags {
+    /// The configuration file of a command that was given these paths. The host's own is for those given none.
+    pub fn file(&self, paths: &[PathBuf]) -> Option<PathBuf> {
+        self.config_file
+            .clone()
+            .or_else(|| platform::default_config_file().filter(|file| paths.is_empty() && file.is_file()))
+    }
+
     /// The configuration file's settings, if there is one, under these flags. It may have no syncs.
     pub fn load(&self) -> anyhow::Result<Config> {
-        let mut config = self.config_file.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        self.load_file(self.file(&[]))
+    }
+
+    pub fn load_file(&self, file: Option<PathBuf>) -> anyhow::Result<Config> {
+        let mut config = file.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         let state_dir = self.state_dir.clone().or(config.state_dir).or_else(platform::default_state_dir);
         config.state_dir = state_dir.as_deref().map(absolute).transpose()?;
         self.override_settle(&mut config);
@@ -37,20 +49,20 @@ impl ConfigFlags {
 
     /// The same, with a sync for each of `folders`. It has at least one.
     pub fn load_with(&self, folders: &[PathBuf]) -> anyhow::Result<Config> {
-        let mut config = self.load()?;
+        let mut config = self.load_file(self.file(folders))?;
         config.add_folders(folders)?;
         self.finish(&mut config).map(|()| config)
     }
 
     /// What a reading command is to read: `paths`, or without any, the configured syncs.
     pub fn target(&self, paths: &[PathBuf]) -> anyhow::Result<Target> {
-        let mut target = Target::new(self.load()?, paths)?;
+        let mut target = Target::new(self.load_file(self.file(paths))?, paths)?;
         self.finish(&mut target.config).map(|()| target)
     }
 
     fn finish(&self, config: &mut Config) -> anyhow::Result<()> {
         self.override_settle(config);
-        let remedy = match &self.config_file {
+        let remedy = match self.file(&[]) {
             Some(file) => format!("add a [[sync]] with a name and a dir to {}", file.display()),
             None => "give a folder of result files, or --config.file".into(),
         };

@@ -40,6 +40,6 @@ pub fn serve(args: Args, stopper: Stopper) -> anyhow::Result<()> {
         let metadata = folder.metadata().with_context(|| format!("cannot read {}", folder.display()))?;
         ensure!(metadata.is_dir(), "{} is a file: give the folder that it is in", folder.display());
     }
-    let config_file = config.config_file.clone();
+    let config_file = config.file(&folders);
     agent::run(agent::Options { load: Box::new(move || config.load_with(&folders)), config_file, web, stopper })
 }

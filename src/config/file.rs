@@ -14,6 +14,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::archive::{self, ArchiveTable};
+use super::azure::{self, AccountTable, BlobLocation};
 use super::otlp::OtlpConfig;
 use super::values::{Parsed, Span};
 use super::{Config, Location, SyncConfig, SyncName, absolute};
@@ -30,6 +31,8 @@ struct File {
     #[serde(default)]
     objects: BTreeMap<Spanned<String>, String>,
     state_dir: Option<PathBuf>,
+    #[serde(default)]
+    azure: BTreeMap<String, AccountTable>,
     archive: Option<ArchiveTable>,
     otlp: Option<Spanned<OtlpConfig>>,
 }
@@ -38,7 +41,8 @@ struct File {
 #[serde(deny_unknown_fields)]
 struct SyncTable {
     name: Parsed<SyncName>,
-    dir: String,
+    dir: Spanned<String>,
+    diagnostics: Option<Spanned<String>>,
     format: Option<FormatId>,
     object: Option<String>,
     group: Option<String>,
@@ -97,7 +101,7 @@ fn parse(text: &str, base: &Path) -> Result<Config, Fault> {
     let mut config = Config::default();
     for table in file.sync {
         let span = table.span();
-        let sync = table.into_inner().resolve(span.clone(), base, file.archive.as_ref())?;
+        let sync = table.into_inner().resolve(span.clone(), base, file.archive.as_ref(), &file.azure)?;
         if config.sync(&sync.name).is_some() {
             return fault(span, format!("a sync is already named `{}`: give this one another name", sync.name));
         }
@@ -140,11 +144,22 @@ fn advise(problem: &str) -> String {
 }
 
 impl SyncTable {
-    fn resolve(self, span: Range<usize>, base: &Path, archive: Option<&ArchiveTable>) -> Result<SyncConfig, Fault> {
-        if self.dir.trim().is_empty() {
-            return fault(span, "`dir` is empty: give the folder that the loader writes its results to");
-        }
-        let location = Location::Folder(absolute(&base.join(&self.dir)).or_else(|error| fault(span.clone(), error))?);
+    fn resolve(
+        self,
+        span: Range<usize>,
+        base: &Path,
+        archive: Option<&ArchiveTable>,
+        accounts: &BTreeMap<String, AccountTable>,
+    ) -> Result<SyncConfig, Fault> {
+        let locate = |text: Spanned<String>| {
+            let location = match text.get_ref().trim() {
+                "" => Err("the path is empty: give the folder that the loader writes to".into()),
+                url if azure::is_url(url) => BlobLocation::parse(url, accounts, base).map(Box::new).map(Location::Blob),
+                path => absolute(&base.join(path)).map(Location::Folder).map_err(|error| error.to_string()),
+            };
+            location.or_else(|problem| fault(text.span(), problem))
+        };
+        let (location, diagnostics) = (locate(self.dir)?, self.diagnostics.map(locate).transpose()?);
         let archive = archive::resolve(archive, self.archive.as_ref(), location.folder(), base);
         let archive = archive.or_else(|problem| fault(span.clone(), problem))?;
         let defaults = SyncConfig::new(self.name.0, location, Origin::Configured);
@@ -191,6 +206,7 @@ impl SyncTable {
             read.csv.check(&read).or_else(|problem| fault(span, problem))?;
         }
         Ok(SyncConfig {
+            diagnostics,
             read,
             object: self.object,
             group: self.group,

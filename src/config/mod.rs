@@ -1,6 +1,7 @@
 //! The configuration, as validated types. `file` reads it from TOML.
 
 pub mod archive;
+pub mod azure;
 mod file;
 pub mod otlp;
 pub mod values;
@@ -31,6 +32,8 @@ pub struct Config {
 pub struct SyncConfig {
     pub name: SyncName,
     pub location: Location,
+    /// Where Data Factory's diagnostic logs are, if not under `location`.
+    pub diagnostics: Option<Location>,
     pub read: ReadSettings,
     pub object: Option<String>,
     pub group: Option<String>,
@@ -48,6 +51,7 @@ pub struct SyncConfig {
 pub enum Location {
     /// An absolute path.
     Folder(PathBuf),
+    Blob(Box<azure::BlobLocation>),
 }
 
 /// One folder or container, and the syncs that share it. There is at least one.
@@ -135,6 +139,7 @@ impl SyncConfig {
         SyncConfig {
             name,
             location,
+            diagnostics: None,
             read: ReadSettings::default(),
             object: None,
             group: None,
@@ -162,6 +167,7 @@ impl Location {
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Location::Folder(path) => Some(path),
+            Location::Blob(_) => None,
         }
     }
 
@@ -169,6 +175,7 @@ impl Location {
     pub fn name(&self) -> SyncName {
         match self {
             Location::Folder(path) => SyncName::of_folder(path, 1),
+            Location::Blob(blob) => SyncName::like(&blob.container),
         }
     }
 }
@@ -177,6 +184,7 @@ impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Location::Folder(path) => path.display().fmt(f),
+            Location::Blob(blob) => blob.fmt(f),
         }
     }
 }

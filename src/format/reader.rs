@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::layout::Head;
 use super::reading::check;
 use super::{
-    Claim, FormatId, Layout, Problem, ReadSettings, Reading, Rows, Secret, Shape, Strength, activity, datastage,
+    Claim, FormatId, Identity, Layout, Problem, ReadSettings, Reading, Rows, Secret, Shape, Strength, activity,
+    datastage,
 };
 use crate::source::{Content, split_path};
 
@@ -56,6 +57,7 @@ impl Reader {
 
     /// What the path alone suggests, the strongest first; or else why it is no result file.
     pub fn claims(&self, path: &str) -> Result<Vec<Claim>, &'static str> {
+        let (generation, path) = crate::archive::split_generation(path);
         if let Some(reason) = never_a_result(split_path(path).1) {
             return Err(reason);
         }
@@ -66,6 +68,12 @@ impl Reader {
             Some(claim) => vec![claim],
             None => self.formats.iter().filter_map(|format| format.format().claim(path)).collect(),
         };
+        // An archive may hold many runs of the same fixed names.
+        for claim in claims.iter_mut().filter(|_| !generation.is_empty()) {
+            if let Identity::Fixed(key) = &mut claim.identity {
+                key.insert_str(0, generation);
+            }
+        }
         claims.sort_by_key(|claim| std::cmp::Reverse(claim.strength));
         if claims.is_empty() { Err("its name is not that of a result file") } else { Ok(claims) }
     }
@@ -157,7 +165,7 @@ impl Reader {
                     let claim = Claim { role: layout.columns.role, ..claim.clone() };
                     return Ok(match fitting.next() {
                         None => Found::One(claim, Box::new(layout)),
- Some((other, _)) => Found::Two(claim, other.format),
+                        Some((other, _)) => Found::Two(claim, other.format),
                     });
                 }
             }

@@ -63,6 +63,16 @@ pub fn private_file() -> fs::OpenOptions {
     options
 }
 
+/// Creates a new file that its folder's group may read, whatever the umask, since the agent may be another user.
+pub fn create_for_group(path: &Path) -> io::Result<File> {
+    let file = private_file().write(true).create_new(true).open(path)?;
+    file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o640)).map(|()| file)
+}
+
+pub fn default_config_file() -> Option<PathBuf> {
+    Some("/etc/loadwatch/loadwatch.toml".into())
+}
+
 pub fn default_state_dir() -> Option<PathBuf> {
     let home = || Some(std::env::home_dir()?.join(".local/state"));
     Some(std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).or_else(home)?.join("loadwatch"))

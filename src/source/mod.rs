@@ -1,9 +1,11 @@
 //! Finds and reads files. A [`Finder`] says what has changed, and a [`Source`] gives the bytes. Paths are relative
 //! to the source's root, with `/` between their parts. No handle stays open between reads.
 
+mod blob;
 pub mod downloads;
 mod finder;
 mod folder;
+mod joined;
 pub mod loader_log;
 mod pulse;
 pub mod spool;
@@ -57,11 +59,22 @@ pub enum Writer {
 
 /// Opens a place. Nothing is read yet.
 pub fn connect(config: &SourceConfig, pulse: Arc<Pulse>) -> (Arc<dyn Source>, Box<dyn Finder>) {
-    match &config.location {
-        Location::Folder(root) => {
-            let folder = Folder::new(root, pulse);
-            (Arc::new(folder.clone()), Box::new(FolderFinder::new(folder, config.excluded.clone())))
+    let open = |location: &Location, excluded: &[std::path::PathBuf]| -> (Arc<dyn Source>, Box<dyn Finder>) {
+        match location {
+            Location::Folder(root) => {
+                let folder = Folder::new(root, pulse.clone());
+                (Arc::new(folder.clone()), Box::new(FolderFinder::new(folder, excluded.into())))
+            }
+            Location::Blob(location) => blob::connect(location, pulse.clone()),
         }
+    };
+    let (source, finder) = open(&config.location, &config.excluded);
+    match config.syncs.iter().find_map(|sync| sync.diagnostics.as_ref()).map(|location| open(location, &[])) {
+        None => (source, finder),
+        Some((other, its_finder)) => (
+            Arc::new(joined::Joined { main: source, diagnostics: other }),
+            Box::new(joined::Joined { main: finder, diagnostics: its_finder }),
+        ),
     }
 }
 
@@ -144,6 +157,9 @@ pub trait Finder: Send {
     /// Makes the next sweep report everything again.
     fn forget(&mut self);
 
+    /// Says that a session log should appear in this folder, given as `container/path/`.
+    fn expect(&mut self, _folder: &str, _now: Time) {}
+
     /// How many requests of each kind it and its source have made, where requests cost money.
     fn requests(&self) -> Vec<(&'static str, u64)> {
         Vec::new()
@@ -169,8 +185,21 @@ crate::label::labels! {
     }
 }
 
+/// An outage that the kinds of `io::Error` cannot name.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+struct Explained(Outage, String);
+
 impl Outage {
+    pub fn because(self, text: String) -> io::Error {
+        let kind = if self == Outage::Missing { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
+        io::Error::new(kind, Explained(self, text))
+    }
+
     pub fn of(error: &io::Error) -> Self {
+        if let Some(Explained(outage, _)) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            return *outage;
+        }
         match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Outage::Missing,
             io::ErrorKind::PermissionDenied => Outage::Denied,

@@ -14,6 +14,8 @@ use crate::platform;
 use crate::run::{Report, Run};
 use crate::time::{MINUTE, Time};
 
+const MAX_LETTER: u64 = 16 << 20;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Letter {
     pub report: Report,
@@ -35,14 +37,14 @@ impl Running {
     pub fn start(spool: &Path, sync: &str, started: Time) -> io::Result<Self> {
         platform::create_private_dir(spool)?;
         let path = spool.join(format!("{}{}-{}.run", prefix(sync), started.0, std::process::id()));
-        let lock = File::create(&path)?;
+        let lock = platform::create_for_group(&path)?;
         lock.lock()?;
         Ok(Running { path, _lock: lock })
     }
 
     pub fn finish(self, letter: &Letter) -> io::Result<()> {
         let draft = self.path.with_extension("tmp");
-        let mut file = File::create(&draft)?;
+        let mut file = platform::create_for_group(&draft)?;
         file.write_all(&serde_json::to_vec(letter)?)?;
         file.sync_all()?;
         fs::rename(draft, self.path.with_extension("json"))?;
@@ -61,12 +63,18 @@ pub struct Post {
 
 pub fn look<'a>(spool: &Path, syncs: impl Iterator<Item = &'a str> + Clone, now: Time) -> Post {
     let mut post = Post::default();
+    // The loader's user may write here, and is not trusted with anything but small plain files.
+    let is_plain =
+        |item: &fs::DirEntry| item.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_LETTER);
     for item in fs::read_dir(spool).into_iter().flatten().flatten() {
         let name = item.file_name().to_string_lossy().into_owned();
         let Some((sync, rest)) = syncs.clone().find_map(|sync| Some((sync, name.strip_prefix(&prefix(sync))?))) else {
             continue;
         };
         let started = Time(rest.split('-').next().and_then(|start| start.parse().ok()).unwrap_or_default());
+        if !is_plain(&item) {
+            continue;
+        }
         let is_held = || {
             File::open(item.path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
         };
