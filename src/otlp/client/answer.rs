@@ -169,10 +169,10 @@ impl Answer {
             Code::ResourceExhausted if delay.is_some() => (Outcome::Later(delay), ""),
             Code::ResourceExhausted => (Outcome::TooLarge, ""),
             Code::Unauthenticated | Code::PermissionDenied => (Outcome::Barred, CREDENTIAL),
+            _ if is_not_grpc => (Outcome::Barred, ADDRESS),
             Code::Unimplemented | Code::NotFound => {
                 (Outcome::Barred, "Check that it takes this signal and compression")
             }
-            _ if is_not_grpc => (Outcome::Barred, ADDRESS),
             Code::InvalidArgument => (Outcome::Invalid, ""),
             _ => (Outcome::Failed, ""),
         };
