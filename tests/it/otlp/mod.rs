@@ -1,0 +1,8 @@
+//! The OpenTelemetry export, seen from a collector.
+
+mod collector;
+mod metrics;
+mod outbox;
+mod privacy;
+mod settings;
+mod traces;
