@@ -10,6 +10,7 @@ use super::zip_file::NTFS_EPOCH;
 use crate::source::Stat;
 use crate::time::{Time, Zone};
 
+pub(super) const LEVEL: u32 = 6;
 /// An entry of this size gets Zip64 fields. It leaves room below 4 GiB for bytes that deflating makes longer.
 const LARGE: u64 = 0xF000_0000;
 
@@ -20,6 +21,7 @@ pub(super) fn options(stat: Stat, zone: Zone, password: Option<&str>) -> io::Res
     let exact = (stat.modified / 100 + NTFS_EPOCH) as u64;
     let options = FullFileOptions::default()
         .compression_method(CompressionMethod::Deflated)
+        .compression_level(Some(LEVEL.into()))
         .large_file(stat.size >= LARGE)
         .unix_permissions(0o600)
         // Windows Explorer reads the first time, 7-Zip the second and `unzip` the third.

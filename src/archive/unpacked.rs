@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Read};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, PoisonError};
 
+use super::zip_file::as_damage;
 use super::{Member, Zip};
 use crate::source::Content;
 
@@ -42,13 +43,8 @@ impl Zip {
 /// The next `count` bytes. The last are given only once the checksum has been found right.
 fn take(entry: &mut impl Read, count: u64, is_last: bool) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(count as usize + 1);
-    let damaged = |why| io::Error::new(ErrorKind::InvalidData, format!("it is damaged ({why})"));
-    match entry.take(count + u64::from(is_last)).read_to_end(&mut bytes) {
-        Ok(read) if read as u64 == count => Ok(bytes),
-        Ok(_) => Err(damaged("its size is not the stated one".into())),
-        Err(error) if error.raw_os_error().is_none() => Err(damaged(error.to_string())),
-        Err(error) => Err(error),
-    }
+    let read = entry.take(count + u64::from(is_last)).read_to_end(&mut bytes).map_err(as_damage)?;
+    if read as u64 == count { Ok(bytes) } else { Err(as_damage(io::Error::other("its size is not the stated one"))) }
 }
 
 struct Stream {

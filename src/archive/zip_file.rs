@@ -18,6 +18,9 @@ use crate::time::Zone;
 /// From 1601, where a zip's exact times start, to 1970, in their unit of 100 ns.
 pub(super) const NTFS_EPOCH: i64 = 116_444_736_000_000_000;
 
+/// In an entry's comment, this stands between its sync and its run.
+pub(super) const RUN_MARK: &str = ", run ";
+
 #[derive(Clone)]
 pub struct Zip {
     pub path: PathBuf,
@@ -37,6 +40,8 @@ pub struct Member {
     pub is_encrypted: bool,
     /// The sync that it was archived for. Empty in the old scripts' zips.
     pub sync: String,
+    /// What the entries of one run have in common, if it went on and was archived again too.
+    pub run: Option<u64>,
 }
 
 impl Member {
@@ -68,6 +73,7 @@ impl Zip {
         let entry = self.archive.by_index_raw(index).map_err(explain)?;
         let name = entry.name().map_err(explain)?.replace('\\', "/");
         let (modified, blur) = modified(&entry, zone);
+        let (sync, run) = entry.comment().split_once(RUN_MARK).unwrap_or((entry.comment(), ""));
         Ok((entry.is_file() && !name.ends_with('/')).then(|| Member {
             index,
             name,
@@ -75,7 +81,8 @@ impl Zip {
             blur,
             packed_size: entry.compressed_size(),
             is_encrypted: entry.encrypted(),
-            sync: entry.comment().into(),
+            sync: sync.into(),
+            run: u64::from_str_radix(run, 16).ok(),
         }))
     }
 
@@ -124,6 +131,14 @@ pub(super) fn explain(error: ZipError) -> io::Error {
         _ => (ErrorKind::InvalidData, format!("it is damaged ({error})")),
     };
     io::Error::new(kind, text)
+}
+
+/// An error from unpacking that is not the system's own means that the entry is damaged.
+pub(super) fn as_damage(error: io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(_) => error,
+        None => io::Error::new(ErrorKind::InvalidData, format!("it is damaged ({error})")),
+    }
 }
 
 /// A buffered place in a shared file. Seeking costs no call, and keeps the buffer.

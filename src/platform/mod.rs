@@ -1,5 +1,6 @@
 //! All that differs between Unix and Windows.
 
+pub mod files;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

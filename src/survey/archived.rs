@@ -30,6 +30,11 @@ struct Overlay {
     pulse: Arc<Pulse>,
 }
 
+/// Whether the times are blurred, the zip, the generation folder, and the key of fixed names or else the path.
+type Group = (bool, usize, String, String);
+/// Entries that are placed together, each with the path that the loader wrote.
+type Files = Vec<(Role, String, Shelved)>;
+
 impl Place {
     /// Adds what is in the zips. `all` is the whole configuration.
     pub(super) fn add_archives(&mut self, mut search: Search, all: &Config, pulse: &Arc<Pulse>) {
@@ -79,13 +84,14 @@ impl Place {
             let claim = self.reader.claims(path).ok()?.into_iter().next().filter(|claim| claim.identity.is_fixed())?;
             Some((claim.identity.key().to_owned(), claim.role))
         };
-        let mut groups: BTreeMap<_, Vec<(Role, String, Shelved)>> = BTreeMap::new();
+        let mut groups: BTreeMap<Group, Files> = BTreeMap::new();
         for (path, entry) in listed {
             let (key, role) = fixed(&path).unwrap_or_else(|| (path.clone(), Role::Success));
             // Those with exact times come first, so that a blurred copy of one is known for it.
             let group = (entry.member.blur > 100, entry.zip, split_generation(&entry.member.name).0.to_owned(), key);
             groups.entry(group).or_default().push((role, path, entry));
         }
+        drop_earlier_states(&mut groups);
         let live: HashMap<&str, Stat> = self.entries.iter().map(|entry| (&entry.path[..], entry.stat)).collect();
         let mut seen: BTreeSet<_> = live.iter().map(|(path, stat)| (identity(path, *stat), stat.modified)).collect();
         let key_of = |path: &str| fixed(path).map_or_else(|| path.to_owned(), |(key, _)| key);
@@ -95,13 +101,15 @@ impl Place {
             files.sort_by_key(|(role, ..)| *role);
             // A person may have edited or deleted the error file, so the first file speaks for the run.
             let (_, path, Shelved { member, .. }) = &files[0];
-            if was_seen(&seen, path, member) || live.get(&path[..]).is_some_and(|stat| is_restored(*stat, member)) {
-                let is_live =
+            // No other run uses a stamped name, so a live file that has it is a later state of this one.
+            let is_live = |stat: &Stat| is_restored(*stat, member) || member.run.is_some() && fixed(path).is_none();
+            if was_seen(&seen, path, member) || live.get(&path[..]).is_some_and(is_live) {
+                let is_twin =
                     |path: &str, entry: &Shelved| live.get(path).is_some_and(|stat| entry.member.is_of(*stat));
                 overlay.twins.extend(
                     files
                         .into_iter()
-                        .filter(|(_, path, entry)| is_live(path, entry))
+                        .filter(|(_, path, entry)| is_twin(path, entry))
                         .map(|(_, path, entry)| (path, entry)),
                 );
                 continue;
@@ -118,6 +126,20 @@ impl Place {
             }
         }
     }
+}
+
+/// A run that went on after it was archived has been archived again. Only its last state is read.
+fn drop_earlier_states(groups: &mut BTreeMap<Group, Files>) {
+    let state = |(.., key): &Group, files: &Files| {
+        let time = files.iter().map(|(.., entry)| entry.member.stat.modified).max();
+        Some((xxh3_64_with_seed(key.as_bytes(), files[0].2.member.run?), time))
+    };
+    let mut last = HashMap::default();
+    for (run, time) in groups.iter().filter_map(|(group, files)| state(group, files)) {
+        let latest = last.entry(run).or_insert(time);
+        *latest = time.max(*latest);
+    }
+    groups.retain(|group, files| state(group, files).is_none_or(|(run, time)| last[&run] == time));
 }
 
 fn identity(path: &str, stat: Stat) -> u64 {

@@ -1,0 +1,95 @@
+//! Deletes the files of a verified archive, each only if it is still just what was compared.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use super::crew::in_order;
+use super::fault::{Doing, Fault};
+use super::original::{Obstacle, Original};
+use super::pack::Skipped;
+use super::pass::{Report, Step, Task};
+use super::plan::DueRun;
+use super::verify::VerifiedArchive;
+use crate::ledger::archive::ArchiveTotals;
+use crate::source::split_path;
+
+/// How many runs one thread deletes at a time.
+const BATCH: usize = 64;
+
+impl<'a> Task<'a> {
+    /// Records what has been archived, and deletes what is now there twice.
+    pub(super) fn settle(
+        &self,
+        verified: &VerifiedArchive<'a>,
+        report: &mut Report,
+        skipped: &mut Vec<Skipped<'a>>,
+    ) -> Result<(), Fault> {
+        self.pass.step(Step::Record).doing("record", &self.work.archive.dir)?;
+        self.pass.ledger.write(|tables| {
+            let mut files: BTreeMap<&str, u64> = BTreeMap::new();
+            for run in verified.runs() {
+                if tables.note_archived(run.id, run.bytes)? {
+                    *files.entry(&run.sync.name).or_default() += run.files.len() as u64;
+                }
+            }
+            files.into_iter().try_for_each(|(sync, files)| {
+                tables.add_archive_totals(sync, ArchiveTotals { files, ..Default::default() })
+            })
+        })?;
+        for part in verified.merged() {
+            self.pass.step(Step::DeletePart).and_then(|()| discard(part)).doing("delete", part)?;
+        }
+        let batches: Vec<_> = verified.runs().chunks(BATCH).collect();
+        in_order(
+            batches.len(),
+            |job| batches[job].iter().map(|run| (*run, self.delete(run))).collect::<Vec<_>>(),
+            |results| {
+                for (run, (done, skip)) in results {
+                    report.count(run, done);
+                    report.settled.push(run.id);
+                    skipped.extend(skip);
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Deletes a verified run's files if none has changed. Gives how many are dealt with, and what stopped the rest.
+    fn delete(&self, run: &'a DueRun) -> (usize, Option<Skipped<'a>>) {
+        if run.is_copied {
+            return (run.files.len(), None);
+        }
+        let (folder, skip) = (&self.work.folder, |file, obstacle| Some(Skipped { run: run.id, file, obstacle }));
+        // On Windows these handles keep writers out until the files are gone.
+        let mut guards = Vec::new();
+        for file in &run.files {
+            match self
+                .pass
+                .step(Step::Delete)
+                .map_err(Obstacle::from)
+                .and_then(|()| Original::open(folder, run, file, true))
+            {
+                Ok(guard) => guards.push(guard),
+                Err(obstacle) => return (0, skip(file, obstacle)),
+            }
+        }
+        for (done, file) in run.files.iter().enumerate() {
+            if let Err(error) = fs::remove_file(folder.path(&file.path)) {
+                return (done, skip(file, error.into()));
+            }
+        }
+        drop(guards);
+        if run.owns_folder {
+            // This fails, as it should, if anything else is in it.
+            let _ = fs::remove_dir(folder.path(split_path(&run.files[0].path).0));
+        }
+        (run.files.len(), None)
+    }
+}
+
+/// Deletes a file, unless it is gone already.
+pub fn discard(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

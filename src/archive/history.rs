@@ -1,0 +1,89 @@
+//! Bounds the ledger's own history. Totals are never touched, and a run whose files are still there keeps all that
+//! is known of it. Ages count from the source's own runs, not from the clock, which may be wrong.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::format::is_dated;
+use crate::health::WINDOW;
+use crate::ledger::{self, Ledger, SourceId, Tables};
+use crate::source::{self, Finding, Pulse};
+use crate::time::{DAY, Time};
+use crate::tracker::{Error, SyncView};
+
+/// How many days a run keeps its details: with no failed rows, and with some, whose causes reports show.
+const DETAILS: [u32; 2] = [35, 95];
+/// How many days of summaries are kept before those that a sync's health is judged from.
+const SUMMARIES: u32 = 400;
+/// The ages of details count from the run that has this many after it.
+const NEWEST: u32 = 100;
+/// How many rows one transaction deals with, so that counting never waits long.
+const BATCH: u32 = 1000;
+
+/// Trims the history of one source. `views` are its syncs.
+pub fn trim_history(ledger: &Ledger, views: &[SyncView], pulse: Arc<Pulse>, now: Time) -> Result<(), Error> {
+    let Some((source, config)) = views.first().map(|view| (view.source_id, &view.source)) else { return Ok(()) };
+    let (files, mut finder) = source::connect(config, pulse.clone());
+    let Some(present) = ledger.read(|tables| tables.time_of_run(source, NEWEST))? else { return Ok(()) };
+    let mut listing = Listing::default();
+    finder.sweep(now, &[], &mut |finding| match finding {
+        Finding::File(entry) => _ = listing.files.insert(xxh3_64(entry.path.as_bytes())),
+        Finding::Blocked { path, .. } => listing.blocked.push(path),
+        Finding::Cleared(_) => {}
+    })?;
+    let (mut from, limits) = ((Time(i64::MIN), 0), DETAILS.map(|days| present.min(now) - days * DAY));
+    while let runs @ [.., last] = &ledger.read(|tables| tables.detailed_runs(source, from, limits, BATCH))?[..] {
+        pulse.beat();
+        ledger.write(|tables| runs.iter().try_for_each(|(_, id)| trim_details(tables, source, *id, &listing)))?;
+        from = *last;
+    }
+    let mut from = String::new();
+    while let paths @ [.., last] = &ledger.read(|tables| tables.other_files(source, &from, BATCH))?[..] {
+        // A finder may leave out old diagnostic logs, whose rows say how far they have been read.
+        let is_gone = |path: &&String| !listing.may_have(path) && matches!(files.stat(path), Ok(None));
+        let gone: Vec<_> = paths.iter().filter(is_gone).collect();
+        ledger.write(|tables| gone.iter().try_for_each(|path| tables.forget_file(source, path)))?;
+        from.clone_from(last);
+    }
+    views.iter().try_for_each(|view| trim_summaries(ledger, view))?;
+    Ok(ledger.write(|tables| tables.release_space())?)
+}
+
+#[derive(Default)]
+struct Listing {
+    files: HashSet<u64>,
+    blocked: Vec<String>,
+}
+
+impl Listing {
+    fn may_have(&self, path: &str) -> bool {
+        self.files.contains(&xxh3_64(path.as_bytes())) || self.blocked.iter().any(|folder| path.starts_with(folder))
+    }
+}
+
+fn trim_details(tables: &Tables, source: SourceId, id: i64, listing: &Listing) -> ledger::Result<()> {
+    let files = tables.files_of_run(id)?;
+    // A share that is not mounted looks like an empty folder.
+    let is_unsure = listing.files.is_empty() && !files.is_empty() && !tables.is_archived(id)?;
+    if is_unsure || files.iter().any(|file| listing.may_have(&file.path)) {
+        return Ok(());
+    }
+    match tables.run(id)? {
+        // The next run of these names will be told from this one.
+        Some(run) if run.is_fixed() && files.iter().any(|file| !is_dated(&file.path)) => Ok(()),
+        Some(run) => tables.forget_details(source, &run),
+        None => Ok(()),
+    }
+}
+
+fn trim_summaries(ledger: &Ledger, view: &SyncView) -> ledger::Result<()> {
+    let sync = &view.config;
+    let needed = ledger.read(|tables| tables.history(&sync.name, WINDOW, sync.policy.max_failed_ratio))?;
+    let Some(older) = needed.len().checked_sub(WINDOW) else { return Ok(()) };
+    let spared = [0, 1].map(|n| needed[..older].get(n).map(|run| run.id));
+    let before = needed[older].finished - SUMMARIES * DAY;
+    while ledger.write(|tables| tables.forget_summaries(&sync.name, before, spared, BATCH))? > 0 {}
+    Ok(())
+}

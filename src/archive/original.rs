@@ -1,0 +1,71 @@
+//! The bytes of a file that is being archived.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+
+use super::plan::{DueFile, DueRun};
+use crate::platform;
+use crate::source::{Content, Folder, Range, Stat};
+
+pub enum Original<'a> {
+    Kept(&'a Vec<u8>),
+    Live(File),
+}
+
+/// Why a file is not archived now.
+#[derive(Debug)]
+pub enum Obstacle {
+    /// It is gone, or is no longer what was counted.
+    Changed,
+    /// Some process has it open for writing.
+    Held,
+    Failed(io::Error),
+}
+
+impl From<io::Error> for Obstacle {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::NotFound | ErrorKind::UnexpectedEof => Obstacle::Changed,
+            _ => Obstacle::Failed(error),
+        }
+    }
+}
+
+impl<'a> Original<'a> {
+    /// With `is_alone`, only if no process has the file open for writing. A fixed name is never tested for that, since
+    /// the test could make the loader's next open fail.
+    pub fn open(folder: &Folder, run: &DueRun, file: &'a DueFile, is_alone: bool) -> Result<Self, Obstacle> {
+        if let Some(bytes) = &file.kept {
+            return Ok(Original::Kept(bytes));
+        }
+        let path = folder.path(&file.path);
+        let live = match is_alone && !run.is_copied {
+            true => platform::files::open_unwritten(&path)?.ok_or(Obstacle::Held)?,
+            false => File::open(path)?,
+        };
+        let original = Original::Live(live);
+        original.check(file).map(|()| original)
+    }
+
+    /// Makes sure that it is still what was counted.
+    pub fn check(&self, file: &DueFile) -> Result<(), Obstacle> {
+        match self {
+            Original::Live(live) if Stat::from(&live.metadata()?) != file.stat => Err(Obstacle::Changed),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn read(&self, from: u64, to: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; (to - from) as usize];
+        Range { content: self, from, to }.read_exact(&mut bytes).map(|()| bytes)
+    }
+}
+
+impl Content for Original<'_> {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match self {
+            Original::Kept(bytes) => bytes.read_at(buffer, offset),
+            Original::Live(file) => platform::read_at(file, buffer, offset),
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! One pass over one archive folder. For each day: write a temporary zip, flush it, read it back and compare, rename
+//! it, flush the folder, record it, check that each file is unchanged, and only then delete. Pruning comes last, and
+//! only if nothing has failed.
+//!
+//! A pass keeps no record of where it was. After a kill, the next finds the entries that are there already, compares
+//! them with the files, and goes on.
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+
+use super::delete::discard;
+use super::fault::{Doing, Fault, Reason};
+use super::names::{DayName, DayZip, day_zips};
+use super::office::{Office, read_notes};
+use super::original::Obstacle;
+use super::pack::Skipped;
+use super::plan::{DueRun, Work};
+use super::prune::{Doubt, Fate, Keep, Notes};
+use super::zip_file::Zip;
+use crate::ledger::Ledger;
+use crate::ledger::archive::ArchiveTotals;
+use crate::source::Pulse;
+use crate::time::Time;
+
+/// What a pass is about to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Lock,
+    Write,
+    Flush,
+    Verify,
+    Rename,
+    FlushFolder,
+    Record,
+    DeletePart,
+    Delete,
+    Prune,
+}
+
+pub struct Pass<'a> {
+    pub ledger: &'a Ledger,
+    pub now: Time,
+    /// Counts each byte twice: as it is packed, and as it is compared.
+    pub pulse: &'a Pulse,
+    /// Asked before each step. An error is taken as that step's own.
+    pub permit: &'a (dyn Fn(Step) -> io::Result<()> + Sync),
+}
+
+/// What a pass has done, or would do.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub moved: u64,
+    pub copied: u64,
+    pub bytes: u64,
+    /// The runs that need not be tried again.
+    pub settled: Vec<i64>,
+    /// Files that were left because they are open for writing.
+    pub held: Vec<PathBuf>,
+    /// Fixed-name files that the next run wrote over first.
+    pub missed: Vec<PathBuf>,
+    pub pruned: Vec<PathBuf>,
+    /// Zips that are past `keep`, and when each will go.
+    pub spared: Vec<(PathBuf, Time)>,
+    pub doubt: Option<Doubt>,
+    /// The size of the folder's zips, if the pass got far enough to tell.
+    pub size: Option<u64>,
+    pub faults: Vec<Fault>,
+}
+
+/// A pass at one piece of work.
+pub(super) struct Task<'a> {
+    pub pass: &'a Pass<'a>,
+    pub work: &'a Work,
+    pub password: Option<String>,
+}
+
+impl Pass<'_> {
+    pub fn run(&self, work: &Work) -> Report {
+        self.report(work, |task, report| task.run(report))
+    }
+
+    /// Says what [`Self::run`] would do, and writes nothing.
+    pub fn preview(&self, work: &Work) -> Report {
+        self.report(work, |task, report| task.preview(report))
+    }
+
+    fn report(&self, work: &Work, go: impl FnOnce(&Task, &mut Report) -> Result<(), Fault>) -> Report {
+        let mut report = Report::default();
+        let password =
+            work.archive.password().map_err(|error| Fault { reason: Reason::Password, text: error.to_string() });
+        let result = password.and_then(|password| go(&Task { pass: self, work, password }, &mut report));
+        report.faults.extend(result.err());
+        report
+    }
+
+    pub(super) fn step(&self, step: Step) -> io::Result<()> {
+        self.pulse.beat();
+        (self.permit)(step)
+    }
+}
+
+impl<'a> Task<'a> {
+    fn run(&self, report: &mut Report) -> Result<(), Fault> {
+        let mut zips = self.zips()?;
+        if !(zips.is_empty() && self.work.runs.is_empty()) {
+            let office = Office::enter(&self.work.archive.dir, self.pass)?;
+            zips = self.zips()?;
+            let (before, notes) = self.prepare(&zips)?;
+            if notes != before {
+                office.save(&notes)?;
+            }
+            self.archive_days(&office, &zips, report)?;
+            zips = self.zips()?;
+            if report.faults.is_empty() {
+                self.sort_out(&notes, zips.iter().map(|zip| (zip.name.day, zip.path.clone())), report);
+                self.prune(report);
+            }
+        }
+        report.size = Some(zips.iter().filter(|zip| !report.pruned.contains(&zip.path)).map(|zip| zip.stat.size).sum());
+        self.record_end(report)
+    }
+
+    fn preview(&self, report: &mut Report) -> Result<(), Fault> {
+        let zips = self.zips()?;
+        let (_, notes) = self.prepare(&zips)?;
+        self.work.runs.iter().for_each(|run| report.count(run, run.files.len()));
+        let is_new = |day: &NaiveDate| zips.iter().all(|zip| zip.name.is_foreign || zip.name.day != *day);
+        let new = self.days(&zips).into_keys().filter(is_new).map(|day| (day, self.work.zip_of(day)));
+        self.sort_out(&notes, zips.iter().map(|zip| (zip.name.day, zip.path.clone())).chain(new), report);
+        Ok(())
+    }
+
+    fn zips(&self) -> Result<Vec<DayZip>, Fault> {
+        day_zips(&self.work.archive.dir).doing("use the archive folder", &self.work.archive.dir)
+    }
+
+    /// Checks the password, and gives the folder's notes as they were and as this pass leaves them.
+    fn prepare(&self, zips: &[DayZip]) -> Result<(Notes, Notes), Fault> {
+        // Damage stops only the day that it is in.
+        if let Some(Ok(mut newest)) = zips.iter().rfind(|zip| !zip.name.is_foreign).map(|zip| Zip::open(&zip.path)) {
+            self.check_password(&mut newest)?;
+        }
+        let before = read_notes(&self.work.archive.dir, self.pass.now)?;
+        let mut notes = before.clone();
+        notes.begin_pass(zips, self.pass.now);
+        for (day, _) in self.days(&[]) {
+            notes.add_to(day, self.work.zone(), self.pass.now);
+        }
+        Ok((before, notes))
+    }
+
+    /// Refuses to go on if what loadwatch has encrypted before does not open with the present password.
+    pub(super) fn check_password(&self, zip: &mut Zip) -> Result<(), Fault> {
+        let is_ours = |index: &usize| {
+            zip.archive.by_index_data(*index).is_ok_and(|entry| entry.encrypted() && !entry.comment().is_empty())
+        };
+        let refusal =
+            (0..zip.archive.len()).rfind(is_ours).and_then(|index| zip.unpack(index, self.password.as_deref()).err());
+        let Some(error) = refusal.filter(|error| error.kind() == ErrorKind::InvalidInput) else { return Ok(()) };
+        let remedy = "Put the old password back, or move the zips that were made with it to another folder";
+        Err(Fault { reason: Reason::Password, text: format!("cannot open {}: {error}. {remedy}", zip.path.display()) })
+    }
+
+    /// The days that have runs to add, or part files that may be due for merging.
+    fn days(&self, zips: &[DayZip]) -> BTreeMap<NaiveDate, Vec<&'a DueRun>> {
+        let mut days: BTreeMap<_, Vec<_>> =
+            zips.iter().filter(|zip| zip.name.part > 0).map(|zip| (zip.name.day, Vec::new())).collect();
+        self.work.runs.iter().for_each(|run| days.entry(run.day()).or_default().push(run));
+        days.values_mut().for_each(|runs| runs.sort_by_key(|run| run.time));
+        days
+    }
+
+    fn archive_days(&self, office: &Office, zips: &[DayZip], report: &mut Report) -> Result<(), Fault> {
+        let temporary = office.temporary();
+        discard(&temporary).doing("delete", &temporary)?;
+        for (day, runs) in self.days(zips) {
+            let zips =
+                &zips[zips.partition_point(|zip| zip.name.day < day)..zips.partition_point(|zip| zip.name.day <= day)];
+            let mut skipped = Vec::new();
+            let added = self.add_to_day(day, zips, &runs, &temporary, &mut skipped);
+            let cleared = discard(&temporary).doing("delete", &temporary);
+            let result = added
+                .and_then(|verified| verified.map_or(Ok(()), |verified| self.settle(&verified, report, &mut skipped)));
+            skipped.into_iter().for_each(|skip| self.tell(skip, &runs, report));
+            match result.and(cleared) {
+                Err(fault) if matches!(fault.reason, Reason::Damaged | Reason::Locked) => report.faults.push(fault),
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    fn tell(&self, skip: Skipped, runs: &[&DueRun], report: &mut Report) {
+        let path = self.work.folder.path(&skip.file.path);
+        match skip.obstacle {
+            Obstacle::Held => report.held.push(path),
+            Obstacle::Failed(error) => report.faults.push(Fault::new("move", &path, error)),
+            Obstacle::Changed => {
+                report.settled.push(skip.run);
+                report.missed.extend(runs.iter().any(|run| run.id == skip.run && run.is_copied).then_some(path));
+            }
+        }
+    }
+
+    /// Lists the zips that are past `keep` as pruned or spared.
+    fn sort_out(&self, notes: &Notes, zips: impl Iterator<Item = (NaiveDate, PathBuf)>, report: &mut Report) {
+        let Some(keep) = self.work.archive.keep else { return };
+        for (day, path) in zips {
+            match notes.fate(day, Keep(keep, self.work.zone()), self.pass.now) {
+                Fate::Kept => {}
+                Fate::Spared(until) => report.spared.push((path, until)),
+                Fate::Pruned => report.pruned.push(path),
+            }
+        }
+        report.doubt = notes.doubt().filter(|_| !report.spared.is_empty());
+    }
+
+    fn prune(&self, report: &mut Report) {
+        report.pruned.retain(|path| {
+            let deleted = self.pass.step(Step::Prune).and_then(|()| discard(path)).doing("prune", path);
+            deleted.map_err(|fault| report.faults.push(fault)).is_ok()
+        });
+    }
+
+    fn record_end(&self, report: &Report) -> Result<(), Fault> {
+        let is_success = report.faults.is_empty() && !self.work.is_partial;
+        if !is_success && report.pruned.is_empty() {
+            return Ok(());
+        }
+        Ok(self.pass.ledger.write(|tables| {
+            self.work.syncs.iter().try_for_each(|sync| {
+                let pruned = if sync.name == self.work.owner.name { report.pruned.len() as u64 } else { 0 };
+                tables.add_archive_totals(
+                    &sync.name,
+                    ArchiveTotals { files: 0, pruned, last_success: is_success.then_some(self.pass.now) },
+                )
+            })
+        })?)
+    }
+}
+
+impl Work {
+    /// The zip that a day's files end up in.
+    pub fn zip_of(&self, day: NaiveDate) -> PathBuf {
+        self.archive.dir.join(DayName { day, is_foreign: false, part: 0 }.file_name())
+    }
+}
+
+impl Report {
+    /// Adds the first `files` files of a run.
+    pub(super) fn count(&mut self, run: &DueRun, files: usize) {
+        *(if run.is_copied { &mut self.copied } else { &mut self.moved }) += files as u64;
+        self.bytes += run.files[..files].iter().map(|file| file.stat.size).sum::<u64>();
+    }
+}

@@ -1,0 +1,188 @@
+//! Picks the files to archive: those that the ledger has counted, and that are still just as they were counted.
+
+use std::sync::Arc;
+
+use chrono::NaiveDate;
+
+use crate::config::SyncConfig;
+use crate::config::archive::ArchiveConfig;
+use crate::ledger::archive::CountedFile;
+use crate::ledger::{self, Ledger, Tables};
+use crate::run::Run;
+use crate::source::{Entry, Finder, Finding, Folder, Stat, split_path};
+use crate::time::{Time, Zone};
+use crate::tracker::SyncView;
+use crate::triage;
+
+/// How many files are looked up while the ledger is locked.
+const BATCH: usize = 1000;
+
+/// What one source has to do in one archive folder.
+pub struct Work {
+    pub folder: Folder,
+    pub archive: ArchiveConfig,
+    /// The syncs that are archived there, found ones too.
+    pub syncs: Vec<Arc<SyncConfig>>,
+    /// The configured sync that the entries are marked with, which tells sources apart in a shared folder.
+    pub owner: Arc<SyncConfig>,
+    pub runs: Vec<DueRun>,
+    /// It leaves out runs that are due: their rows are still being read, or it is only for fixed names.
+    pub is_partial: bool,
+}
+
+#[derive(Clone)]
+pub struct DueRun {
+    pub id: i64,
+    pub sync: Arc<SyncConfig>,
+    pub time: Time,
+    /// Its files have fixed names, so they are copied and stay.
+    pub is_copied: bool,
+    /// Its files' folder is named after it, and goes with them.
+    pub owns_folder: bool,
+    /// The size of all that was counted of it.
+    pub bytes: u64,
+    pub files: Vec<DueFile>,
+}
+
+#[derive(Clone)]
+pub struct DueFile {
+    pub path: String,
+    pub stat: Stat,
+    /// Its bytes, taken as its run ended.
+    pub kept: Option<Arc<Vec<u8>>>,
+}
+
+impl DueRun {
+    /// The run with all its files, if it is of a kind that is ever archived.
+    pub fn of(run: &Run, sync: &Arc<SyncConfig>) -> Option<Self> {
+        let (key, first) = (run.key()?, run.parts.first()?);
+        let is_sound = run.verdict.is_some() && run.parts.iter().all(|part| part.reading.problem().is_none());
+        let folder = split_path(first.folder().trim_end_matches('/')).1;
+        (sync.archive.is_some() && is_sound && run.format().format().is_log()).then(|| DueRun {
+            id: run.id.unwrap_or_default(),
+            sync: sync.clone(),
+            time: run.time(),
+            is_copied: run.is_fixed(),
+            owns_folder: run.stamp().is_none() && !folder.is_empty() && folder.eq_ignore_ascii_case(key),
+            bytes: run.parts.iter().map(|part| part.stat.size).sum(),
+            files: run
+                .parts
+                .iter()
+                .map(|part| DueFile { path: part.path.clone(), stat: part.stat, kept: None })
+                .collect(),
+        })
+    }
+
+    pub fn day(&self) -> NaiveDate {
+        self.sync.policy.zone.wall(self.time).date()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.files.iter().map(|file| file.stat.size).sum()
+    }
+}
+
+impl Work {
+    /// One for each archive folder of a source's syncs, with no runs yet.
+    pub fn of(views: &[SyncView]) -> Vec<Work> {
+        let mut works: Vec<Work> = Vec::new();
+        for view in views {
+            let (Some(archive), Some(root)) = (&view.config.archive, view.source.location.folder()) else { continue };
+            let is_there =
+                |sync: &&Arc<SyncConfig>| sync.archive.as_ref().is_some_and(|other| other.dir == archive.dir);
+            match works.iter_mut().find(|work| work.archive.dir == archive.dir) {
+                Some(work) => work.syncs.push(view.config.clone()),
+                None => works.push(Work {
+                    folder: Folder::new(root, Arc::default()),
+                    archive: archive.clone(),
+                    syncs: vec![view.config.clone()],
+                    owner: view.source.syncs.iter().find(is_there).unwrap_or(&view.config).clone(),
+                    runs: Vec::new(),
+                    is_partial: false,
+                }),
+            }
+        }
+        works
+    }
+
+    pub fn zone(&self) -> Zone {
+        self.owner.policy.zone
+    }
+
+    pub fn takes(&self, run: &DueRun) -> bool {
+        self.syncs.iter().any(|sync| sync.name == run.sync.name)
+    }
+}
+
+/// All the files of a source, from a finder that has not reported any yet.
+pub fn list(finder: &mut dyn Finder, now: Time) -> std::io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    finder.sweep(now, &[], &mut |finding| {
+        if let Finding::File(entry) = finding {
+            entries.push(entry);
+        }
+    })?;
+    Ok(entries)
+}
+
+/// The work on one source. `views` are its syncs, and `entries` all the files that it has now.
+pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time) -> ledger::Result<Vec<Work>> {
+    let mut works = Work::of(views);
+    let soonest = views.iter().filter_map(|view| Some(view.config.archive.as_ref()?.after)).min();
+    let Some((view, soonest)) = views.first().zip(soonest) else { return Ok(works) };
+    let mut counted = Vec::new();
+    for batch in entries.chunks(BATCH) {
+        ledger.read(|tables| {
+            for entry in batch {
+                let file = tables.counted_file(view.source_id, &entry.path)?;
+                counted.extend(
+                    file.filter(|file| file.is_fixed || file.finished + soonest <= now).map(|file| (file, entry)),
+                );
+            }
+            Ok(())
+        })?;
+    }
+    counted.sort_by_key(|(file, _)| file.run);
+    let mut behind = Vec::new();
+    for view in views {
+        if !view.caught_up || ledger.read(|tables| triage::memory::is_behind(tables, &view.config))? {
+            behind.push(&view.config.name);
+        }
+    }
+    for files in counted.chunk_by(|(one, _), (other, _)| one.run == other.run) {
+        let Some(run) = ledger.read(|tables| due(tables, views, files, now))? else { continue };
+        match works.iter_mut().find(|work| work.takes(&run)) {
+            Some(work) if !run.is_copied && behind.contains(&&run.sync.name) => work.is_partial = true,
+            Some(work) => work.runs.push(run),
+            None => {}
+        }
+    }
+    Ok(works)
+}
+
+/// What is to be archived of the run that has these files.
+fn due(
+    tables: &Tables,
+    views: &[SyncView],
+    files: &[(CountedFile, &Entry)],
+    now: Time,
+) -> ledger::Result<Option<DueRun>> {
+    let first = &files[0].0;
+    let has_copy = |bytes| first.is_fixed && first.archived_bytes == Some(bytes);
+    // A change that the tracker has not dealt with may be the run going on.
+    if files.iter().any(|(file, entry)| file.stat != entry.stat)
+        || has_copy(files.iter().map(|(file, _)| file.stat.size).sum())
+    {
+        return Ok(None);
+    }
+    let due = |run: Run| {
+        let sync = &views.iter().find(|view| Some(&*view.config.name) == run.sync.as_deref())?.config;
+        let mut due = DueRun::of(&run, sync).filter(|due| !has_copy(due.bytes))?;
+        // A file that a person has edited may be the input of the next load, and stays.
+        due.files.retain(|file| files.iter().any(|(_, entry)| (&entry.path, entry.stat) == (&file.path, file.stat)));
+        let written = due.files.iter().map(|file| file.stat.time()).filter(|time| *time <= now).max();
+        let is_old = written.unwrap_or_default().max(first.finished) + sync.archive.as_ref()?.after <= now;
+        (!due.files.is_empty() && (due.is_copied || is_old)).then_some(due)
+    };
+    Ok(tables.run(first.run)?.and_then(due))
+}
