@@ -6,11 +6,17 @@ use std::time::{Duration, Instant};
 use super::backoff::Backoff;
 use super::points::{Series, Starts};
 use super::{Line, Outcome};
+use crate::agent::SyncStatus;
 use crate::time::{SECOND, Time};
 
 pub async fn run(mut line: Line) {
     let (mut series, mut backoff, mut due) = (Series::default(), Backoff::default(), Instant::now());
+    // The rules judge no sync that is catching up, so the end of that is not left to wait for the interval.
+    let mut showed_catching_up = false;
     while line.is_running() {
+        if showed_catching_up && !is_catching_up(&line.shared.board.syncs()) {
+            (showed_catching_up, due) = (false, Instant::now());
+        }
         if line.follow_reload() {
             (backoff, due) = (Backoff::default(), Instant::now());
         }
@@ -25,10 +31,12 @@ pub async fn run(mut line: Line) {
             due = began + SECOND / 10;
             continue;
         }
+        showed_catching_up = is_catching_up(&syncs);
         let syncs = syncs.iter().map(|sync| (sync.view.config.name.to_string(), sync.view.state.first_seen)).collect();
         let starts = Starts { ledger: line.since, syncs };
         due = match push(&mut line, &mut series, &starts).await {
             Outcome::Later(asked) => {
+                showed_catching_up = false;
                 let longest = if asked.is_some() { Duration::MAX } else { line.interval() };
                 Instant::now() + backoff.next(asked).min(longest)
             }
@@ -38,6 +46,10 @@ pub async fn run(mut line: Line) {
             }
         };
     }
+}
+
+fn is_catching_up(syncs: &[SyncStatus]) -> bool {
+    syncs.iter().any(|sync| sync.source.catching_up && sync.source.outage.is_none())
 }
 
 async fn push(line: &mut Line, series: &mut Series, starts: &Starts) -> Outcome {

@@ -21,7 +21,7 @@ pub struct Trace {
     pub sync: String,
     pub group: Option<String>,
     pub object: String,
-    /// Absent for a run that left no files.
+    /// Absent where only an exit code or a log tells of the run.
     pub format: Option<String>,
     pub verdict: Verdict,
     pub is_revision: bool,
@@ -74,7 +74,7 @@ impl Trace {
             sync: finished.sync.name.to_string(),
             group: finished.sync.group.clone(),
             object: finished.source_config.object_name(run.object.as_deref().unwrap_or(UNKNOWN_OBJECT)).into(),
-            format: run.claim().map(|claim| claim.format.name().into()),
+            format: (run.claim().is_some() || run.activity().is_some()).then(|| run.format().name().into()),
             verdict: finished.verdict.clone(),
             is_revision: finished.is_revision,
             files: run.parts.iter().map(|part| part.path.clone()).collect(),

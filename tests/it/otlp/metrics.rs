@@ -117,3 +117,14 @@ fn a_series_that_has_gone_is_ended_even_across_an_outage() {
     until("the fault's flags", None, || fault(&collector.next_push()));
     assert_eq!(collector.pushes().iter().filter(|push| fault(push) == Some(1)).count(), 1);
 }
+
+#[test]
+fn the_totals_are_pushed_as_soon_as_the_history_is_counted() {
+    let (home, collector) = (Home::new(), Collector::start());
+    home.job().load(100_000, 5).unwrap();
+    let _agent = collector.agent(&home, "interval = '1h'");
+    until("the pushed failures", Some(5.0), || {
+        let series = translated(&collector.pushes().pop()?);
+        series.get(r#"loadwatch_rows_failed_total{object="Contact",sync="contacts"}"#).copied()
+    });
+}

@@ -1,6 +1,7 @@
 //! The OpenTelemetry export, seen from a collector.
 
 mod collector;
+mod grpc;
 mod metrics;
 mod outbox;
 mod privacy;

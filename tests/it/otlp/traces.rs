@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use loadwatch::demo::writer::{Api, Failure};
+use loadwatch::demo::writer::data_factory::Activity;
+use loadwatch::demo::writer::{Api, Failure, Results};
 use loadwatch::time::{DAY, MINUTE, SECOND};
 use serde_json::json;
 
@@ -94,4 +95,19 @@ fn a_run_that_is_judged_again_has_a_second_trace_with_the_same_run_id() {
     assert_eq!(first["loadwatch.run.id"], second["loadwatch.run.id"]);
     assert_eq!([&first["loadwatch.run.revised"], &second["loadwatch.run.revised"]], [&json!(null), &json!(true)]);
     assert_eq!(collector.samples_of(&runs[1])[0]["error.type"], "ENTITY_IS_DELETED");
+}
+
+#[test]
+fn a_data_factory_run_is_traced_with_or_without_a_session_log() {
+    let (home, collector) = (Home::new(), Collector::start());
+    let _agent = collector.agent(&home, "allow.columns = ['column_1']");
+    Activity::new(&home.job(), "Copy contacts", 1).copy(&Results::new(7, 0)).unwrap();
+    let facts = attributes(&collector.expect_runs(1)[0].attributes);
+    assert_eq!([&facts["loadwatch.format"], &facts["loadwatch.rows.succeeded"]], [&json!("data-factory"), &json!(7)]);
+
+    let activity = Activity::new(&home.job(), "Copy contacts", 2);
+    activity.copy(&Results::new(7, 1)).unwrap();
+    let sample = &collector.samples_of(&collector.expect_runs(2)[1])[0];
+    assert_eq!(sample["loadwatch.file.folder"], format!("copyactivity-logs/Copy contacts/{}", activity.run_id()));
+    assert_eq!(sample["loadwatch.row.cell.column_1"], "K-0000007");
 }
