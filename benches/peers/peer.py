@@ -38,6 +38,7 @@ LAYOUTS = {
     ],
     "sfdmu": [Files("target/*_target.csv", "Errors", Cell.WORDING)],
     "workbench": [Files("results.csv", "Status", Cell.CODE)],
+    "talend": [Files("rejects.csv", "errorCode", Cell.CODE)],
     "session-log": [Files("copyactivity-logs/*/*/*.txt", "Message", Cell.CODE_FIRST)],
 }
 

@@ -1,14 +1,14 @@
 //! Acts out one story: its past runs at once and backdated, its live runs step by step on the real clock.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::folder::RESULTS;
 use super::stories::{Plan, Scene, Story, Tool};
 use super::writer::data_factory::Activity;
 use super::writer::datastage::{self, Downloads};
-use super::writer::{Job, Results, Run, bulk};
+use super::writer::{Job, Results, Run, bulk, loader_log};
 use crate::time::{HOUR, Time};
 
 /// Once a newcomer has stopped watching, live runs come this many times more slowly, to spare the disk.
@@ -19,6 +19,7 @@ const SLOWDOWN: u32 = 10;
 pub(super) struct Player {
     story: &'static Story,
     job: Job,
+    log: PathBuf,
     /// When the demo began: the story tells its past as ages before this.
     began: Time,
     next_start: Time,
@@ -40,7 +41,7 @@ struct OpenRun {
 impl Player {
     pub fn new(story: &'static Story, dir: &Path, began: Time) -> Self {
         let job = (story.job)(Job::new(dir.join(RESULTS).join(story.folder)));
-        Player { story, job, began, next_start: began, number: 0, open: None }
+        Player { story, job, log: dir.join(RESULTS).join("sdl.log"), began, next_start: began, number: 0, open: None }
     }
 
     /// Writes the runs that ended between `since` and the demo's start.
@@ -98,8 +99,10 @@ impl Player {
         let unique = start.since(Time(0)).as_secs();
         let results = match plan {
             Plan::Nothing => return Ok(()),
-            // Its files are made as it starts, and nothing is written after that.
-            Plan::Die => return job.at(start).lasting(Duration::ZERO).die().map(drop),
+            Plan::LockedOut => {
+                let job = job.lasting(Duration::ZERO);
+                return job.die().and_then(|_| loader_log::refused_login(&job, self.story.name, &self.log));
+            }
             Plan::Killed(results) => return job.start()?.report(results.rows()).map(drop),
             Plan::Load(results) => results,
         };

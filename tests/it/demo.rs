@@ -12,6 +12,7 @@ fn the_demo_serves_its_history_and_goes_on_loading() {
     let home = Home::new();
     let mut demo = Agent::start(home.command(&["demo"]), home.path("demo.log"));
     demo.expect("last_run_outcome sync=opportunities outcome=fatal", 1.0);
+    demo.expect("last_breakdown_info sync=opportunities reason=login", 1.0);
     demo.expect("unreadable_files", 0.0);
     let history = demo.value("rows_succeeded_total sync=contacts").unwrap();
     until("whether more contacts have loaded", true, || {

@@ -30,6 +30,7 @@ static USUAL: &[Case] = &[
     case("scan-bulk2", scan::bulk2),
     case("scan-sfdmu", scan::sfdmu),
     case("scan-workbench", scan::workbench),
+    case("scan-configured", scan::configured),
     case("scan-session-log", scan::session_log),
     case("scan-diagnostic-log", scan::diagnostic_log),
     case("scan-run-folders", scan::run_folders),

@@ -6,7 +6,7 @@ use std::io::{self, BufReader};
 use anyhow::Result;
 use loadwatch::demo::writer::data_factory::Activity;
 use loadwatch::demo::writer::datastage::{self, Downloads};
-use loadwatch::demo::writer::{Api, Failure, Job, Results, bulk, key};
+use loadwatch::demo::writer::{Api, Failure, Job, Results, bulk, key, talend};
 use loadwatch::time::{DAY, MINUTE, SECOND, Time};
 use serde::Deserialize;
 
@@ -31,9 +31,10 @@ struct ScannedRun {
     errors: Counts,
 }
 
-/// Times all three on the folder `input`, which the peers read as `layout`.
-fn compare(bench: &Bench, work: String, layout: &str) -> Result<Row> {
-    let mut row = Row::timed(work, bench.repeat(|| bench.loadwatch(&["scan", "input", "--output=json"]))?);
+/// Times all three on the folder `input`, which the peers read as `layout`, and loadwatch with these settings.
+fn compare(bench: &Bench, work: String, layout: &str, settings: &str) -> Result<Row> {
+    let flags = bench.configure(&super::sync("input", settings))?;
+    let mut row = Row::timed(work, bench.repeat(|| bench.loadwatch(&["scan", &flags[0], "--output=json"]))?);
     let scan: Scan = serde_json::from_reader(BufReader::new(File::open(bench.output())?))?;
     let mut ours = Counts::new();
     for run in scan.runs {
@@ -54,44 +55,46 @@ fn compare(bench: &Bench, work: String, layout: &str) -> Result<Row> {
 struct Input<'a> {
     about: &'a str,
     layout: &'a str,
+    settings: &'a str,
     sizes: &'a [u64],
     target: f64,
 }
 
 impl Input<'_> {
-    fn csv<'a>(about: &'a str, layout: &'a str, sizes: &'a [u64]) -> Input<'a> {
-        Input { about, layout, sizes, target: 2.0 }
+    fn new<'a>(about: &'a str, layout: &'a str, sizes: &'a [u64]) -> Input<'a> {
+        Input { about, layout, settings: "", sizes, target: 2.0 }
     }
 
     fn compare<T>(&self, bench: &Bench, write: impl Fn(&Job, u64) -> io::Result<T>) -> Result<Vec<Row>> {
         let at_size = |bytes: &u64| {
             let size = bench.fill(bench.scaled(*bytes), |job, rows| write(job, rows).map(drop))?;
-            Ok(compare(bench, format!("{}, {}", self.about, show_size(size)), self.layout)?.faster(self.target))
+            Ok(compare(bench, format!("{}, {}", self.about, show_size(size)), self.layout, self.settings)?
+                .faster(self.target))
         };
         self.sizes.iter().map(at_size).collect()
     }
 }
 
 pub fn data_loader(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("A Data Loader pair, a fifth failed", "data-loader", SMALL_AND_LARGE)
+    Input::new("A Data Loader pair, a fifth failed", "data-loader", SMALL_AND_LARGE)
         .compare(bench, |job, rows| job.load_all(&a_fifth_failed(0, rows)))
 }
 
 pub fn soap(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("A pair whose messages have no codes", "soap", LARGE)
+    Input::new("A pair whose messages have no codes", "soap", LARGE)
         .compare(bench, |job, rows| job.api(Api::Soap).load_all(&a_fifth_failed(0, rows)))
 }
 
 pub fn wide_rows(bench: &Bench) -> Result<Vec<Row>> {
     let columns: Vec<_> = (0..500).map(|column| format!("FIELD_{column}")).collect();
-    Input::csv("A pair with 500 columns", "data-loader", LARGE)
+    Input::new("A pair with 500 columns", "data-loader", LARGE)
         .compare(bench, |job, rows| job.columns(&columns).load_all(&a_fifth_failed(0, rows)))
 }
 
 pub fn huge_cells(bench: &Bench) -> Result<Vec<Row>> {
     let line = "A line of a long text, with a comma and \"a quotation\" in it.\n";
     let text = line.repeat(128_000 / line.len());
-    Input::csv("A pair with cells of 128 KB", "data-loader", LARGE).compare(bench, |job, rows| {
+    Input::new("A pair with cells of 128 KB", "data-loader", LARGE).compare(bench, |job, rows| {
         let mut run = job.columns(&["EXT_ID", "BODY"]).start()?;
         for (n, failure) in a_fifth_failed(0, rows).rows() {
             match failure {
@@ -104,39 +107,46 @@ pub fn huge_cells(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub fn all_different(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("A pair in which every row failed with its own message", "data-loader", LARGE)
+    Input::new("A pair in which every row failed with its own message", "data-loader", LARGE)
         .compare(bench, |job, rows| job.failing_with(UNIQUE_FAILURE).load(0, rows))
 }
 
 pub fn bulk1(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("A Bulk 1.0 result", "bulk1", SMALL_AND_LARGE)
+    Input::new("A Bulk 1.0 result", "bulk1", SMALL_AND_LARGE)
         .compare(bench, |job, rows| bulk::bulk1(job, "result.csv", &a_fifth_failed(0, rows)))
 }
 
 pub fn bulk2(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("Bulk 2.0 results", "bulk2", SMALL_AND_LARGE)
+    Input::new("Bulk 2.0 results", "bulk2", SMALL_AND_LARGE)
         .compare(bench, |job, rows| bulk::bulk2(job, 1, &a_fifth_failed(0, rows)))
 }
 
 pub fn sfdmu(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("An SFDMU target file", "sfdmu", SMALL_AND_LARGE)
+    Input::new("An SFDMU target file", "sfdmu", SMALL_AND_LARGE)
         .compare(bench, |job, rows| bulk::sfdmu(job, "Contact", &a_fifth_failed(0, rows)))
 }
 
 pub fn workbench(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("A Workbench result", "workbench", SMALL_AND_LARGE)
+    Input::new("A Workbench result", "workbench", SMALL_AND_LARGE)
         .compare(bench, |job, rows| bulk::workbench(job, "results.csv", &a_fifth_failed(0, rows)))
 }
 
+pub fn configured(bench: &Bench) -> Result<Vec<Row>> {
+    let settings = r#"format = "csv"
+error = "rejects.csv"
+csv = { code = "errorCode", fields = "errorFields", message = "errorMessage" }"#;
+    Input { settings, ..Input::new("Talend rejects, through the configurable format", "talend", SMALL_AND_LARGE) }
+        .compare(bench, |job, rows| talend::rejects(job, "rejects.csv", &a_fifth_failed(0, rows)))
+}
+
 pub fn session_log(bench: &Bench) -> Result<Vec<Row>> {
-    Input::csv("A Data Factory session log", "session-log", SMALL_AND_LARGE)
+    Input::new("A Data Factory session log", "session-log", SMALL_AND_LARGE)
         .compare(bench, |job, rows| Activity::new(job, "Copy contacts", 1).session_log(&a_fifth_failed(0, rows)))
 }
 
 pub fn diagnostic_log(bench: &Bench) -> Result<Vec<Row>> {
     let first = Time::now() - 100 * DAY;
-    let input =
-        Input { about: "A Data Factory diagnostic log", layout: "diagnostic-log", sizes: SMALL_AND_LARGE, target: 1.0 };
+    let input = Input { target: 1.0, ..Input::new("A Data Factory diagnostic log", "diagnostic-log", SMALL_AND_LARGE) };
     input.compare(bench, |job, runs| {
         (0..runs).try_for_each(|run| {
             let activity = Activity::new(&job.at(first + 10 * SECOND * run as u32), "Copy contacts", run);
@@ -154,7 +164,7 @@ pub fn run_folders(bench: &Bench) -> Result<Vec<Row>> {
         Activity::new(&job.at(first + 5 * MINUTE * run as u32), "Copy contacts", run).session_log(&results)?;
     }
     bench.flush()?;
-    Ok(vec![compare(bench, format!("{} Data Factory run folders", show_count(runs)), "session-log")?.faster(1.0)])
+    Ok(vec![compare(bench, format!("{} Data Factory run folders", show_count(runs)), "session-log", "")?.faster(1.0)])
 }
 
 pub fn downloads(bench: &Bench) -> Result<Vec<Row>> {
@@ -164,5 +174,7 @@ pub fn downloads(bench: &Bench) -> Result<Vec<Row>> {
     let manifest = bench.folder("input")?.join("attachments.txt");
     datastage::extract(&job(&bench.dir), &manifest.to_string_lossy(), downloads)?;
     bench.flush()?;
-    Ok(vec![compare(bench, format!("A DataStage extract of {} downloads", show_count(rows)), "datastage")?.faster(1.0)])
+    Ok(vec![
+        compare(bench, format!("A DataStage extract of {} downloads", show_count(rows)), "datastage", "")?.faster(1.0),
+    ])
 }

@@ -56,13 +56,13 @@ pub(in crate::demo) static ALL: &[Story] = &[
     },
     Story {
         name: "opportunities",
-        about: "Sick: the loader dies before it sends a row, and leaves two empty files.",
-        settings: &[PRODUCTION, HOURLY, r#"settle = "15s""#],
+        about: "Sick: its password has expired. The loader leaves two empty files, and the reason in its log.",
+        settings: &[PRODUCTION, HOURLY, r#"settle = "15s""#, r#"log = "results/sdl.log""#],
         folder: "opportunities",
         job: |job| job.prefix("006").action(Action::Updated).columns(&["EXT_ID", "NAME", "AMOUNT", "STAGE"]),
         offset: Duration::from_mins(10),
         live: live(120, 0),
-        plan: plots::dying,
+        plan: plots::locked_out,
         ..USUAL
     },
     Story {

@@ -63,8 +63,8 @@ pub(super) struct Scene {
 pub(super) enum Plan {
     /// The loader is not started.
     Nothing,
-    /// Data Loader dies before it opens its files.
-    Die,
+    /// Data Loader cannot log in, and so dies before it opens its files.
+    LockedOut,
     /// Data Loader is killed after these rows.
     Killed(Results<'static>),
     Load(Results<'static>),

@@ -50,8 +50,8 @@ pub fn stalled(scene: &mut Scene) -> Plan {
     if scene.age > 7 * HOUR { steady(scene) } else { Plan::Nothing }
 }
 
-pub fn dying(scene: &mut Scene) -> Plan {
-    if scene.age > 4 * HOUR { steady(scene) } else { Plan::Die }
+pub fn locked_out(scene: &mut Scene) -> Plan {
+    if scene.age > 4 * HOUR { steady(scene) } else { Plan::LockedOut }
 }
 
 pub fn once_killed(scene: &mut Scene) -> Plan {

@@ -24,9 +24,11 @@ mod data_loader;
 pub mod datastage;
 mod failure;
 mod job;
+pub mod loader_log;
 mod results;
 mod rows;
 mod table;
+pub mod talend;
 
 pub use data_loader::{Pair, Run};
 pub use failure::Failure;
