@@ -1,8 +1,14 @@
 //! Writes what a command has found.
 
+mod destination;
+mod rows;
+
 use std::io::{self, BufWriter, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
+
+pub use destination::Destination;
+pub use rows::{Form, RowFlags};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Output {

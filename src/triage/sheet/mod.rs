@@ -7,6 +7,7 @@ mod xlsx;
 use std::io;
 
 pub use self::csv::Csv;
+pub(super) use self::csv::push_doubling_quotes;
 
 use crate::time::Time;
 pub use json::Json;

@@ -1,0 +1,211 @@
+//! `loadwatch errors`.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use anyhow::ensure;
+
+use super::flags::{CauseFlags, RunFlags, Surveyed, list_unreadable, tell, tell_unlisted, tell_unreadable};
+use crate::cause::{self, Class};
+use crate::cli::Status;
+use crate::cli::output::{Destination, Form, RowFlags, count, number};
+use crate::config::Config;
+use crate::source::split_path;
+use crate::survey::SurveyedRun;
+use crate::triage::errors::{self, CauseFilter, FailedRow};
+use crate::triage::file::{self, ResultFile};
+use crate::triage::sheet::{self, Sheet, Value};
+
+/// How many rows or causes a table shows without `--all`.
+const SHOWN: usize = 40;
+const HEADINGS: [&str; 8] = ["finished", "sync", "file", "row", "code", "class", "fields", "message"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A line for each cause, with its number of rows and what to do about it
+    #[arg(long)]
+    group: bool,
+
+    /// Show every row or cause in the table, not only the newest or the most common
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    runs: RunFlags,
+
+    #[command(flatten)]
+    causes: CauseFlags,
+
+    #[command(flatten)]
+    output: RowFlags,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let (form, listing) = (args.output.form()?, args.runs.list()?);
+    Destination::spare(args.output.file(), &[], &listing.places)?;
+    let Surveyed { target, scope, survey, .. } = listing.survey()?;
+    let mut runs = scope.runs(&survey)?;
+    let unreadable = scope.unreadable(&survey, &runs);
+    ensure!(!runs.is_empty() || unreadable.is_empty(), "no result could be read:{}", list_unreadable(&unreadable));
+    runs.retain(|run| scope.window.contains(run.time));
+    let (files, filter) = (errors::files(&survey, &runs)?, args.causes.filter());
+    let most = if args.all || form != Form::Table { usize::MAX } else { SHOWN };
+    let rows = match form {
+        _ if args.group => write_groups(&args.output, &files, &filter, most)?,
+        Form::Table => write_table(&args.output, &target.config, &files, &filter, most)?,
+        Form::Json => write_json(&args.output, &files, &filter)?,
+        Form::Csv | Form::Xlsx => write_sheet(&args.output, &files, &filter)?,
+    };
+    if rows == 0 {
+        let which = if filter.is_empty() { "" } else { " of that kind" };
+        tell(format!("No failed rows{which} are listed in {}.", count(runs.len() as u64, "run")));
+    }
+    if form == Form::Table {
+        tell_of_dead_runs(&runs);
+    }
+    tell_unlisted(&runs);
+    tell_unreadable(&unreadable);
+    Ok(Status::Fine)
+}
+
+/// A run that died has no failed rows, and must not look well for that.
+fn tell_of_dead_runs(runs: &[&SurveyedRun]) {
+    let dead = runs.iter().filter(|run| run.run.verdict.as_ref().is_some_and(|verdict| verdict.reason.is_some()));
+    let dead = dead.count() as u64;
+    if dead > 0 {
+        tell(format!(
+            "{} died or stopped early, leaving rows with no result: see `loadwatch scan`.",
+            count(dead, "run")
+        ));
+    }
+}
+
+/// Writes each row under [`HEADINGS`], and then what `more` adds. Gives how many there were.
+fn write_rows(
+    file: &ResultFile,
+    filter: &CauseFilter,
+    mut more: impl FnMut(&[Value], &[&str]) -> std::io::Result<()>,
+) -> anyhow::Result<u64> {
+    let (path, mut rows) = (file.path(), 0);
+    errors::each(file, filter, |FailedRow { row, diagnosis, message }| {
+        let (fields, cells) = (cause::field_names(diagnosis.fields).collect::<Vec<_>>(), file::cells(row));
+        let values: [Value; HEADINGS.len()] = [
+            file.run.time.into(),
+            Value::Text(&file.run.sync),
+            Value::Text(&path),
+            row.number.into(),
+            diagnosis.code.into(),
+            Class::of(diagnosis.code).name().into(),
+            Value::List(&fields),
+            message.into(),
+        ];
+        rows += 1;
+        more(&values, &cells.iter().map(|cell| &**cell).collect::<Vec<_>>())
+    })?;
+    Ok(rows)
+}
+
+fn write_json(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<u64> {
+    output.write(&[&HEADINGS[..], &["columns", "cells"]].concat(), |sheet| {
+        let write = |file: &ResultFile| {
+            let names: Vec<_> = file.names.iter().map(String::as_str).collect();
+            write_rows(file, filter, |values, cells| {
+                sheet.row(&[values, &[Value::List(&names), Value::List(cells)]].concat())
+            })
+        };
+        files.iter().map(write).sum()
+    })
+}
+
+/// A column for each input column of any of the files.
+fn write_sheet(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<u64> {
+    let columns = errors::columns(files);
+    let headings = sheet::distinct(HEADINGS.into_iter().chain(columns.iter().map(String::as_str)));
+    output.write(&headings.iter().map(String::as_str).collect::<Vec<_>>(), |sheet| {
+        let write = |file: &ResultFile| {
+            let places = file::positions(&file.names, &columns);
+            write_rows(file, filter, |values, cells| {
+                let cells = places.iter().map(|place| place.and_then(|place| cells.get(place).copied()).into());
+                sheet.row(&values.iter().copied().chain(cells).collect::<Vec<_>>())
+            })
+        };
+        files.iter().map(write).sum()
+    })
+}
+
+/// The newest rows, each known by its key, or else by its first cell.
+fn write_table(
+    output: &RowFlags,
+    config: &Config,
+    files: &[ResultFile],
+    filter: &CauseFilter,
+    most: usize,
+) -> anyhow::Result<u64> {
+    let (mut newest, mut rows) = (VecDeque::new(), 0);
+    for file in files {
+        let key = config.sync(&file.run.sync).and_then(|sync| file::position(&file.names, sync.key.as_ref()?));
+        errors::each(file, filter, |FailedRow { row, diagnosis, .. }| {
+            let fields = cause::field_names(diagnosis.fields).collect::<Vec<_>>().join(", ");
+            let texts = [&row.cell(key.unwrap_or(0)), diagnosis.code, &fields, diagnosis.text].map(String::from);
+            if newest.len() == most {
+                newest.pop_front();
+            }
+            newest.push_back((file, row.number, texts));
+            rows += 1;
+            Ok(())
+        })?;
+    }
+    let has_many_syncs = newest.iter().map(|(file, ..)| &file.run.sync).collect::<BTreeSet<_>>().len() > 1;
+    let headings =
+        ["finished", if has_many_syncs { "sync" } else { "file" }, ">row", "key", "code", "fields", "message"];
+    output.write(&headings, |sheet| {
+        for (file, row, texts) in &newest {
+            let place = if has_many_syncs { &file.run.sync } else { split_path(&file.part.path).1 };
+            let [key, code, fields, message] = texts.each_ref().map(|text| Value::Text(text));
+            sheet.row(&[file.run.time.into(), place.into(), (*row).into(), key, code, fields, message])?;
+        }
+        Ok(())
+    })?;
+    if rows > newest.len() as u64 {
+        let (shown, rows) = (newest.len(), number(rows));
+        tell(format!(
+            "These are the newest {shown} of {rows} failed rows: --all shows them, and --group their causes."
+        ));
+    }
+    Ok(rows)
+}
+
+fn write_groups(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter, most: usize) -> anyhow::Result<u64> {
+    let groups = errors::group(files, filter)?;
+    let headings = [">rows", "code", "fields", "last", "example", "first", "class", "meaning", "remedy"];
+    let is_table = output.form()? == Form::Table;
+    let width = if is_table { 5 } else { headings.len() };
+    let fill = |sheet: &mut dyn Sheet| {
+        for group in groups.iter().take(most) {
+            let (fields, told) =
+                (group.fields.iter().map(String::as_str).collect::<Vec<_>>(), cause::explain(&group.code));
+            let cells = [
+                group.rows.into(),
+                Value::Text(&group.code),
+                Value::List(&fields),
+                group.last.into(),
+                Value::Text(&group.example),
+                group.first.into(),
+                Class::of(&group.code).name().into(),
+                told.meaning.into(),
+                told.remedy.into(),
+            ];
+            sheet.row(&cells[..width])?;
+        }
+        Ok(())
+    };
+    output.write(&headings[..width], fill)?;
+    if groups.len() > most {
+        tell(format!("... and {} (--all shows them)", count((groups.len() - most) as u64, "rarer cause")));
+    }
+    let mut told = BTreeSet::from([cause::UNKNOWN]);
+    for group in groups.iter().take(most).filter(|group| is_table && told.insert(&group.code)) {
+        let explanation = cause::explain(&group.code);
+        tell(format!("\n{}: {} {}", group.code, explanation.meaning, explanation.remedy));
+    }
+    Ok(groups.iter().map(|group| group.rows).sum())
+}

@@ -1,0 +1,202 @@
+//! What the commands that read rows have in common: which runs and causes are meant, and what is said beside the rows.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+use crate::cause::Class;
+use crate::cli::flags::ConfigFlags;
+use crate::cli::output::{count, printable};
+use crate::cli::progress;
+use crate::config::{Config, SyncConfig};
+use crate::run::Outcome;
+use crate::source::Pulse;
+use crate::survey::{Place, Survey, SurveyedRun, Target};
+use crate::time::{Time, Zone};
+use crate::triage::errors::CauseFilter;
+use crate::triage::keys::Key;
+use crate::triage::scope::Scope;
+use crate::triage::when::{When, Window};
+
+/// How many unreadable files are named.
+const FILES_SHOWN: usize = 5;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which runs")]
+pub struct RunFlags {
+    /// Folders, result files or archives [default: the configured syncs]
+    #[arg(value_name = "PATH", help_heading = None)]
+    pub paths: Vec<PathBuf>,
+
+    /// Only this sync. May be given more than once
+    #[arg(long = "sync", value_name = "NAME")]
+    pub syncs: Vec<String>,
+
+    /// Only runs from this time on: 7d, 2026-03-09, "2026-03-09 04:10" or RFC 3339
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<When>,
+
+    /// Only runs before this time. A date includes its whole day
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<When>,
+
+    #[command(flatten)]
+    config: ConfigFlags,
+}
+
+/// The files that a command is to read.
+pub struct Listing {
+    pub target: Target,
+    pub scope: Scope,
+    pub places: Vec<Place>,
+    pulse: Arc<Pulse>,
+}
+
+pub struct Surveyed {
+    pub target: Target,
+    pub scope: Scope,
+    pub survey: Survey,
+    /// How many files were too old to be read.
+    pub skipped: u64,
+}
+
+impl RunFlags {
+    pub fn list(&self) -> anyhow::Result<Listing> {
+        let (now, zone) = (Time::now(), Zone::Local);
+        let (since, until) =
+            (self.since.map(|when| when.since(now, zone)), self.until.map(|when| when.until(now, zone)));
+        if let Some((since, until)) = since.zip(until) {
+            ensure!(since < until, "no time lies between {} and {}", zone.show(since), zone.show(until));
+        }
+        let scope = Scope { syncs: self.syncs.clone(), window: Window { since, until } };
+        let (target, pulse) = (self.config.target(&self.paths)?, Arc::default());
+        Ok(Listing { places: scope.places(&target, &pulse)?, target, scope, pulse })
+    }
+}
+
+impl Listing {
+    /// Does `work` on the places, with a progress bar.
+    pub fn read<T>(&mut self, work: impl FnOnce(Vec<Place>) -> T) -> T {
+        let (places, pulse) = (std::mem::take(&mut self.places), &self.pulse);
+        let size = if std::io::stderr().is_terminal() { places.iter().map(Place::size).sum() } else { 0 };
+        progress::with_bar("Reading", || (pulse.bytes_read(), size), || work(places))
+    }
+
+    pub fn survey(mut self) -> anyhow::Result<Surveyed> {
+        let skipped = self.scope.skip_old_files(&mut self.places);
+        let config = self.target.config.clone();
+        let survey = self.read(|places| Survey::take(&config, places, Time::now()))?;
+        Ok(Surveyed { target: self.target, scope: self.scope, survey, skipped })
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which failures")]
+pub struct CauseFlags {
+    /// Only these codes, such as UNABLE_TO_LOCK_ROW
+    #[arg(long = "code", value_name = "CODE", value_delimiter = ',')]
+    codes: Vec<String>,
+
+    /// Only these classes of cause: data, mapping, access, automation, limit, retry, unknown
+    #[arg(long = "class", value_name = "CLASS", value_delimiter = ',', value_parser = class)]
+    classes: Vec<Class>,
+
+    /// Only failures that name one of these fields
+    #[arg(long = "field", value_name = "FIELD", value_delimiter = ',')]
+    fields: Vec<String>,
+
+    /// Only rows that may load if they are sent again unchanged, such as those that met a lock
+    #[arg(long)]
+    retryable: bool,
+}
+
+impl CauseFlags {
+    pub fn filter(self) -> CauseFilter {
+        CauseFilter { codes: self.codes, classes: self.classes, fields: self.fields, retryable: self.retryable }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which row is which")]
+pub struct KeyFlags {
+    /// The column that identifies a row, in any letter case [default: the sync's `key` setting]
+    #[arg(long, value_name = "COLUMN")]
+    key: Option<String>,
+
+    /// Another name of that column, where some files call it otherwise
+    #[arg(long = "key.alias", value_name = "COLUMN")]
+    aliases: Vec<String>,
+
+    /// Names for the cells of rows that have none, as Data Factory's do, in their order
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    pub columns: Vec<String>,
+}
+
+impl KeyFlags {
+    /// The flag's key, or else the one that the settings of all these syncs agree on.
+    pub fn key(&self, config: &Config, syncs: &[&str]) -> Option<Key> {
+        let setting = |name: &&str| {
+            let is_base =
+                |sync: &&Arc<SyncConfig>| name.strip_prefix(&*sync.name).is_some_and(|job| job.starts_with('-'));
+            let base = || config.syncs.iter().filter(is_base).max_by_key(|sync| sync.name.len());
+            config.sync(name).or_else(base)?.key.as_ref()
+        };
+        let mut settings = syncs.iter().map(setting);
+        let agreed = settings.next().flatten().filter(|first| settings.all(|other| other == Some(first)));
+        Some(Key::new(self.key.as_ref().or(agreed)?, &self.aliases))
+    }
+}
+
+pub const NO_KEY: &str = "say which column identifies a row, with --key COLUMN or the sync's `key` setting";
+
+fn class(text: &str) -> Result<Class, String> {
+    let names = || Class::ALL.iter().map(|class| class.name()).collect::<Vec<_>>().join(", ");
+    Class::from_name(&text.to_lowercase()).ok_or_else(|| format!("choose from {}", names()))
+}
+
+/// Says something beside the result, on standard error, so that the result can be piped on.
+pub fn tell(text: impl AsRef<str>) {
+    text.as_ref().lines().for_each(|line| eprintln!("{}", printable(line)));
+}
+
+/// A line for each of the first few files, each after a line break.
+pub fn list_unreadable(files: &[(String, String)]) -> String {
+    let lines = files.iter().take(FILES_SHOWN).map(|(file, why)| format!("\n  {}: {why}", printable(file)));
+    let more = files.len().saturating_sub(FILES_SHOWN) as u64;
+    lines.chain((more > 0).then(|| format!("\n  ... and {}", count(more, "other file")))).collect()
+}
+
+/// Says `what` of so many rows, if there are any.
+pub fn tell_rows(rows: u64, what: &str) {
+    if rows > 0 {
+        tell(format!("  {}: {what}", count(rows, "row")));
+    }
+}
+
+/// Warns of runs whose files may lack the results of rows that were sent.
+pub fn tell_gaps(runs: &[&SurveyedRun]) {
+    tell_unlisted(runs);
+    if runs.iter().any(|run| run.outcome.is_none()) {
+        tell("A run is not over. The results that it has yet to write are not known here.");
+    }
+    let cut = runs.iter().filter(|run| run.outcome == Some(Outcome::Interrupted)).count() as u64;
+    if cut > 0 {
+        tell(format!("{} stopped early. Some rows may have loaded without leaving a result.", count(cut, "run")));
+    }
+}
+
+pub fn tell_unlisted(runs: &[&SurveyedRun]) {
+    let failed = runs.iter().filter(|run| run.failed > 0);
+    let rows: u64 = failed.map(|run| run.failed.saturating_sub(run.run.tally().failed())).sum();
+    if rows > 0 {
+        tell(format!("Data Factory skipped {} that no session log here lists.", count(rows, "row")));
+    }
+}
+
+pub fn tell_unreadable(files: &[(String, String)]) {
+    if !files.is_empty() {
+        tell(format!("{} could not be read:{}", count(files.len() as u64, "file"), list_unreadable(files)));
+    }
+}

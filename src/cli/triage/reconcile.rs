@@ -1,0 +1,204 @@
+//! `loadwatch reconcile`.
+
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+
+use super::flags::{self, KeyFlags, Listing, NO_KEY, RunFlags, Surveyed, tell, tell_rows};
+use crate::cli::Status;
+use crate::cli::output::{Destination, Form, RowFlags, count, number, printable};
+use crate::format::{Claim, FormatId, Strength};
+use crate::survey::Place;
+use crate::time::Zone;
+use crate::triage::job::Load;
+use crate::triage::keys::Key;
+use crate::triage::parallel;
+use crate::triage::reconcile::{Export, Fate, Reconciled, Reconciliation, Runs, Source};
+use crate::triage::sheet::{self, Sheet, Value};
+
+/// How many rows a table shows without `--all`.
+const SHOWN: usize = 40;
+/// How many of the duplicate keys are named.
+const DUPLICATES_SHOWN: usize = 5;
+const HEADINGS: [&str; 8] = ["key", "result", "id", "code", "message", "finished", ">source_row", "duplicate"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file that was to be loaded: CSV with a header
+    #[arg(long, value_name = "FILE")]
+    source: PathBuf,
+
+    /// An export of the object, with Id and the key, for results that give no IDs
+    #[arg(long, value_name = "FILE")]
+    ids: Option<PathBuf>,
+
+    /// Only the newest run that has rows, so that no earlier result stands in for a row that it never sent
+    #[arg(long)]
+    last: bool,
+
+    /// Add the source's own columns to each row
+    #[arg(long)]
+    with_source: bool,
+
+    /// Show every row in the table. Of a long source it otherwise shows the first that have not succeeded
+    #[arg(long)]
+    all: bool,
+
+    /// Go on although a result file cannot be read, and so may hide a row's result
+    #[arg(long)]
+    skip_unreadable: bool,
+
+    #[command(flatten)]
+    key: KeyFlags,
+
+    #[command(flatten)]
+    runs: RunFlags,
+
+    #[command(flatten)]
+    output: RowFlags,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let (form, listing) = (args.output.form()?, args.runs.list()?);
+    let inputs: Vec<_> = [args.source.as_path()].into_iter().chain(args.ids.as_deref()).collect();
+    Destination::spare(args.output.file(), &inputs, &listing.places)?;
+    let key = key(&args.key, &listing)?;
+    let (surveyed, source) = parallel::both(|| listing.survey(), || Source::read(&args.source, key));
+    let (source, Surveyed { scope, survey, .. }) = (source?, surveyed?);
+    let export = args.ids.as_ref().map(|file| Export::read(file, &source)).transpose()?;
+
+    let mut runs = scope.runs(&survey)?;
+    let unreadable = scope.unreadable(&survey, &runs);
+    ensure!(
+        unreadable.is_empty() || args.skip_unreadable,
+        "these files cannot be read, and may hold results. Mend or move them, start after them with --since, or go on \
+         with --skip-unreadable:{}",
+        flags::list_unreadable(&unreadable)
+    );
+    runs.retain(|run| scope.window.contains(run.time));
+    // Data Factory leaves no run behind, or only a header, where it has skipped no row.
+    let has_header_alone = || survey.places.iter().any(has_session_log);
+    ensure!(
+        !runs.is_empty() || export.is_some() || has_header_alone(),
+        "there are no runs to hold the source against: `loadwatch scan` shows what is there"
+    );
+    let given = if args.key.columns.is_empty() { source.header() } else { &args.key.columns };
+    let all = Load::all(&survey, &runs, given)?;
+    let runs = Runs::of(&source, runs, &all, !scope.syncs.is_empty(), args.last)?;
+    let reconciliation = Reconciliation::new(&source, export.as_ref(), runs)?;
+
+    let most = if args.all || form != Form::Table { usize::MAX } else { SHOWN };
+    let summary = write(&args, &reconciliation, most)?;
+    summary.tell(&reconciliation, most);
+    tell_rows(export.as_ref().map_or(0, |export| export.doubled), "in the export, with the key of an earlier record");
+    let Runs { runs, others, .. } = &reconciliation.runs;
+    if *others > 0 {
+        tell(format!("Left out: {} of another job, by its columns or operation.", count(*others, "run")));
+    }
+    if runs.is_empty() {
+        tell("No run was found, so no row is known to have failed.");
+    }
+    flags::tell_gaps(runs);
+    flags::tell_unreadable(&unreadable);
+    Ok(Status::Fine)
+}
+
+fn has_session_log(place: &Place) -> bool {
+    let is_it = |claim: &Claim| claim.format == FormatId::DataFactory && claim.strength >= Strength::Form;
+    place.entries.iter().any(|entry| place.reader.claims(&entry.path).is_ok_and(|claims| claims.iter().any(is_it)))
+}
+
+fn key(flags: &KeyFlags, listing: &Listing) -> anyhow::Result<Key> {
+    let configured = listing.places.iter().flat_map(|place| &place.config.syncs).map(|sync| &*sync.name);
+    let named: Vec<_> = listing.scope.syncs.iter().map(String::as_str).collect();
+    let syncs = if named.is_empty() { configured.collect() } else { named };
+    flags.key(&listing.target.config, &syncs).context(NO_KEY)
+}
+
+#[derive(Default)]
+struct Summary {
+    /// By fate.
+    rows: [u64; Fate::ALL.len()],
+    shown: usize,
+    blank: u64,
+    duplicates: u64,
+    duplicate_keys: Vec<String>,
+    /// How many results are from before the newest run.
+    earlier: u64,
+}
+
+fn write(args: &Args, reconciliation: &Reconciliation, most: usize) -> anyhow::Result<Summary> {
+    let own = reconciliation.source.header().iter().map(String::as_str).filter(|_| args.with_source);
+    let names = sheet::distinct(HEADINGS.map(|heading| heading.trim_start_matches('>')).into_iter().chain(own));
+    let headings: Vec<_> = HEADINGS.into_iter().chain(names[HEADINGS.len()..].iter().map(String::as_str)).collect();
+    let (is_long, newest) = (reconciliation.source.rows.len() > most, reconciliation.runs.newest());
+    let mut summary = Summary::default();
+    let mut write_row = |sheet: &mut dyn Sheet, row: Reconciled, cells: &[&str]| -> io::Result<()> {
+        summary.count(&row);
+        summary.earlier += u64::from(row.finished.is_some() && row.finished != newest);
+        if is_long && (row.fate == Fate::Succeeded || summary.shown == most) {
+            return Ok(());
+        }
+        summary.shown += 1;
+        let (code, message) = row.failure.unzip();
+        let values: [Value; HEADINGS.len()] = [
+            row.key.into(),
+            row.fate.name().into(),
+            row.id.into(),
+            code.into(),
+            message.into(),
+            row.finished.into(),
+            row.row.into(),
+            Value::Flag(row.is_duplicate),
+        ];
+        match cells {
+            [] => sheet.row(&values),
+            cells => sheet.row(&values.into_iter().chain(cells.iter().copied().map(Value::Text)).collect::<Vec<_>>()),
+        }
+    };
+    args.output.write(&headings, |sheet| match args.with_source {
+        true => reconciliation.each_with_cells(|row, cells| write_row(sheet, row, cells)),
+        false => Ok(reconciliation.rows().try_for_each(|row| write_row(sheet, row, &[]))?),
+    })?;
+    Ok(summary)
+}
+
+impl Summary {
+    fn count(&mut self, row: &Reconciled) {
+        self.rows[row.fate as usize] += 1;
+        self.blank += u64::from(row.key.is_empty());
+        self.duplicates += u64::from(row.is_duplicate);
+        let keys = &mut self.duplicate_keys;
+        if row.is_duplicate && keys.len() <= DUPLICATES_SHOWN && !keys.iter().any(|key| key == row.key) {
+            keys.push(if keys.len() < DUPLICATES_SHOWN { printable(row.key) } else { "...".into() });
+        }
+    }
+
+    fn tell(&self, reconciliation: &Reconciliation, most: usize) {
+        let (source, fates) = (reconciliation.source, Fate::ALL.iter().zip(self.rows).filter(|(_, rows)| *rows > 0));
+        let fates: String = fates.map(|(fate, rows)| format!(", {} {fate}", number(rows))).collect();
+        tell(format!("{} in the source{fates}.", count(source.rows.len() as u64, "row")));
+        tell_rows(self.duplicates, &format!("a duplicate key: {}", self.duplicate_keys.join(", ")));
+        tell_rows(self.blank, "a blank key, so only a result with the very same cells counts");
+        tell_rows(source.wide, "more cells than the header has columns, so the key may be the wrong cell");
+        tell_rows(
+            self.rows[Fate::Unconfirmed as usize],
+            "not among the failures, which are all that is listed: --ids confirms them",
+        );
+        if let Some(time) = reconciliation.runs.newest() {
+            let newest = format!("the newest run ({})", Zone::Local.show(time));
+            tell_rows(
+                self.earlier,
+                &format!("no result in {newest}, so an earlier one's is shown: --last leaves those out"),
+            );
+            tell_rows(reconciliation.strangers(), &format!("in {newest} and not in the source"));
+        }
+        if source.rows.len() > most {
+            tell(format!(
+                "The table shows {} that did not succeed: --all or --output csv gives every row.",
+                self.shown
+            ));
+        }
+    }
+}

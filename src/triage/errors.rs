@@ -1,0 +1,125 @@
+//! Failed rows with their causes: one by one, or grouped.
+
+use std::io;
+
+use foldhash::HashMap;
+
+use super::file::{ResultFile, positions};
+use super::parallel;
+use crate::cause::{self, Class, Diagnosis};
+use crate::format::ResultRow;
+use crate::survey::{Survey, SurveyedRun};
+use crate::time::Time;
+
+/// Which failures are meant. Each list that is not empty must have a match, in any letter case.
+#[derive(Clone, Debug, Default)]
+pub struct CauseFilter {
+    pub codes: Vec<String>,
+    pub classes: Vec<Class>,
+    pub fields: Vec<String>,
+    /// Only those that may load if they are sent again unchanged.
+    pub retryable: bool,
+}
+
+impl CauseFilter {
+    pub fn is_empty(&self) -> bool {
+        self.codes.is_empty() && self.classes.is_empty() && self.fields.is_empty() && !self.retryable
+    }
+
+    pub fn admits(&self, diagnosis: &Diagnosis) -> bool {
+        let is_in = |list: &[String], name: &str| list.iter().any(|listed| listed.eq_ignore_ascii_case(name));
+        (self.codes.is_empty() || is_in(&self.codes, diagnosis.code))
+            && (self.classes.is_empty() || self.classes.contains(&Class::of(diagnosis.code)))
+            && (self.fields.is_empty() || cause::field_names(diagnosis.fields).any(|name| is_in(&self.fields, name)))
+            && (!self.retryable || cause::retry_may_help(diagnosis.code, diagnosis.template.map(|known| known.text)))
+    }
+}
+
+pub struct FailedRow<'a> {
+    pub row: &'a ResultRow<'a>,
+    pub diagnosis: Diagnosis<'a>,
+    /// As the loader wrote it.
+    pub message: &'a str,
+}
+
+/// The rows that failed with one code, on the same fields and in the same words.
+pub struct Group {
+    pub code: String,
+    pub fields: Vec<String>,
+    pub rows: u64,
+    pub first: Time,
+    pub last: Time,
+    /// The newest message, without its code.
+    pub example: String,
+}
+
+/// The files of these runs that hold failed rows, the oldest first.
+pub fn files<'a>(survey: &'a Survey, runs: &[&'a SurveyedRun]) -> anyhow::Result<Vec<ResultFile<'a>>> {
+    let runs: Vec<_> = runs.iter().copied().filter(|run| run.failed > 0).collect();
+    let opened = parallel::map(&runs, |run| ResultFile::of_run(survey, run, &[]));
+    let opened = opened.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
+    Ok(opened.into_iter().flatten().filter(ResultFile::has_failures).collect())
+}
+
+pub fn each(
+    file: &ResultFile,
+    filter: &CauseFilter,
+    mut visit: impl FnMut(FailedRow) -> io::Result<()>,
+) -> anyhow::Result<()> {
+    file.try_each(|row| {
+        let Some(failure) = row.failure() else { return Ok(()) };
+        row.diagnose(failure, |diagnosis, message| match filter.admits(&diagnosis) {
+            true => visit(FailedRow { row, diagnosis, message }),
+            false => Ok(()),
+        })
+    })
+}
+
+/// The input columns of all these files, each once.
+pub fn columns(files: &[ResultFile]) -> Vec<String> {
+    let mut all = Vec::new();
+    for file in files.chunk_by(|one, other| one.names == other.names).map(|alike| &alike[0]) {
+        let new = file.names.iter().zip(positions(&all, &file.names)).filter(|(_, place)| place.is_none());
+        all.extend(new.map(|(name, _)| name.clone()));
+    }
+    all
+}
+
+/// The most common first.
+pub fn group(files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<Vec<Group>> {
+    let (mut groups, mut name) = (HashMap::<String, Group>::default(), String::new());
+    for file in files {
+        each(file, filter, |FailedRow { diagnosis, .. }| {
+            name.clear();
+            name.extend([diagnosis.code, "\0"]);
+            name.extend(cause::field_names(diagnosis.fields).flat_map(|field| [field, "\0"]));
+            match diagnosis.template {
+                Some(template) => name.push_str(template.text),
+                None => name.extend(wording(diagnosis.text)),
+            }
+            let time = file.run.time;
+            let group = match groups.get_mut(&name) {
+                Some(group) => group,
+                None => groups.entry(name.clone()).or_insert(Group {
+                    code: diagnosis.code.into(),
+                    fields: cause::field_names(diagnosis.fields).map(Into::into).collect(),
+                    rows: 0,
+                    first: time,
+                    last: time,
+                    example: String::new(),
+                }),
+            };
+            (group.rows, group.last) = (group.rows + 1, time);
+            diagnosis.text.clone_into(&mut group.example);
+            Ok(())
+        })?;
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by(|one, other| (other.rows, &one.code, &one.example).cmp(&(one.rows, &other.code, &other.example)));
+    Ok(groups)
+}
+
+/// The words of a free text, without those that plainly quote the row: numbers, IDs and addresses.
+fn wording(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(' ').filter(|word| !word.bytes().any(|byte| byte.is_ascii_digit() || byte == b'@'))
+}

@@ -1,0 +1,244 @@
+//! Follows one job's failed rows through the runs after them. Only the keys of failed rows are held in memory.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use super::Request;
+use super::lines::{Line, Lines};
+use crate::format::ResultRow;
+use crate::triage::file::{self, ResultFile, positions};
+use crate::triage::job::{self, Job, Load};
+use crate::triage::keys::{self, KeyAt, Keys};
+use crate::triage::parallel;
+
+/// How many rows are written, and how many failed rows are not, for each reason.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub rows: u64,
+    /// Of those written: the key is blank, so they were followed by all their cells.
+    pub keyless: u64,
+    /// Of those written: a job that is akin but has other columns has since loaded the key.
+    pub contested: u64,
+    /// Of those written: a later run lists only its failures, so it may have loaded them.
+    pub unconfirmed: u64,
+    /// It has loaded since.
+    pub settled: u64,
+    /// The same key failed again in a later run.
+    pub repeated: u64,
+    /// The same key failed again further on in the same run.
+    pub doubled: u64,
+    /// The same key also loaded in the same run, and the files do not tell which came last.
+    pub unclear: u64,
+    /// It has not as many cells as there are columns.
+    pub misshapen: u64,
+    pub filtered: u64,
+    /// Its latest failure is after the window.
+    pub later: u64,
+}
+
+pub struct Failing<'a> {
+    pub counts: Counts,
+    /// The newest of the job's runs.
+    pub last: &'a Load<'a>,
+    lines: Lines<'a>,
+    /// In the order in which they failed.
+    written: Vec<Line>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Written,
+    Contested,
+    Filtered,
+    Later,
+    Misshapen,
+    Unclear,
+    /// It has failed again with more columns.
+    Replaced,
+    Settled,
+}
+
+/// A key's latest failure.
+struct Latest {
+    /// The places of its run among the loads and of its file in the run, and its row's number.
+    at: (usize, usize, u64),
+    fate: Fate,
+    line: Line,
+}
+
+/// How one file's rows are told apart.
+struct Identifier<'a> {
+    request: &'a Request,
+    at: KeyAt,
+    /// Where it has the job's columns, for a row with a blank key.
+    columns: Vec<usize>,
+}
+
+/// No cell that is read as a key starts so.
+const KEYLESS: char = ' ';
+
+impl<'a> Identifier<'a> {
+    fn new(file: &ResultFile, job: &Job, request: &'a Request) -> anyhow::Result<Self> {
+        let kept: Vec<_> = job.columns.iter().filter(|column| keys::is_kept(column)).cloned().collect();
+        let own = file.own();
+        let columns = positions(&file.names[own.clone()], &kept).into_iter().flatten().map(|n| own.start + n).collect();
+        Ok(Identifier { request, at: job::key_at(&request.key, file)?, columns })
+    }
+
+    #[inline]
+    fn of<T>(&self, row: &ResultRow, with: impl FnOnce(&str) -> T) -> T {
+        self.request.key.of(row, self.at, |key| match key {
+            "" => with(&format!("{KEYLESS}{:x}", keys::likeness(&row.cells(), self.columns.iter().copied()))),
+            key => with(key),
+        })
+    }
+}
+
+struct Search<'a, 'b> {
+    job: &'a Job,
+    loads: &'a [Load<'a>],
+    request: &'b Request,
+    keys: Keys,
+    /// By the key's number.
+    latest: Vec<Latest>,
+    lines: Lines<'a>,
+    counts: Counts,
+}
+
+impl<'a> Failing<'a> {
+    /// `job` is that of one of `loads`.
+    pub(super) fn of(job: &'a Job, loads: &'a [Load<'a>], request: &Request) -> anyhow::Result<Self> {
+        let last = loads.iter().rfind(|load| load.job == *job).unwrap_or(&loads[0]);
+        job::key_at(&request.key, last.model())?;
+        let (keys, latest, counts) = Default::default();
+        let mut search = Search { job, loads, request, keys, latest, lines: Lines::new(last.model())?, counts };
+        search.gather()?;
+        search.follow()?;
+        Ok(search.finish(last))
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        self.lines.write(&self.written, out)
+    }
+}
+
+impl<'a> Search<'a, '_> {
+    /// Takes in the job's failures, the newest first, so that only each key's latest is ever kept.
+    fn gather(&mut self) -> anyhow::Result<()> {
+        let (job, window) = (self.job, self.request.window);
+        let is_meant = |load: &Load| load.job == *job && window.has_begun(load.run.time);
+        for (n, load) in self.loads.iter().enumerate().rev().filter(|(_, load)| is_meant(load)) {
+            for (place, file) in load.files.iter().enumerate().filter(|(_, file)| file.has_failures()) {
+                self.gather_file(file, (n, place), window.contains(load.run.time))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn gather_file(
+        &mut self,
+        file: &'a ResultFile,
+        (load, place): (usize, usize),
+        is_within: bool,
+    ) -> anyhow::Result<()> {
+        let (identifier, filter) = (Identifier::new(file, self.job, self.request)?, &self.request.filter);
+        let order = self.lines.order(file)?;
+        file.each(|row| {
+            let Some(failure) = row.failure() else { return };
+            let cells: Vec<Cow<str>> = file::cells(row);
+            let (number, is_new) = identifier.of(row, |key| self.keys.add(key));
+            if !is_new && self.latest[number].at.0 != load {
+                self.counts.repeated += 1;
+                return;
+            }
+            let fate = if !is_within {
+                Fate::Later
+            } else if cells.len() != file.names.len() {
+                Fate::Misshapen
+            } else if !filter.is_empty() && !row.diagnose(failure, |diagnosis, _| filter.admits(&diagnosis)) {
+                Fate::Filtered
+            } else {
+                Fate::Written
+            };
+            let line = if fate == Fate::Written { self.lines.add(row, &cells, &order) } else { Line::default() };
+            let latest = Latest { at: (load, place, row.number), fate, line };
+            if is_new {
+                self.latest.push(latest);
+            } else {
+                self.latest[number] = latest;
+                self.counts.doubled += 1;
+            }
+        })
+    }
+
+    /// Looks for each failed key in the results that came with or after it.
+    fn follow(&mut self) -> anyhow::Result<()> {
+        let (job, request, keys) = (self.job, self.request, &self.keys);
+        let first = self.latest.iter().map(|latest| latest.at.0).min().unwrap_or(self.loads.len());
+        let mut files = Vec::new();
+        for (n, load) in self.loads.iter().enumerate().skip(first).filter(|(_, load)| load.job.is_akin(job)) {
+            let (is_own, covers) = (load.job == *job, load.job.covers(job));
+            // A failure with more columns takes the place of one with fewer.
+            let takes_failures = covers && !is_own;
+            let tells = |file: &ResultFile| file.has_successes() || takes_failures && file.has_failures();
+            for (place, file) in load.files.iter().enumerate().filter(|(_, file)| tells(file)) {
+                if covers || request.key.find(file).is_some() {
+                    files.push((n, place, file, covers, takes_failures));
+                }
+            }
+        }
+        let read = |&(.., file, _, takes_failures): &(usize, usize, &ResultFile, bool, bool)| {
+            let (identifier, mut hits) = (Identifier::new(file, job, request)?, Vec::new());
+            file.each(|row| {
+                if takes_failures || row.failure().is_none() {
+                    hits.extend(
+                        identifier
+                            .of(row, |key| keys.find(key))
+                            .map(|number| (number, row.number, row.failure().is_some())),
+                    );
+                }
+            })?;
+            anyhow::Ok(hits)
+        };
+        for (&(load, place, _, covers, _), hits) in parallel::stream(&files, read) {
+            for (number, row, has_failed) in hits? {
+                let Latest { at, fate, .. } = &mut self.latest[number];
+                *fate = match *fate {
+                    Fate::Written if !covers && load > at.0 => Fate::Contested,
+                    Fate::Settled | Fate::Replaced => continue,
+                    _ if !covers || load < at.0 => continue,
+                    _ if load == at.0 && place != at.1 => Fate::Unclear,
+                    _ if has_failed => Fate::Replaced,
+                    _ if load > at.0 || row > at.2 => Fate::Settled,
+                    _ => continue,
+                };
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, last: &'a Load<'a>) -> Failing<'a> {
+        let Search { request, loads, keys, latest, lines, mut counts, .. } = self;
+        let mut written = Vec::new();
+        for (number, latest) in latest.iter().enumerate() {
+            let count = match latest.fate {
+                Fate::Written | Fate::Contested => {
+                    counts.contested += u64::from(latest.fate == Fate::Contested);
+                    counts.keyless += u64::from(keys.get(number).starts_with(KEYLESS));
+                    counts.unconfirmed += u64::from(Some(loads[latest.at.0].run.time) < request.blind);
+                    written.push(latest);
+                    &mut counts.rows
+                }
+                Fate::Filtered => &mut counts.filtered,
+                Fate::Later => &mut counts.later,
+                Fate::Misshapen => &mut counts.misshapen,
+                Fate::Unclear => &mut counts.unclear,
+                Fate::Replaced => &mut counts.repeated,
+                Fate::Settled => &mut counts.settled,
+            };
+            *count += 1;
+        }
+        written.sort_by_key(|latest| latest.at);
+        Failing { counts, last, lines, written: written.into_iter().map(|latest| latest.line).collect() }
+    }
+}

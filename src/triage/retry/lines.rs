@@ -1,0 +1,123 @@
+//! Writes rows for the loader: every cell quoted, no value changed, and in the charset that the loader wrote them in,
+//! which is the one that it reads.
+
+use std::borrow::Cow;
+use std::io::{self, Read, Write};
+
+use encoding_rs::UTF_8;
+
+use crate::format::csv::{Chunks, Record};
+use crate::format::{FormatId, Layout, ResultRow};
+use crate::source::Range;
+use crate::triage::file::{ResultFile, positions};
+use crate::triage::job;
+use crate::triage::sheet::push_doubling_quotes;
+
+/// Where a row is kept: in UTF-8, and after that, if its file has it otherwise, as it is there.
+#[derive(Clone, Copy, Default)]
+pub struct Line {
+    start: usize,
+    middle: usize,
+    end: usize,
+    /// Its file starts with a byte order mark.
+    is_marked: bool,
+}
+
+pub struct Lines<'a> {
+    columns: &'a [String],
+    separator: u8,
+    ending: &'static [u8],
+    bytes: Vec<u8>,
+    header: Line,
+}
+
+impl<'a> Lines<'a> {
+    /// The header, its order and the line ending are those of `model`.
+    pub fn new(model: &'a ResultFile) -> anyhow::Result<Self> {
+        let layout = &model.layout;
+        // Data Loader writes and reads commas. Any other separator in its files is a spreadsheet's.
+        let separator = if layout.format == FormatId::DataLoader { b',' } else { layout.dialect.separator };
+        let (columns, bytes, header) = (&model.names[model.own()], Vec::new(), Line::default());
+        let mut lines = Lines { columns, separator, ending: b"\r\n", bytes, header };
+        let (order, names) = (lines.order(model)?, model.names.iter().map(Cow::from).collect::<Vec<_>>());
+
+        let mut head = Vec::new();
+        if layout.columns.has_header && !layout.charset.is_transcoded() {
+            let (content, to) = (model.content()?, (layout.start + 1).min(model.part.stat.size));
+            Range { content: &*content, from: layout.charset.mark, to }.read_to_end(&mut head)?;
+        }
+        if head.pop_if(|last| matches!(last, b'\n' | b'\r')) == Some(b'\n') {
+            lines.ending = b"\n";
+        }
+        let is_as_written = layout.input.iter().map(|(_, name)| name).eq(&model.names);
+        let mut chunks = Chunks::new(&head[..], layout.dialect, head.len() as u64);
+        while chunks.advance()? {}
+        lines.header = lines.push(layout, chunks.tail().as_ref().filter(|_| is_as_written), &names, &order);
+        Ok(lines)
+    }
+
+    /// Which of a file's cells goes into each column.
+    pub fn order(&self, file: &ResultFile) -> anyhow::Result<Vec<usize>> {
+        let own = file.own();
+        let order = positions(&file.names[own.clone()], self.columns).into_iter().map(|n| Some(own.start + n?));
+        order.collect::<Option<_>>().filter(|_| file.is_named()).ok_or_else(|| job::unnamed(file))
+    }
+
+    pub fn add(&mut self, row: &ResultRow, cells: &[Cow<str>], order: &[usize]) -> Line {
+        self.push(row.layout, Some(&row.record), cells, order)
+    }
+
+    fn push(&mut self, layout: &Layout, record: Option<&Record>, cells: &[Cow<str>], order: &[usize]) -> Line {
+        let start = self.bytes.len();
+        self.push_cells(order.iter().map(|&n| cells[n].as_bytes()));
+        let middle = self.bytes.len();
+        if let Some(own) = record.and_then(|record| own_bytes(layout, record, cells)) {
+            self.push_cells(order.iter().map(|&n| &*own[n]));
+        }
+        Line { start, middle, end: self.bytes.len(), is_marked: layout.charset.mark > 0 }
+    }
+
+    fn push_cells<'b>(&mut self, cells: impl Iterator<Item = &'b [u8]>) {
+        for cell in cells {
+            self.bytes.push(b'"');
+            push_doubling_quotes(&mut self.bytes, cell);
+            self.bytes.extend([b'"', self.separator]);
+        }
+        self.bytes.pop();
+        self.bytes.extend(self.ending);
+    }
+
+    pub fn write(&self, rows: &[Line], out: &mut impl Write) -> io::Result<()> {
+        let lines = || [&self.header].into_iter().chain(rows);
+        let is_legacy = |line: &Line| line.end > line.middle;
+        let has_legacy = lines().any(is_legacy);
+        // Rows from before and after a change of charset can share a file only in UTF-8, which the mark then states.
+        let keeps_legacy = has_legacy
+            && !self.header.is_marked
+            && lines().all(|line| is_legacy(line) || self.bytes[line.start..line.middle].is_ascii());
+        if !keeps_legacy && (has_legacy || lines().any(|line| line.is_marked)) {
+            out.write_all("\u{feff}".as_bytes())?;
+        }
+        lines().try_for_each(|line| match keeps_legacy && is_legacy(line) {
+            true => out.write_all(&self.bytes[line.middle..line.end]),
+            false => out.write_all(&self.bytes[line.start..line.middle]),
+        })
+    }
+}
+
+/// The bytes that `cells` were decoded from, if those are not UTF-8.
+fn own_bytes<'a>(layout: &Layout, record: &Record<'a>, cells: &'a [Cow<str>]) -> Option<Vec<Cow<'a, [u8]>>> {
+    let is_legacy = match layout.charset.encoding {
+        None => encoding_rs::Encoding::utf8_valid_up_to(record.raw()) < record.raw().len(),
+        Some(encoding) => encoding != UTF_8 && !layout.charset.is_transcoded() && !record.raw().is_ascii(),
+    };
+    if !is_legacy || layout.columns.nested.is_some() {
+        return None;
+    }
+    let own = |(cell, (column, _)): (&'a Cow<str>, &(usize, String))| {
+        let bytes = record.cell(*column).bytes();
+        if cell.is_ascii() { Some(cell.as_bytes().into()) } else { (!bytes.is_ascii()).then_some(bytes) }
+    };
+    let own: Vec<_> = cells.iter().zip(&layout.input).map(own).collect::<Option<_>>()?;
+    (own.len() == cells.len()).then_some(own)
+}

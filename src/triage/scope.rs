@@ -1,0 +1,123 @@
+//! Which runs a command is about: those of some syncs, within some time.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::anyhow;
+
+use super::when::Window;
+use crate::config::{SourceConfig, SyncName};
+use crate::source::Pulse;
+use crate::survey::{Place, Survey, SurveyedRun, Target};
+use crate::time::{DAY, Time};
+
+/// How many files and bytes from before the window are read all the same. They tell the jobs of a shared folder
+/// apart as the agent does, and say what the window leaves out.
+const HISTORY: (usize, u64) = (2000, 64 << 20);
+
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// With none, every sync is meant.
+    pub syncs: Vec<String>,
+    pub window: Window,
+}
+
+impl Scope {
+    /// Lists the folders that the syncs can be in.
+    pub fn places(&self, target: &Target, pulse: &Arc<Pulse>) -> anyhow::Result<Vec<Place>> {
+        let is_in = |name: &String, source: &SourceConfig| may_be_in(name, source, target);
+        let mut sources = target.sources();
+        // A found sync can have a name that says nothing of its folder.
+        if self.syncs.iter().all(|name| sources.iter().any(|source| is_in(name, source))) {
+            sources.retain(|source| self.syncs.is_empty() || self.syncs.iter().any(|name| is_in(name, source)));
+        }
+        sources.into_iter().map(|source| target.place(source, pulse)).collect()
+    }
+
+    /// For a command that takes no survey, and so knows a sync only by its folder.
+    pub fn check_folders(&self, target: &Target) -> anyhow::Result<()> {
+        let sources = target.sources();
+        let is_there = |name: &&String| sources.iter().any(|source| may_be_in(name, source, target));
+        let known = sources.iter().flat_map(|source| &source.syncs).map(|sync| &*sync.name);
+        self.syncs.iter().find(|name| !is_there(name)).map_or(Ok(()), |name| Err(no_such_sync(name, known)))
+    }
+
+    /// Takes most files from long before the window off the lists, so that years of history cost nothing. Gives how
+    /// many of them may be results.
+    pub fn skip_old_files(&self, places: &mut [Place]) -> u64 {
+        let Some(since) = self.window.since else { return 0 };
+        let skip = |place: &mut Place| {
+            let is_old = |time: Time| time < since - DAY;
+            let entries = place.entries.iter().filter(|entry| is_old(entry.stat.time()));
+            let entries = entries.filter(|entry| place.reader.claims(&entry.path).is_ok());
+            let mut old: Vec<_> = entries.map(|entry| (entry.stat.time(), entry.stat.size)).collect();
+            old.sort_unstable_by(|one, other| other.cmp(one));
+            let mut bytes = 0;
+            let is_too_much = |(files, (_, size)): &(usize, &(Time, u64))| {
+                bytes += size;
+                *files >= HISTORY.0 || bytes > HISTORY.1
+            };
+            let Some((_, &(last, _))) = old.iter().enumerate().find(is_too_much) else { return 0 };
+            place.entries.retain(|entry| entry.stat.time() > last);
+            old.iter().filter(|(time, _)| *time <= last).count() as u64
+        };
+        places.iter_mut().map(skip).sum()
+    }
+
+    /// The runs of its syncs at any time, the oldest first. It is an error to name a sync that is not there.
+    pub fn runs<'a>(&self, survey: &'a Survey) -> anyhow::Result<Vec<&'a SurveyedRun>> {
+        let configured = survey.places.iter().flat_map(|place| &place.config.syncs).map(|sync| &*sync.name);
+        let known: BTreeSet<_> = configured.chain(survey.runs.iter().map(|run| &run.sync[..])).collect();
+        let is_of = |name: &String, run: &SurveyedRun| {
+            // The agent may have seen other runs first, and so have given the plain name to another job.
+            let as_found = || SyncName::like(&format!("{}-{}", run.sync, run.run.job().unwrap_or(&run.object)));
+            run.sync == *name || !known.contains(&name[..]) && *as_found() == **name
+        };
+        let is_there = |name: &&String| known.contains(&name[..]) || survey.runs.iter().any(|run| is_of(name, run));
+        if let Some(name) = self.syncs.iter().find(|name| !is_there(name)) {
+            return Err(no_such_sync(name, known));
+        }
+        let is_meant = |run: &&SurveyedRun| self.syncs.is_empty() || self.syncs.iter().any(|name| is_of(name, run));
+        Ok(survey.runs.iter().filter(is_meant).collect())
+    }
+
+    /// The files that are named like results, cannot be read, and may hold rows of `runs`' job from the window on.
+    /// Each comes with the reason.
+    pub fn unreadable(&self, survey: &Survey, runs: &[&SurveyedRun]) -> Vec<(String, String)> {
+        let mut problems: foldhash::HashMap<_, _> =
+            survey.ignored.iter().filter(|file| file.is_unreadable).map(|file| (&file.file, &file.reason)).collect();
+        if problems.is_empty() {
+            return Vec::new();
+        }
+        let syncs: BTreeSet<_> = runs.iter().map(|run| &run.sync).collect();
+        let jobs: BTreeSet<_> = runs.iter().map(|run| run.run.job()).collect();
+        for (n, place) in survey.places.iter().enumerate() {
+            let is_elsewhere = !runs.is_empty() && runs.iter().all(|run| run.place != n);
+            let mut dismiss = |path: &str| _ = problems.remove(&place.source.locate(path));
+            let others = survey.runs.iter().filter(|run| run.place == n && !syncs.contains(&run.sync));
+            others.flat_map(|run| &run.run.parts).for_each(|part| dismiss(&part.path));
+            place.blocked.iter().filter(|_| is_elsewhere).for_each(|(path, _)| dismiss(path));
+            for entry in &place.entries {
+                let job = || place.reader.claims(&entry.path).ok()?.into_iter().next()?.job;
+                let is_other_job = || !self.syncs.is_empty() && job().is_some_and(|job| !jobs.contains(&Some(&job)));
+                if is_elsewhere || !self.window.has_begun(entry.stat.time()) || !runs.is_empty() && is_other_job() {
+                    dismiss(&entry.path);
+                }
+            }
+        }
+        let mut problems: Vec<_> = problems.into_iter().map(|(file, why)| (file.clone(), why.clone())).collect();
+        problems.sort();
+        problems
+    }
+}
+
+/// Whether a sync is configured in this source, or is named as one that was found there would be.
+fn may_be_in(name: &str, source: &SourceConfig, target: &Target) -> bool {
+    let is_configured = target.config.sync(name).is_some();
+    let is_found_in = |base: &str| name.strip_prefix(base).is_some_and(|rest| rest.starts_with('-'));
+    source.syncs.iter().any(|sync| if is_configured { *sync.name == *name } else { is_found_in(&sync.name) })
+}
+
+fn no_such_sync<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> anyhow::Error {
+    anyhow!("there is no sync `{name}` here: choose from {}", Vec::from_iter(known).join(", "))
+}

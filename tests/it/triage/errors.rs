@@ -1,0 +1,97 @@
+use std::fs;
+
+use loadwatch::demo::writer::{Api, Failure, Results, key};
+use loadwatch::time::{DAY, HOUR};
+use serde_json::json;
+
+use super::{assert_says, load, load_cells, pick, records};
+use crate::support::{Home, ago};
+
+fn three_causes() -> Home {
+    let home = Home::new();
+    let job = home.job().api(Api::Bulk2);
+    job.at(ago(3 * DAY)).load_all(&Results::new(2, 0).fail(2..3, Failure::LOCKED)).unwrap();
+    job.at(ago(HOUR)).load_all(&Results::new(2, 1).fail(3..6, Failure::BAD_EMAIL)).unwrap();
+    home
+}
+
+#[test]
+fn rows_are_filtered_by_time_code_class_and_field() {
+    let home = three_causes();
+    let rows = |flags: &[&str]| pick(&home.json(&[&["errors", "status"], flags].concat()), &["row", "class"]);
+    assert_eq!(rows(&[]), ["1 retry", "1 data", "2 data", "3 data", "4 data"]);
+    assert_eq!(rows(&["--since=1d", "--field=lastname"]), ["1 data"]);
+    assert_eq!(rows(&["--code=invalid_email_address,NO_SUCH"]), ["2 data", "3 data", "4 data"]);
+    for flag in ["--until=2d", "--class=retry", "--retryable"] {
+        assert_eq!(rows(&[flag]), ["1 retry"]);
+    }
+    assert_says(&home.expect(2, &["errors", "status", "--since=1h", "--until=1d"]).stderr, "no time lies between");
+}
+
+#[test]
+fn messages_that_differ_only_in_what_they_quote_are_one_cause() {
+    let home = three_causes();
+    let rule = Failure::new("FIELD_CUSTOM_VALIDATION_EXCEPTION", "Order {n} is over its limit", "Amount");
+    home.job().api(Api::Bulk2).at(ago(2 * HOUR)).load_all(&Results::new(1, 0).fail(7..9, rule)).unwrap();
+    let wanted = [
+        r#"3 INVALID_EMAIL_ADDRESS ["Email"]"#,
+        r#"2 FIELD_CUSTOM_VALIDATION_EXCEPTION ["Amount"]"#,
+        r#"1 REQUIRED_FIELD_MISSING ["LastName"]"#,
+        "1 UNABLE_TO_LOCK_ROW []",
+    ];
+    assert_eq!(pick(&home.json(&["errors", "status", "--group"]), &["rows", "code", "fields"]), wanted);
+}
+
+#[test]
+fn a_sync_is_chosen_by_the_name_that_an_alert_gives_it() {
+    let home = Home::new();
+    let config = home.config("");
+    load(&home.job(), 3, &[1], &[2]);
+    load(&home.job().prefix("001").columns(&["KEY", "NAME"]), 2, &[1], &[3]);
+    for (sync, row) in [("contacts", 2), ("contacts-Contact", 2), ("contacts-Account", 3)] {
+        let rows = home.json(&["errors", config, "--sync", sync]);
+        assert_eq!((rows.as_array().unwrap().len(), &rows[0]["cells"][0]), (1, &json!(key(row))));
+    }
+    assert_says(&home.expect(2, &["errors", config, "--sync=leads"]).stderr, "choose from contacts, contacts-Account");
+}
+
+#[test]
+fn a_sheet_has_each_cell_under_its_own_column_and_no_formula() {
+    let home = Home::new();
+    load_cells(&home.job().columns(&["Key", "Code"]), 2, &[], &["a,=1+1"]);
+    load_cells(&home.job().columns(&["Mail", "KEY"]), 1, &[], &["m,b"]);
+    home.expect(0, &["errors", "status", "--output.file=rows.csv"]);
+    let rows = records(&fs::read_to_string(home.path("rows.csv")).unwrap());
+    let own: Vec<_> = rows.iter().map(|row| row[8..].join(",")).collect();
+    assert_eq!(own, ["Key,Code_2,Mail", "a,'=1+1,", "b,,m"]);
+    home.expect(0, &["errors", "status", "--output.file=rows.xlsx"]);
+    assert!(fs::read(home.path("rows.xlsx")).unwrap().starts_with(b"PK"));
+}
+
+#[test]
+fn the_output_never_replaces_a_result_file() {
+    let home = Home::new();
+    let pair = load(&home.job().fixed(""), 1, &[1], &[2]);
+    let before = fs::read(&pair.error).unwrap();
+    let refusal = home.expect(2, &["errors", "status", "--output.file=status/error.csv"]);
+    assert_says(&refusal.stderr, "one of the files that are read");
+    assert_eq!(fs::read(&pair.error).unwrap(), before);
+}
+
+#[test]
+fn a_table_shows_the_newest_rows_and_nothing_that_a_terminal_would_act_on() {
+    let home = Home::new();
+    home.job().at(ago(HOUR)).failing_with("bad \x1b[2J{n}").load(0, 100).unwrap();
+    let done = home.expect(0, &["errors", "status"]);
+    assert_eq!(done.stdout.lines().count(), 41);
+    assert!(done.stdout.contains(&key(99)) && !done.stdout.contains('\x1b'));
+    assert_says(&done.stderr, "the newest 40 of 100");
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_never_taken_for_no_errors() {
+    let home = Home::new();
+    let pair = load(&home.job(), 1, &[1], &[2]);
+    fs::write(&pair.error, "not a header\nat all\n").unwrap();
+    assert_says(&home.run(&["errors", "status"]).stderr, "it does not start with");
+}
