@@ -135,3 +135,21 @@ fn a_full_outbox_gives_up_its_oldest_traces_and_counts_them() {
     agent.expect("outbox_traces", 0.0);
     assert_eq!(loaded(&collector), [3, 4, 5]);
 }
+
+#[test]
+fn a_run_that_archive_counts_is_traced_by_the_next_agent_even_without_its_variables() {
+    let (home, collector) = (Home::new(), Collector::start());
+    let config = home.config("[archive]\nafter = '0s'");
+    let mut command = home.command(&["run", config]);
+    command.env("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url());
+    let mut agent = Agent::start(command, home.path("agent.log"));
+    agent.server.kill();
+    let pair = home.job().load(4, 1).unwrap();
+    until("the file's presence", false, || {
+        home.expect(0, &["archive", config]);
+        pair.error.exists()
+    });
+    agent.server.restart();
+    agent.expect("spans_sent_total", 2.0);
+    assert_eq!(loaded(&collector), [4]);
+}
