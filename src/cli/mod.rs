@@ -9,6 +9,7 @@ mod init;
 mod logging;
 mod otlp;
 mod output;
+mod password;
 mod progress;
 mod run;
 mod scan;
@@ -49,6 +50,8 @@ enum Command {
     Archive(archive::Args),
     #[command(flatten)]
     Triage(triage::Command),
+    /// Make a user for the status page, to put in --web.config.file
+    Password(password::Args),
     /// Write believable loader files, healthy and sick, and watch them
     Demo(demo::Args),
     #[command(flatten)]
@@ -71,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Exec(args) => std::process::exit(exec::main(args)),
         Command::Archive(args) => archive::main(args),
         Command::Triage(command) => triage::main(command),
+        Command::Password(args) => password::main(args),
         Command::Demo(args) => demo::main(args),
         Command::Setup(command) => setup::main(command),
     };

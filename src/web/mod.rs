@@ -1,20 +1,28 @@
-//! The agent's HTTP server. It reads the board, and never a loader's folder.
+//! The agent's HTTP server: the metrics, the status pages and their JSON.
+//!
+//! A scrape reads memory only, and shares no queue with anything that can be slow. Row data is read only in `rows`,
+//! and only for a [`access::Login`].
 
-use std::convert::Infallible;
-use std::io::Write;
+mod access;
+mod connections;
+mod facts;
+mod json;
+mod lane;
+mod pages;
+mod reply;
+mod route;
+mod rows;
+mod site;
+
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
-use bytes::Bytes;
-use http_body_util::Full;
-use hyper::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE};
-use hyper::{Request, Response, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::agent::Shared;
-use crate::metrics;
+pub use access::user_entry;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "web")]
@@ -25,63 +33,53 @@ pub struct Options {
     pub listen_address: String,
 
     /// The address under which people reach the agent, for the links in alerts
-    #[arg(long = "web.external-url", value_name = "URL")]
+    #[arg(long = "web.external-url", value_name = "URL", value_parser = external_url)]
     pub external_url: Option<String>,
+
+    /// TLS and logins, in the YAML form that Prometheus exporters use
+    #[arg(id = "web.config.file", long = "web.config.file", value_name = "FILE")]
+    pub config_file: Option<PathBuf>,
+}
+
+fn external_url(text: &str) -> Result<String, &'static str> {
+    let is_plain = |url: Uri| {
+        matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
+    };
+    if text.parse().is_ok_and(is_plain) && !text.contains(['?', '#', '@']) {
+        return Ok(text.into());
+    }
+    Err("write it like https://host:19733 or https://host/loadwatch, with no user or query")
 }
 
 /// The path of a sync's page.
 pub fn sync_path(name: &str) -> String {
+    format!("/syncs/{}", escaped(name))
+}
+
+/// A text as one part of a path or query.
+fn escaped(text: &str) -> impl std::fmt::Display {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    format!("/syncs/{}", utf8_percent_encode(name, ESCAPED))
+    utf8_percent_encode(text, ESCAPED)
 }
 
 /// Binds the address and serves on the present tokio runtime.
 pub fn start(shared: &Arc<Shared>, options: &Options) -> anyhow::Result<()> {
+    let access = access::Access::watch(options.config_file.as_deref(), shared)?;
     let address = &options.listen_address;
     let listener = std::net::TcpListener::bind(address)
         .with_context(|| format!("cannot listen on {address} (choose another with --web.listen-address)"))?;
     listener.set_nonblocking(true)?;
-    tracing::info!("serving http://{}/metrics", listener.local_addr()?);
-    let (listener, shared) = (tokio::net::TcpListener::from_std(listener)?, shared.clone());
-    tokio::spawn(async move {
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let shared = shared.clone();
-            let service = hyper::service::service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(answer(&shared, &request)))
-            });
-            let mut server = hyper::server::conn::http1::Builder::new();
-            tokio::spawn(server.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
-        }
-    });
+
+    let (address, settings) = (listener.local_addr()?, access.settings());
+    let scheme = if settings.tls.is_some() { "https" } else { "http" };
+    tracing::info!("serving {scheme}://{address}/metrics, and the status page at {scheme}://{address}/");
+    if settings.users.exist() && settings.tls.is_none() && !address.ip().is_loopback() {
+        tracing::warn!("passwords and rows cross the network unencrypted: add tls_server_config to the web settings");
+    }
+
+    let external: Option<Uri> = options.external_url.as_deref().map(str::parse).transpose()?;
+    let prefix = external.map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default();
+    let site = Arc::new(site::Site::new(shared.clone(), access, prefix));
+    tokio::spawn(connections::accept(tokio::net::TcpListener::from_std(listener)?, site));
     Ok(())
-}
-
-fn answer<B>(shared: &Shared, request: &Request<B>) -> Response<Full<Bytes>> {
-    let text = |status, text: &'static str| {
-        let mut response = Response::new(Full::from(text));
-        *response.status_mut() = status;
-        response
-    };
-    match request.uri().path() {
-        "/metrics" => scrape(shared, request).unwrap_or_else(|_| text(StatusCode::INTERNAL_SERVER_ERROR, "failed\n")),
-        "/-/healthy" => text(StatusCode::OK, "healthy\n"),
-        "/-/ready" => text(StatusCode::OK, "ready\n"),
-        _ => text(StatusCode::NOT_FOUND, "not found\n"),
-    }
-}
-
-fn scrape<B>(shared: &Shared, request: &Request<B>) -> anyhow::Result<Response<Full<Bytes>>> {
-    let text = metrics::expose(&shared.board.samples())?;
-    let response = Response::builder().header(CONTENT_TYPE, metrics::CONTENT_TYPE);
-    let accepted = request.headers().get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
-    if !accepted.is_some_and(|accepted| accepted.contains("gzip")) {
-        return Ok(response.body(text.into())?);
-    }
-    let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    zipped.write_all(text.as_bytes())?;
-    Ok(response.header(CONTENT_ENCODING, "gzip").body(zipped.finish()?.into())?)
 }

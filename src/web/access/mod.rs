@@ -1,0 +1,87 @@
+//! `--web.config.file`: TLS, users and headers, in the form of Prometheus's exporter toolkit. What is not supported
+//! is refused, never ignored. The file and those it names are read again each second, on a thread of their own.
+
+mod file;
+mod tls;
+mod users;
+
+use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use anyhow::{Context, ensure};
+use hyper::HeaderMap;
+use tracing::{error, info};
+
+use crate::agent::Shared;
+use crate::time::SECOND;
+use file::WebFile;
+use users::Users;
+pub use users::{Login, user_entry};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub tls: Option<Arc<rustls::ServerConfig>>,
+    pub users: Arc<Users>,
+    pub headers: HeaderMap,
+    /// The file has gone bad, and these are from before that.
+    pub are_outdated: bool,
+}
+
+impl Settings {
+    fn new(file: &WebFile) -> anyhow::Result<Self> {
+        Ok(Settings {
+            tls: tls::server(&file.tls_server_config).context("tls_server_config")?.map(Arc::new),
+            users: Arc::new(Users::new(&file.basic_auth_users).context("basic_auth_users")?),
+            headers: file.http_server_config.headers().context("http_server_config")?,
+            are_outdated: false,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Access(RwLock<Arc<Settings>>);
+
+impl Access {
+    /// Reads the file, and follows it from then on.
+    pub fn watch(path: Option<&Path>, shared: &Arc<Shared>) -> anyhow::Result<Arc<Self>> {
+        let Some(path) = path.map(Path::to_owned) else { return Ok(Arc::default()) };
+        let context = || format!("cannot use the web settings in {}", path.display());
+        let file = WebFile::read(&path).with_context(context)?;
+        let access = Arc::new(Access(RwLock::new(Arc::new(Settings::new(&file).with_context(context)?))));
+        let follower = access.clone();
+        shared.spawn("web settings", move |shared| {
+            let (mut applied, mut previous) = (Ok(file.clone()), Ok(file));
+            while shared.sleep(SECOND / 2) {
+                // An editor or a renewal may be halfway through, so a change counts only once it has stood still.
+                let present = WebFile::read(&path).map_err(|error| format!("{error:#}"));
+                if present != applied && present == previous {
+                    follower.apply(&present, &path);
+                    applied = present.clone();
+                }
+                previous = present;
+            }
+            Ok(())
+        })?;
+        Ok(access)
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn apply(&self, file: &Result<WebFile, String>, path: &Path) {
+        let before = self.settings();
+        let settings = file.clone().map_err(anyhow::Error::msg).and_then(|file| {
+            let settings = Settings::new(&file)?;
+            ensure!(settings.tls.is_some() == before.tls.is_some(), "turning TLS on or off takes a restart");
+            info!("the web settings have been reloaded");
+            Ok(settings)
+        });
+        let settings = settings.unwrap_or_else(|error| {
+            let path = path.display();
+            error!("{path} is bad, so the web settings before it stay in use, and no rows are shown: {error:#}");
+            Settings { are_outdated: true, ..Settings::clone(&before) }
+        });
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(settings);
+    }
+}

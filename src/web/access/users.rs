@@ -1,0 +1,144 @@
+//! `basic_auth_users`. A good password is checked by bcrypt once and then remembered. A bad one costs the same for
+//! every name, known or not.
+
+use std::collections::BTreeMap;
+use std::hint::black_box;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::{HeaderMap, StatusCode, header};
+
+use crate::format::Secret;
+use crate::web::lane::Lane;
+use crate::web::reply::Refusal;
+
+/// What bcrypt reads of a password.
+const MAX_PASSWORD_BYTES: usize = 72;
+/// Above this one check takes several seconds, and a few wrong passwords would lock everyone out.
+const MAX_COST: u32 = 16;
+const NEW_COST: u32 = 10;
+
+/// Proof that a request came with a user's password. Only this file can make one.
+pub struct Login(String);
+
+impl Login {
+    pub fn user(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Default)]
+pub struct Users {
+    by_name: BTreeMap<String, User>,
+    secret: Secret,
+}
+
+struct User {
+    hash: String,
+    cost: u32,
+    /// The fingerprint of the password that was last found good.
+    remembered: Mutex<Option<u64>>,
+}
+
+impl Users {
+    pub fn new(hashes: &BTreeMap<String, String>) -> anyhow::Result<Self> {
+        let user = |(name, hash): (&String, &String)| {
+            check_name(name)?;
+            let cost = hash.parse::<bcrypt::HashParts>().ok().map(|parts| parts.get_cost()).filter(|cost| *cost >= 4);
+            let remedy = format!("make one with `loadwatch password {name}`");
+            let cost = cost.with_context(|| format!("the password of {name} is not a bcrypt hash: {remedy}"))?;
+            ensure!(cost <= MAX_COST, "the hash of {name} has a cost above {MAX_COST}: {remedy}");
+            Ok((name.clone(), User { hash: hash.clone(), cost, remembered: Mutex::default() }))
+        };
+        Ok(Users { by_name: hashes.iter().map(user).collect::<Result<_, _>>()?, secret: Secret::random() })
+    }
+
+    pub fn exist(&self) -> bool {
+        !self.by_name.is_empty()
+    }
+
+    /// With no users, anyone is let in and nobody is logged in. With any, every request needs a login.
+    pub async fn admit(self: &Arc<Self>, headers: &HeaderMap, lane: &Lane) -> Result<Option<Login>, Refusal> {
+        if !self.exist() {
+            return Ok(None);
+        }
+        let refusal = || Refusal::new(StatusCode::UNAUTHORIZED, "This takes a user's name and password.");
+        let (name, password) = credentials(headers).ok_or_else(refusal)?;
+        let (users, login) = (self.clone(), Login(name.clone()));
+        // It may have been found good while this request waited for its turn.
+        let is_good = self.remembers(&name, &password)
+            || lane.run(move || Ok(users.remembers(&name, &password) || users.check(&name, &password))).await?;
+        if is_good { Ok(Some(login)) } else { Err(refusal()) }
+    }
+
+    fn remembers(&self, name: &str, password: &[u8]) -> bool {
+        let fingerprint = Some(self.secret.fingerprint(password));
+        let user = self.by_name.get(name);
+        user.is_some_and(|user| *user.remembered.lock().unwrap_or_else(PoisonError::into_inner) == fingerprint)
+    }
+
+    fn check(&self, name: &str, password: &[u8]) -> bool {
+        let user = self.by_name.get(name);
+        if let Some(user) = user.filter(|user| bcrypt::verify(password, &user.hash).unwrap_or(false)) {
+            *user.remembered.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.secret.fingerprint(password));
+            return true;
+        }
+        let highest = self.by_name.values().map(|user| user.cost).max().unwrap_or(NEW_COST);
+        for cost in padding(user.map(|user| user.cost), highest) {
+            black_box(bcrypt::bcrypt(cost, [0; 16], b"padding"));
+        }
+        false
+    }
+}
+
+/// The costs that bring a refusal up to the work of the `highest`. Each step of cost doubles the work.
+fn padding(spent: Option<u32>, highest: u32) -> std::ops::Range<u32> {
+    spent.map_or(highest..highest + 1, |spent| spent..highest)
+}
+
+fn credentials(headers: &HeaderMap) -> Option<(String, Vec<u8>)> {
+    let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let pair = BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("Basic"))?;
+    let colon = memchr::memchr(b':', &pair)?;
+    Some((String::from_utf8(pair[..colon].into()).ok()?, pair[colon + 1..].into()))
+}
+
+fn check_name(name: &str) -> anyhow::Result<()> {
+    ensure!(!name.is_empty() && !name.contains(':'), "`{name}` cannot log in: use a name without a colon");
+    Ok(())
+}
+
+/// A user's line under `basic_auth_users`.
+pub fn user_entry(name: &str, password: &str) -> anyhow::Result<String> {
+    check_name(name)?;
+    ensure!(!password.is_empty(), "the password is empty");
+    ensure!(
+        password.len() <= MAX_PASSWORD_BYTES,
+        "bcrypt reads only {MAX_PASSWORD_BYTES} bytes: use a shorter password"
+    );
+    // A string in JSON is one in YAML too.
+    Ok(format!("  {}: {}", serde_json::to_string(name)?, bcrypt::hash(password, NEW_COST)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_takes_the_same_work_for_a_cheap_user_a_costly_one_and_none() {
+        for spent in [None, Some(4), Some(9), Some(12)] {
+            let work: u32 = padding(spent, 12).chain(spent).map(|cost| 1 << cost).sum();
+            assert_eq!(work, 1 << 12, "{spent:?}");
+        }
+    }
+
+    #[test]
+    fn wrong_passwords_do_not_push_out_the_remembered_one() {
+        let users = Users::new(&[("ops".into(), bcrypt::hash("right", 4).unwrap())].into()).unwrap();
+        assert!(!users.remembers("ops", b"right") && users.check("ops", b"right"));
+        assert!(!users.check("ops", b"wrong") && !users.check("other", b"right"));
+        assert!(users.remembers("ops", b"right"));
+        assert!(!users.remembers("ops", b"wrong") && !users.remembers("other", b"right"));
+    }
+}

@@ -1,0 +1,100 @@
+//! What every page has around its content.
+
+use std::sync::LazyLock;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::parts::{icon, prose, zone_name};
+use crate::time::{Time, Zone};
+use crate::web::reply::Refusal;
+
+pub const STYLE: &str = include_str!("style.css");
+pub const ICON: &str = include_str!("icon.svg");
+const SYMBOLS: &str = include_str!("symbols.svg");
+
+/// Part of the assets' addresses, so that a browser may keep them until they change.
+static EDITION: LazyLock<u64> = LazyLock::new(|| xxhash_rust::xxh3::xxh3_64([STYLE, ICON].concat().as_bytes()));
+
+#[derive(Clone)]
+pub struct Frame {
+    /// The way from this page to the root, with its last slash.
+    pub root: String,
+    pub now: Time,
+    pub settings_are_bad: bool,
+}
+
+#[derive(Default)]
+pub struct Page<'a> {
+    pub title: &'a str,
+    /// The sync that it is under.
+    pub sync: Option<&'a str>,
+    /// The zone of its times.
+    pub zone: Zone,
+    /// The path of the same facts as JSON, after `api/v1/`.
+    pub json: Option<&'a str>,
+    pub refreshes: bool,
+}
+
+impl Frame {
+    pub fn sync_link(&self, name: &str) -> String {
+        format!("{}{}", self.root, &crate::web::sync_path(name)[1..])
+    }
+
+    pub fn run_link(&self, id: i64) -> String {
+        format!("{}runs/{id}", self.root)
+    }
+
+    pub(super) fn around(&self, page: Page, content: Markup) -> String {
+        let root = &self.root;
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    meta name="color-scheme" content="light dark";
+                    @if page.refreshes { meta http-equiv="refresh" content="30"; }
+                    title { (page.title) " · loadwatch" }
+                    link rel="stylesheet" href={ (root) "assets/style.css?" (*EDITION) };
+                    link rel="icon" type="image/svg+xml" href={ (root) "assets/icon.svg?" (*EDITION) };
+                }
+                body {
+                    (PreEscaped(SYMBOLS))
+                    header { nav aria-label="Breadcrumb" {
+                        a.brand href=(root) { (icon("brand")) "loadwatch" }
+                        @if let Some(sync) = page.sync {
+                            span.faint aria-hidden="true" { "/" }
+                            a href=(self.sync_link(sync)) { (sync) }
+                        }
+                    } }
+                    main {
+                        @if self.settings_are_bad {
+                            p.card.notice.warning {
+                                (icon("warning"))
+                                "The web settings file is bad, so no rows are shown. The agent's log says why."
+                            }
+                        }
+                        (content)
+                    }
+                    footer {
+                        span { "As of " (page.zone.show(self.now)) " " (zone_name(page.zone, self.now)) }
+                        @if let Some(json) = page.json { a href={ (root) "api/v1/" (json) } { "JSON" } }
+                        a href={ (root) "metrics" } { "Metrics" }
+                        span { "loadwatch " (env!("CARGO_PKG_VERSION")) }
+                    }
+                }
+            }
+        };
+        page.into_string()
+    }
+}
+
+pub fn refusal(frame: &Frame, refusal: &Refusal) -> String {
+    let title = refusal.status.canonical_reason().unwrap_or_default();
+    let content = html! {
+        h1 { (title) }
+        p { (prose(&refusal.text)) }
+        p { a href=(frame.root) { "See all syncs" } }
+    };
+    frame.around(Page { title, ..Page::default() }, content)
+}

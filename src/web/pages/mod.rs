@@ -1,0 +1,17 @@
+//! The status pages: HTML with no script and no outside asset. maud escapes every text. Each state has a shape and
+//! a word as well as a colour.
+
+mod causes;
+mod frame;
+mod overview;
+mod parts;
+mod plot;
+mod run;
+mod runbook;
+mod sync;
+
+pub use frame::{Frame, ICON, STYLE, refusal};
+pub use overview::overview;
+pub use run::run;
+pub use runbook::runbook;
+pub use sync::sync;

@@ -1,0 +1,86 @@
+//! `/`: every sync, the worst first.
+
+use maud::{Markup, html};
+
+use super::frame::{Frame, Page};
+use super::parts::{count, deadline, icon, last_success, outcome, relative, rows_of, strip};
+use crate::run::Outcome;
+use crate::web::facts::{Level, Overview, SyncLine};
+use crate::web::route::Query;
+
+pub fn overview(frame: &Frame, facts: &Overview, query: &Query) -> String {
+    let at = |level| facts.syncs.iter().filter(|sync| sync.worst().level == level).count() as u64;
+    let (all, sick) = (facts.syncs.len() as u64, at(Level::Critical) + at(Level::Warning));
+    let title = match (sick, at(Level::Unknown)) {
+        _ if all == 0 => "No syncs yet".into(),
+        (0, 0) if facts.agent.is_empty() => "Nothing needs attention".into(),
+        (0, 0) => "The agent needs attention".into(),
+        (0, unknown) => format!("{} cannot be judged yet", count(unknown, "sync")),
+        (sick, _) => format!("{sick} of {} {} attention", count(all, "sync"), if sick == 1 { "needs" } else { "need" }),
+    };
+    let content = html! {
+        h1 { (title) }
+        p.bar {
+            @for level in Level::ALL.iter().copied().filter(|level| at(*level) > 0) {
+                span { (icon(level.name())) (at(level)) " " (level) }
+            }
+            @if query.refreshes {
+                a.end href=(frame.root) { "Stop refreshing" }
+            } @else {
+                a.end href="?refresh" { "Refresh every 30 s" }
+            }
+        }
+        @for fault in &facts.agent {
+            p.card.notice.warning {
+                (icon("warning")) (fault.words) ". "
+                @if let Some(alert) = &fault.alert { a href={ (frame.root) "runbooks/" (alert) } { "What to do" } }
+            }
+        }
+        div.card { table.syncs {
+            thead { tr { @for heading in ["Sync", "State", "Last run", "Last success", "Deadline", "Recent runs"] {
+                th scope="col" { (heading) }
+            } } }
+            tbody { @for sync in &facts.syncs { (row(frame, sync)) } }
+        } }
+        p.bar.legend {
+            @for name in Outcome::ALL.iter().map(|outcome| outcome.name()).chain(["running"]) { (outcome(name)) }
+        }
+    };
+    frame.around(Page { title: &title, json: Some("syncs"), refreshes: query.refreshes, ..Page::default() }, content)
+}
+
+fn row(frame: &Frame, line: &SyncLine) -> Markup {
+    let (view, worst) = (&line.status.view, line.worst());
+    let (config, health) = (&view.config, &view.state.health);
+    let (zone, now) = (config.policy.zone, frame.now);
+    let format = view.state.format.or(config.read.format).map(|format| format.name());
+    let about: Vec<_> = config.group.as_deref().into_iter().chain(format).collect();
+    html! { tr.(worst.level) {
+        th scope="row" {
+            a href=(frame.sync_link(&config.name)) { (&*config.name) }
+            span.detail { (about.join(" · ")) }
+        }
+        td.state {
+            (icon(worst.level.name())) span.unseen { (worst.level) ": " } span.words { (worst.words) }
+            span.detail {
+                @if let Some(pause) = &line.standing.pause {
+                    "Ends " (relative(pause.until, zone, now)) ": " (pause.reason)
+                } @else if let Some(next) = line.conditions.get(1) {
+                    (next.words)
+                } @else if let Some(rows) = line.standing.rows.filter(|rows| rows.outstanding > 0) {
+                    (count(rows.outstanding, "row")) " outstanding"
+                }
+            }
+        }
+        td data-label="Last run" { @match health.last_run() {
+            Some(run) => {
+                a.plain href=(frame.run_link(run.id)) { (outcome(run.outcome.name())) }
+                span.detail { (rows_of(run)) }
+            },
+            None => span.faint { "none" },
+        } }
+        td data-label="Last success" { (last_success(health.last_success(), zone, now)) }
+        td data-label="Deadline" { (deadline(health.deadline(), zone, now)) }
+        td.recent { (strip(frame, line)) }
+    } }
+}

@@ -1,0 +1,124 @@
+//! The small pieces that several pages have.
+
+use indicatif::HumanCount;
+use maud::{Markup, html};
+
+use super::Frame;
+use crate::run::{Outcome, RunSummary};
+use crate::time::{Time, Zone, show_span};
+use crate::web::facts::{RECENT, SyncLine};
+
+/// The shape of a level or an outcome, by its name. Words always stand beside it.
+pub fn icon(name: &str) -> Markup {
+    html! { svg.icon.(name) aria-hidden="true" { use href={ "#i-" (name) } {} } }
+}
+
+pub fn outcome(name: &str) -> Markup {
+    html! { span.outcome { (icon(name)) (name) } }
+}
+
+pub fn number(number: u64) -> String {
+    HumanCount(number).to_string()
+}
+
+/// A count that the source may not tell.
+pub fn known(rows: Option<u64>) -> String {
+    rows.map_or_else(|| "unknown".into(), number)
+}
+
+pub fn count(how_many: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(how_many), if how_many == 1 { "" } else { "s" })
+}
+
+/// `5m ago` or `in 2h`, with the time itself on hover.
+pub fn relative(time: Time, zone: Zone, now: Time) -> Markup {
+    let span = rounded_span(time, now);
+    html! { time datetime=(time) title=(zone.show(time)) { @if time > now { "in " (span) } @else { (span) " ago" } } }
+}
+
+/// Seconds are noise once there are minutes.
+pub fn rounded_span(one: Time, other: Time) -> String {
+    let seconds = one.distance(other).as_secs();
+    show_span(std::time::Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }))
+}
+
+pub fn last_success(time: Option<Time>, zone: Zone, now: Time) -> Markup {
+    time.map_or_else(|| html! { span.faint { "never" } }, |time| relative(time, zone, now))
+}
+
+pub fn deadline(time: Option<Time>, zone: Zone, now: Time) -> Markup {
+    html! { @match time {
+        Some(time) if time < now => { "passed " (relative(time, zone, now)) },
+        Some(time) => (relative(time, zone, now)),
+        None => span.faint { "none" },
+    } }
+}
+
+pub fn zone_name(zone: Zone, now: Time) -> String {
+    let Zone::Named(named) = zone else {
+        let minutes = (zone.wall(now) - now.utc().naive_utc()).num_minutes();
+        let (sign, minutes) = (if minutes < 0 { '-' } else { '+' }, minutes.abs());
+        return if minutes == 0 { "UTC".into() } else { format!("UTC{sign}{:02}:{:02}", minutes / 60, minutes % 60) };
+    };
+    named.to_string()
+}
+
+/// Text in which backticks mark code.
+pub fn prose(text: &str) -> Markup {
+    html! { @for (place, piece) in text.split('`').enumerate() {
+        @if place % 2 == 1 { code { (piece) } } @else { (piece) }
+    } }
+}
+
+/// A command for this sync, as a shell takes it. A name holds no quote.
+pub fn command(verb: &str, sync: &str) -> Markup {
+    let quote = if sync.contains(' ') { "\"" } else { "" };
+    html! { code { "loadwatch " (verb) " --sync " (quote) (sync) (quote) } }
+}
+
+pub fn rows_of(run: &RunSummary) -> String {
+    match (run.outcome, run.succeeded, run.failed) {
+        (Outcome::Idle, ..) => "nothing to send".into(),
+        (Outcome::Fatal, _, 0) => "no result".into(),
+        (_, None, failed) => format!("{} failed", number(failed)),
+        (_, Some(loaded), 0) => format!("{} loaded", number(loaded)),
+        (_, Some(loaded), failed) => format!("{} loaded, {} failed", number(loaded), number(failed)),
+    }
+}
+
+/// A mark for each recent run, the newest at the right. The table of runs has the same links for the keyboard.
+pub fn strip(frame: &Frame, line: &SyncLine) -> Markup {
+    const STEP: usize = 13;
+    let view = &line.status.view;
+    let is_running = !view.open.is_empty();
+    let runs = &line.recent[(line.recent.len() + usize::from(is_running)).saturating_sub(RECENT)..];
+    let first = RECENT - usize::from(is_running) - runs.len();
+    let tally = Outcome::ALL.iter().map(|outcome| (runs.iter().filter(|run| run.outcome == *outcome).count(), outcome));
+    let tally: Vec<_> =
+        tally.filter(|(runs, _)| *runs > 0).map(|(runs, outcome)| format!("{runs} {outcome}")).collect();
+    let mark = |name: &str, place: usize| {
+        html! { use.(name) href={ "#i-" (name) } x=(place * STEP) y="2" width=(STEP) height=(STEP) {} }
+    };
+    html! {
+        svg.strip viewBox={ "0 0 " (RECENT * STEP) " 17" } role="img"
+            aria-label={ "Recent runs: " @if tally.is_empty() { "none" } (tally.join(", ")) } {
+            @for (place, run) in runs.iter().enumerate() {
+                a href=(frame.run_link(run.id)) tabindex="-1" {
+                    title { (view.config.policy.zone.show(run.finished)) ": " (run.outcome) ", " (rows_of(run)) }
+                    (mark(run.outcome.name(), first + place))
+                }
+            }
+            @if is_running { g { title { "running" } (mark("running", RECENT - 1)) } }
+        }
+    }
+}
+
+/// One labelled figure in a `dl.figures`.
+pub fn figure(label: &str, value: Markup, detail: Markup) -> Markup {
+    html! { div { dt { (label) } dd { span.value { (value) } span.detail { (detail) } } } }
+}
+
+/// A table that scrolls by itself where it is too wide, by keyboard too.
+pub fn scrolling(label: &str, table: Markup) -> Markup {
+    html! { div.card.scroll tabindex="0" role="region" aria-label=(label) { (table) } }
+}

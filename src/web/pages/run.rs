@@ -1,0 +1,150 @@
+//! `/runs/ID`: one run, its causes and its files; and for a user who is logged in, its failed rows.
+
+use indicatif::HumanBytes;
+use maud::{Markup, html};
+
+use super::causes::{breakdown, causes};
+use super::frame::{Frame, Page};
+use super::parts::{command, count, figure, known, number, outcome, prose, relative, scrolling};
+use crate::run::Outcome;
+use crate::time::show_span;
+use crate::web::escaped;
+use crate::web::facts::RunFacts;
+use crate::web::reply::Refusal;
+use crate::web::route::Query;
+use crate::web::rows::Preview;
+
+/// How many of a run's files are named.
+const MAX_FILES: usize = 50;
+
+/// `rows` is absent without a login.
+pub fn run(frame: &Frame, facts: &RunFacts, rows: Option<&Result<Preview, Refusal>>, query: &Query) -> String {
+    let (run, config) = (&facts.summary, &facts.view.config);
+    let (zone, link) = (config.policy.zone, frame.run_link(run.id));
+    let content = html! {
+        h1 { "Run of " (zone.show(run.finished)) }
+        (figures(frame, facts))
+        @if let Some(reason) = run.reason { h2 { "Why it broke down" } (breakdown(reason)) }
+        @if run.failed > 0 {
+            h2 { "Why rows failed" }
+            (causes(facts, &link))
+            @match rows {
+                Some(Ok(preview)) => (failed_rows(facts, preview, &link, query.code.as_deref())),
+                Some(Err(refusal)) => { h2 #rows { "Failed rows" } p.card.padded { (prose(&refusal.text)) } },
+                None => (locked(&config.name)),
+            }
+            p.faint {
+                "Once the cause is mended, " (command("retry", &config.name))
+                " writes the rows that still fail, ready to load."
+            }
+        }
+        (files(facts))
+    };
+    let (title, json) = (format!("{}, run {}: {}", config.name, run.id, run.outcome), format!("runs/{}", run.id));
+    frame.around(Page { title: &title, sync: Some(&config.name), zone, json: Some(&json), refreshes: false }, content)
+}
+
+fn figures(frame: &Frame, facts: &RunFacts) -> Markup {
+    let (run, policy) = (&facts.summary, &facts.view.config.policy);
+    let meaning = match run.outcome {
+        Outcome::Succeeded => "No row failed.",
+        Outcome::Idle => "It had nothing to send.",
+        Outcome::Partial if run.is_success(policy.max_failed_ratio) => "Few enough failed to count as a success.",
+        Outcome::Partial => "It does not count as a success.",
+        Outcome::Failed => "Every row failed.",
+        Outcome::Fatal => "It died before any result.",
+        Outcome::Interrupted => "It stopped early, so rows may be missing.",
+    };
+    let actions = facts.details.as_ref().map(|run| run.tally().actions).unwrap_or_default();
+    let actions: Vec<_> = actions.iter().map(|(action, rows)| format!("{} {action}", number(*rows))).collect();
+    let share = run.failed_share().filter(|_| run.failed > 0).map(|share| percent(share) + " of its rows");
+    html! { dl.figures {
+        (figure("Outcome", outcome(run.outcome.name()), html! { (meaning) }))
+        (figure("Loaded", html! { (known(run.succeeded)) }, html! { (actions.join(", ")) }))
+        (figure("Failed", html! { (number(run.failed)) }, html! { (share.unwrap_or_default()) }))
+        (figure("Ended", relative(run.finished, policy.zone, frame.now), html! {
+            @if let Some(start) = run.started { "after " (show_span(run.finished.since(start))) }
+        }))
+    } }
+}
+
+/// Never rounded to none or to all.
+fn percent(share: f64) -> String {
+    match share {
+        ..0.001 => "under 0.1%".into(),
+        0.999..1.0 => "over 99.9%".into(),
+        _ => format!("{}%", (share * 1000.0).round() / 10.0),
+    }
+}
+
+fn locked(sync: &str) -> Markup {
+    html! {
+        h2 #rows { "Failed rows" }
+        div.card.padded {
+            h3 { "Rows and messages are customer data, so they take a login." }
+            p { "On the agent's host, " (command("errors", sync)) " lists them." }
+            p.faint { (prose("To see them here, add a user to `--web.config.file` with `loadwatch password NAME`.")) }
+        }
+    }
+}
+
+fn failed_rows(facts: &RunFacts, preview: &Preview, link: &str, code: Option<&str>) -> Markup {
+    let filter = code.map(|code| format!("?code={}", escaped(code))).unwrap_or_default();
+    let has_password = facts.view.config.archive.as_ref().is_some_and(|archive| archive.password_file.is_some());
+    let has_many_files = preview.rows.windows(2).any(|pair| pair[0].file != pair[1].file);
+    let table = html! { table.cells {
+        thead { tr {
+            @if has_many_files { th scope="col" { "File" } }
+            th.number scope="col" { "Row" } th scope="col" { "Message" }
+            @for column in &preview.columns { th scope="col" { (column) } }
+        } }
+        tbody { @for row in &preview.rows { tr {
+            @if has_many_files { td { div { (row.file) } } }
+            th.number scope="row" { (row.number) }
+            td.message { div { (row.message) } }
+            @for cell in &row.cells { td { div { (cell) } } }
+        } } }
+    } };
+    html! {
+        div.heading #rows {
+            h2 { "Failed rows" }
+            span.bar {
+                a.button href={ (link) "/failed.csv" (filter) } { "Download CSV" }
+                @if has_password { a.button href={ (link) "/failed.zip" (filter) } { "Download encrypted zip" } }
+            }
+        }
+        p.faint {
+            @if preview.is_cut { "The first " } (count(preview.rows.len() as u64, "row"))
+            @if let Some(code) = code { " with " code { (code) } } "."
+            @if preview.is_cut { " A download has all of them." }
+            @if code.is_some() { " " a href={ (link) "#rows" } { "Show every code" } }
+        }
+        @if !preview.rows.is_empty() { (scrolling("Failed rows", table)) }
+    }
+}
+
+fn files(facts: &RunFacts) -> Markup {
+    html! {
+        h2 { "Files" }
+        ul.card.list { @match &facts.details {
+            None => li.faint { "The agent keeps only the counts of a run this old." },
+            Some(run) => {
+                @for part in run.parts.iter().take(MAX_FILES) { li {
+                    code { (part.path) }
+                    span.detail {
+                        (HumanBytes(part.stat.size)) ", "
+                        @match part.reading.problem() {
+                            Some(problem) => (prose(&problem.text)),
+                            None => (count(part.reading.tally().rows(), "row")),
+                        }
+                    }
+                } }
+                @if run.parts.len() > MAX_FILES { li.faint { "And " (run.parts.len() - MAX_FILES) " more." } }
+                @if run.parts.is_empty() { li.faint { "It left none." } }
+                @for code in run.reports.iter().filter_map(|report| report.exit_code) {
+                    li.faint { "The loader's exit code was " (code) "." }
+                }
+            },
+        } }
+    }
+}

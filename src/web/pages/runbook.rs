@@ -1,0 +1,54 @@
+//! `/runbooks/ALERT`, where the alerts link. The runbooks hold only headings, one-line paragraphs, lists and inline
+//! code, and a test holds them to that.
+
+use maud::{Markup, html};
+
+use super::frame::{Frame, Page};
+use super::parts::prose;
+use crate::web::reply::Refusal;
+
+macro_rules! runbooks {
+    ($($name:literal,)+) => { &[$(($name, include_str!(concat!("../../../docs/runbooks/", $name, ".md"))),)+] };
+}
+
+const RUNBOOKS: &[(&str, &str)] = runbooks![
+    "LoadwatchAgentDown",
+    "LoadwatchAgentUnhealthy",
+    "LoadwatchAllIsWell",
+    "LoadwatchArchiveFailing",
+    "LoadwatchLogUnreadable",
+    "LoadwatchNewRowsFailing",
+    "LoadwatchNoDeadline",
+    "LoadwatchNoRowsFlowing",
+    "LoadwatchOutboxStuck",
+    "LoadwatchRowsFailing",
+    "LoadwatchRowsRejected",
+    "LoadwatchRowsSkipped",
+    "LoadwatchRunFailed",
+    "LoadwatchRunFatal",
+    "LoadwatchRunInterrupted",
+    "LoadwatchRunRecovered",
+    "LoadwatchRunStuck",
+    "LoadwatchSourceDown",
+    "LoadwatchSpansDropped",
+    "LoadwatchSyncStalled",
+    "LoadwatchUnreadableFiles",
+    "LoadwatchWatchdog",
+];
+
+pub fn runbook(frame: &Frame, name: &str) -> Result<String, Refusal> {
+    let found = RUNBOOKS.iter().find(|(known, _)| *known == name);
+    let (title, text) = found.ok_or_else(|| Refusal::not_found(format!("There is no runbook for “{name}”.")))?;
+    Ok(frame.around(Page { title, ..Page::default() }, html! { article { (markdown(text)) } }))
+}
+
+fn markdown(text: &str) -> Markup {
+    let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
+    let blocks = lines.chunk_by(|one, next| one.starts_with("- ") && next.starts_with("- "));
+    html! { @for block in blocks { @match block[0].split_once(' ') {
+        Some(("#", heading)) => h1 { (heading) },
+        Some(("##", heading)) => h2 { (heading) },
+        Some(("-", _)) => ul { @for item in block { li { (prose(&item[2..])) } } },
+        _ => p { (prose(block[0])) },
+    } } }
+}

@@ -1,0 +1,193 @@
+//! `/syncs/NAME`, where an alert's link leads: what is wrong, then why, then the history.
+
+use maud::{Markup, html};
+
+use super::causes::{breakdown, causes};
+use super::frame::{Frame, Page};
+use super::parts::{
+    count, deadline, figure, icon, known, last_success, number, outcome, prose, relative, rounded_span, rows_of,
+    scrolling, strip, zone_name,
+};
+use super::plot::plot;
+use crate::health::Origin;
+use crate::run::RunSummary;
+use crate::time::{Time, Zone, show_span};
+use crate::triage::notes::Note;
+use crate::web::escaped;
+use crate::web::facts::{Range, SyncFacts, SyncLine};
+use crate::web::route::Query;
+
+pub fn sync(frame: &Frame, facts: &SyncFacts, query: &Query) -> String {
+    let (line, view) = (&facts.line, &facts.line.status.view);
+    let (config, zone) = (&view.config, view.config.policy.zone);
+    let last_run = view.state.health.last_run();
+    let content = html! {
+        div.heading { h1 { (&*config.name) } (strip(frame, line)) }
+        (conditions(frame, line))
+        (figures(frame, line))
+        @if let Some((run, reason)) = last_run.and_then(|run| Some((run, run.reason?))) {
+            div.heading { h2 { "Why the last run broke down" } a href=(frame.run_link(run.id)) { "Open the run" } }
+            (breakdown(reason))
+        }
+        (rejection(frame, facts))
+        (unreadable(facts, zone))
+        div.heading #plot {
+            h2 { "Rows over time" }
+            nav.tabs aria-label="Time range" { @for range in Range::ALL {
+                (tab(range.name(), &format!("?range={range}#plot"), *range == facts.timeline.range))
+            } }
+        }
+        (plot(&facts.timeline, zone))
+        (runs(frame, facts, query))
+        (settings(line, frame.now))
+    };
+    let (title, json) =
+        (format!("{}: {}", config.name, line.worst().words), format!("syncs/{}", escaped(&config.name)));
+    let page = Page { title: &title, sync: Some(&config.name), zone, json: Some(&json), refreshes: query.refreshes };
+    frame.around(page, content)
+}
+
+fn tab(name: &str, link: &str, is_current: bool) -> Markup {
+    html! { a href=(link) aria-current=[is_current.then_some("true")] { (name) } }
+}
+
+fn conditions(frame: &Frame, line: &SyncLine) -> Markup {
+    let (view, now) = (&line.status.view, frame.now);
+    let zone = view.config.policy.zone;
+    let note = |what: &str, note: &Note| {
+        html! { li.faint {
+            (what) " until " (zone.show(note.until)) " (" (relative(note.until, zone, now)) "): " q { (note.reason) }
+        } }
+    };
+    html! { ul.card.notice.(line.worst().level) {
+        @for condition in &line.conditions { li.condition {
+            span { (icon(condition.level.name())) span.unseen { (condition.level) ": " } (condition.words) }
+            @if let Some(alert) = &condition.alert { a href={ (frame.root) "runbooks/" (alert) } { "What to do" } }
+        } }
+        @if let Some(pause) = &line.standing.pause { (note("No alerts", pause)) }
+        @if let Some(ack) = &line.standing.ack { (note("Known bad rows are accepted", ack)) }
+        @if let Some(gap) = line.standing.gap { li.faint { (prose(&gap.to_string())) } }
+        @for run in &view.open { li.faint {
+            (icon("running")) "A run has been open for " (rounded_span(run.started, now)) ". So far: "
+            @if let Some(rows) = run.succeeded { (number(rows)) " loaded, " } (number(run.failed)) " failed."
+        } }
+    } }
+}
+
+fn figures(frame: &Frame, line: &SyncLine) -> Markup {
+    let (view, now) = (&line.status.view, frame.now);
+    let (health, zone) = (&view.state.health, view.config.policy.zone);
+    let exactly = |time: Option<Time>| html! { @if let Some(time) = time { (zone.show(time)) } };
+    html! { dl.figures {
+        @match health.last_run() {
+            Some(run) => (figure(
+                "Last run",
+                html! { a.plain href=(frame.run_link(run.id)) { (outcome(run.outcome.name())) } },
+                html! { (relative(run.finished, zone, now)) ": " (rows_of(run)) },
+            )),
+            None => (figure("Last run", html! { span.faint { "none" } }, html! {})),
+        }
+        (figure("Last success", last_success(health.last_success(), zone, now), exactly(health.last_success())))
+        (figure("Deadline", deadline(health.deadline(), zone, now), exactly(health.deadline())))
+        @if let Some(rows) = line.standing.rows {
+            (figure("Rows outstanding", html! { (number(rows.outstanding)) }, html! {
+                @if let Some(oldest) = rows.oldest {
+                    (number(rows.newly_failing)) " new. The oldest has failed for " (rounded_span(oldest, now)) "."
+                    @if line.standing.ack.is_some() { " " (number(rows.unacknowledged)) " not acknowledged." }
+                    @if rows.is_unconfirmed { " Some may have loaded since." }
+                }
+            }))
+        }
+    } }
+}
+
+fn rejection(frame: &Frame, facts: &SyncFacts) -> Markup {
+    let Some(rejection) = &facts.rejection else { return html! {} };
+    let (run, zone) = (&rejection.summary, rejection.view.config.policy.zone);
+    let (link, is_last) = (frame.run_link(run.id), facts.line.recent.last().is_some_and(|last| last.id == run.id));
+    html! {
+        div.heading {
+            h2 { @if is_last { "Why rows failed" } @else { "Why rows failed earlier" } }
+            a href={ (link) "#rows" } { "See the failed rows" }
+        }
+        p.faint {
+            "The run that ended " (relative(run.finished, zone, frame.now)) ": " (rows_of(run)) "."
+            @if !is_last { " No run since has had a failed row." }
+        }
+        (causes(rejection, &link))
+    }
+}
+
+fn unreadable(facts: &SyncFacts, zone: Zone) -> Markup {
+    let view = &facts.line.status.view;
+    html! { @if view.unreadable.count > 0 {
+        h2 { (count(view.unreadable.count, "file")) " that cannot be read" }
+        @if !facts.unreadable.is_empty() { ul.card.list { @for file in &facts.unreadable { li {
+            code { (file.path) }
+            span.detail {
+                (zone.show(file.stat.time())) @if let Some(problem) = &file.problem { ": " (prose(&problem.text)) }
+            }
+        } } } }
+        @if view.unreadable.count > facts.unreadable.len() as u64 {
+            p.faint { code { "loadwatch scan" } " names each one, with the reason." }
+        }
+    } }
+}
+
+fn runs(frame: &Frame, facts: &SyncFacts, query: &Query) -> Markup {
+    let zone = facts.line.status.view.config.policy.zone;
+    let link = |only_faults: bool, before: Option<&RunSummary>| {
+        let faults = if only_faults { "&runs=faults" } else { "" };
+        let before = before.map(|run| format!("&before={}", run.id)).unwrap_or_default();
+        format!("?range={}{faults}{before}#runs", facts.timeline.range)
+    };
+    let table = html! { table {
+        thead { tr {
+            th scope="col" { "Ended" } th scope="col" { "Outcome" }
+            th.number scope="col" { "Loaded" } th.number scope="col" { "Failed" }
+            th.number.wide scope="col" { "Took" } th.wide scope="col" { "Main cause" }
+        } }
+        tbody { @for run in &facts.runs { tr {
+            th scope="row" { a href=(frame.run_link(run.id)) { (zone.show(run.finished)) } }
+            td { (outcome(run.outcome.name())) }
+            td.number { (known(run.succeeded)) }
+            td.number.faint[run.failed == 0] { (number(run.failed)) }
+            td.number.wide { @if let Some(start) = run.started { (show_span(run.finished.since(start))) } }
+            td.code.wide { (run.reason.map(|reason| reason.name()).or(run.top_code.as_deref()).unwrap_or_default()) }
+        } } }
+    } };
+    html! {
+        div.heading #runs {
+            h2 { "Runs" }
+            nav.tabs aria-label="Which runs" {
+                (tab("All", &link(false, None), !query.only_faults))
+                (tab("With faults", &link(true, None), query.only_faults))
+            }
+        }
+        @if facts.runs.is_empty() { p.card.padded.faint { "There are none." } } @else { (scrolling("Runs", table)) }
+        p.bar {
+            @if query.before.is_some() { a href=(link(query.only_faults, None)) { "Newest runs" } }
+            @if facts.has_older_runs { a.end href=(link(query.only_faults, facts.runs.last())) { "Older runs" } }
+        }
+    }
+}
+
+fn settings(line: &SyncLine, now: Time) -> Markup {
+    let view = &line.status.view;
+    let (config, policy) = (&view.config, &view.config.policy);
+    html! {
+        h2 { "How it is watched" }
+        dl.card.padded.terms {
+            dt { "Files" } dd { code { (config.location) } }
+            @if let Some(format) = view.state.format.or(config.read.format) { dt { "Format" } dd { (format) } }
+            @if let Some(group) = &config.group { dt { "Group" } dd { (group) } }
+            @if policy.origin == Origin::Found { dt { "Origin" } dd { "found in another sync's folder" } }
+            dt { "Schedule" } dd { (prose(&view.state.health.describe(policy))) }
+            @if !policy.failures_only {
+                dt { "A success" } dd { "has at most " ((policy.max_failed_ratio * 1e6).round() / 1e4) "% failed rows" }
+            }
+            @if let Some(key) = &config.key { dt { "Key" } dd { code { (key) } } }
+            dt { "Times" } dd { (zone_name(policy.zone, now)) }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a request asks for.
+//!
+//! A proxy may or may not strip the path of `--web.external-url`, so both forms are served, and every link in a page
+//! is relative.
+
+use hyper::{StatusCode, Uri};
+use percent_encoding::percent_decode_str;
+
+use super::facts::Range;
+use super::reply::Refusal;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Route {
+    Metrics,
+    Healthy,
+    Ready,
+    Style,
+    Icon,
+    /// The prefix without its last slash, from where relative links would miss.
+    Prefix,
+    Page(Subject),
+    Json(Subject),
+    Runbook(String),
+    Download(i64, Download),
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Overview,
+    Sync(String),
+    Run(i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Download {
+    Csv,
+    Zip,
+}
+
+impl Route {
+    /// The route, and the way from there to the root: `./` or some `../`.
+    pub fn of(path: &str, prefix: &str) -> (Route, String) {
+        let inner = path.strip_prefix(prefix).filter(|_| !prefix.is_empty());
+        let (route, path) = match (inner, Route::unprefixed(path)) {
+            (Some(""), Route::Unknown) => (Route::Prefix, path),
+            (Some(inner), plain) if inner.starts_with('/') => match (Route::unprefixed(inner), plain) {
+                (Route::Unknown, plain) if plain != Route::Unknown => (plain, path),
+                (route, _) => (route, inner),
+            },
+            (_, plain) => (plain, path),
+        };
+        let depth = path.matches('/').count().saturating_sub(1);
+        (route, if depth == 0 { "./".into() } else { "../".repeat(depth) })
+    }
+
+    fn unprefixed(path: &str) -> Route {
+        let parts = path.strip_suffix('/').unwrap_or(path).split('/').skip(1);
+        let parts: Vec<_> = parts.map(|part| percent_decode_str(part).decode_utf8_lossy()).collect();
+        let of_run = |id: &str, route: fn(i64) -> Route| id.parse().map_or(Route::Unknown, route);
+        match parts.iter().map(|part| &**part).collect::<Vec<_>>()[..] {
+            [] | ["syncs"] => Route::Page(Subject::Overview),
+            ["metrics"] => Route::Metrics,
+            ["-", "healthy"] => Route::Healthy,
+            ["-", "ready"] => Route::Ready,
+            ["assets", "style.css"] => Route::Style,
+            ["assets", "icon.svg"] => Route::Icon,
+            ["syncs", name] => Route::Page(Subject::Sync(name.into())),
+            ["runs", id] => of_run(id, |id| Route::Page(Subject::Run(id))),
+            ["runs", id, "failed.csv"] => of_run(id, |id| Route::Download(id, Download::Csv)),
+            ["runs", id, "failed.zip"] => of_run(id, |id| Route::Download(id, Download::Zip)),
+            ["runbooks", name] => Route::Runbook(name.into()),
+            ["api", "v1", "syncs"] => Route::Json(Subject::Overview),
+            ["api", "v1", "syncs", name] => Route::Json(Subject::Sync(name.into())),
+            ["api", "v1", "runs", id] => of_run(id, |id| Route::Json(Subject::Run(id))),
+            _ => Route::Unknown,
+        }
+    }
+}
+
+/// The parameters. Others are passed over, since mail filters and chat programs add their own to links.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub range: Option<Range>,
+    /// List the runs that are older than this one.
+    pub before: Option<i64>,
+    /// List only the runs in which something went wrong.
+    pub only_faults: bool,
+    /// Show only the failed rows with this code.
+    pub code: Option<String>,
+    pub refreshes: bool,
+}
+
+impl Query {
+    pub fn of(uri: &Uri) -> Result<Self, Refusal> {
+        let mut query = Query::default();
+        for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+            let bad = |wanted| Refusal::new(StatusCode::BAD_REQUEST, format!("The parameter {name} takes {wanted}."));
+            match &*name {
+                "range" => query.range = Some(Range::from_name(&value).ok_or_else(|| bad("1d, 7d, 30d or 90d"))?),
+                "before" => query.before = Some(value.parse().map_err(|_| bad("a run's number"))?),
+                "runs" if value == "faults" => query.only_faults = true,
+                "runs" => return Err(bad("only the value faults")),
+                "code" => query.code = Some(value.into()),
+                "refresh" => query.refreshes = true,
+                _ => {}
+            }
+        }
+        Ok(query)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prefix_that_is_named_like_a_route_hides_nothing() {
+        let sync = || Route::Page(Subject::Sync("a b".into()));
+        assert_eq!(Route::of("/syncs/syncs/a%20b", "/syncs"), (sync(), "../".into()));
+        assert_eq!(Route::of("/syncs/a%20b", "/syncs"), (sync(), "../".into()));
+        assert_eq!(Route::of("/syncs/a%20b/", "/sync"), (sync(), "../../".into()));
+        assert_eq!(Route::of("/metrics", "/metrics").0, Route::Metrics);
+        assert_eq!(Route::of("/ops/lw/nothing/here", "/ops/lw"), (Route::Unknown, "../".into()));
+    }
+}

@@ -1,0 +1,168 @@
+//! Answers one request: checks its login, and hands its work to the right lane.
+
+use std::sync::Arc;
+
+use hyper::header::{self, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{Method, StatusCode};
+
+use super::access::{Access, Login, Settings};
+use super::facts::{Overview, RunFacts, SyncFacts};
+use super::lane::Lane;
+use super::pages::{self, Frame};
+use super::reply::{self, Coding, HTML, JSON, Refusal, Reply, TEXT, whole, with};
+use super::route::{Download, Query, Route, Subject};
+use super::{escaped, json, rows};
+use crate::agent::Shared;
+use crate::metrics;
+use crate::time::Time;
+
+pub struct Site {
+    pub access: Arc<Access>,
+    shared: Arc<Shared>,
+    /// The path of `--web.external-url`, without its last slash.
+    prefix: String,
+    scrapes: Lane,
+    pages: Lane,
+    passwords: Lane,
+    files: Lane,
+}
+
+/// One request, understood.
+struct Visit {
+    frame: Frame,
+    query: Query,
+    coding: Coding,
+    login: Option<Login>,
+}
+
+impl Site {
+    pub fn new(shared: Arc<Shared>, access: Arc<Access>, prefix: String) -> Self {
+        let [scrapes, pages, passwords, files] = [2, 1, 1, 4].map(Lane::new);
+        Site { access, shared, prefix, scrapes, pages, passwords, files }
+    }
+
+    pub async fn answer(&self, request: &Parts) -> Reply {
+        let (settings, (route, root)) = (self.access.settings(), Route::of(request.uri.path(), &self.prefix));
+        let frame = Frame { root, now: Time::now(), settings_are_bad: settings.are_outdated };
+        let reply = match self.admit(request, &settings, &frame).await {
+            Ok(visit) => self.serve(&route, visit).await,
+            Err(refusal) => Err(refusal),
+        };
+        reply::finish(reply.unwrap_or_else(|refusal| refuse(&refusal, &route, &frame)), &settings.headers)
+    }
+
+    async fn admit(&self, request: &Parts, settings: &Settings, frame: &Frame) -> Result<Visit, Refusal> {
+        let login = settings.users.admit(&request.headers, &self.passwords).await?;
+        if ![Method::GET, Method::HEAD].contains(&request.method) {
+            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Only GET and HEAD are served."));
+        }
+        // The edit that broke the file may have been meant to remove this very user.
+        let login = login.filter(|_| !settings.are_outdated);
+        let (query, coding) = (Query::of(&request.uri)?, Coding::wanted(&request.headers));
+        Ok(Visit { frame: frame.clone(), query, coding, login })
+    }
+
+    async fn serve(&self, route: &Route, visit: Visit) -> Result<Reply, Refusal> {
+        let shared = self.shared.clone();
+        let lasting = |reply| with(reply, header::CACHE_CONTROL, "private, max-age=31536000, immutable");
+        match route.clone() {
+            Route::Metrics => {
+                let scrape =
+                    move || visit.coding.reply(metrics::CONTENT_TYPE, metrics::expose(&shared.board.samples())?);
+                self.scrapes.run(scrape).await
+            }
+            Route::Healthy => Ok(whole(TEXT, "healthy\n")),
+            // Nothing is served until the totals are restored.
+            Route::Ready => Ok(whole(TEXT, "ready\n")),
+            Route::Style => Ok(lasting(whole("text/css; charset=utf-8", pages::STYLE))),
+            Route::Icon => Ok(lasting(whole("image/svg+xml", pages::ICON))),
+            Route::Prefix => {
+                let mut reply = whole(TEXT, "");
+                *reply.status_mut() = StatusCode::FOUND;
+                reply.headers_mut().insert(header::LOCATION, HeaderValue::try_from(format!("{}/", self.prefix))?);
+                Ok(reply)
+            }
+            Route::Runbook(name) => Ok(whole(HTML, pages::runbook(&visit.frame, &name)?)),
+            Route::Page(subject) => self.show(subject, visit, false).await,
+            Route::Json(subject) => self.show(subject, visit, true).await,
+            Route::Download(id, kind) => self.download(id, kind, visit).await,
+            Route::Unknown => Err(Refusal::not_found("There is no such page.")),
+        }
+    }
+
+    async fn show(&self, subject: Subject, visit: Visit, as_json: bool) -> Result<Reply, Refusal> {
+        let (shared, Visit { frame, query, coding, login }) = (self.shared.clone(), visit);
+        let (now, code) = (frame.now, query.code.clone());
+        let render: Box<dyn FnOnce() -> Result<String, Refusal> + Send> = match subject {
+            Subject::Overview => Box::new(move || {
+                let facts = Overview::gather(&shared, now)?;
+                Ok(if as_json { json::overview(&facts) } else { pages::overview(&frame, &facts, &query) })
+            }),
+            Subject::Sync(name) => Box::new(move || {
+                let facts = SyncFacts::gather(&shared, &name, &query, now)?;
+                Ok(if as_json { json::sync(&facts) } else { pages::sync(&frame, &facts, &query) })
+            }),
+            Subject::Run(id) => {
+                let facts = self.run_facts(id).await?;
+                let rows = match login.filter(|_| facts.summary.failed > 0) {
+                    Some(login) => {
+                        let facts = facts.clone();
+                        Some(self.files.run(move || rows::preview(&login, &facts, code.as_deref())).await)
+                    }
+                    None => None,
+                };
+                Box::new(move || {
+                    let rows = rows.as_ref();
+                    Ok(if as_json { json::run(&facts, rows) } else { pages::run(&frame, &facts, rows, &query) })
+                })
+            }
+        };
+        self.pages.run(move || coding.reply(if as_json { JSON } else { HTML }, render()?)).await
+    }
+
+    async fn run_facts(&self, id: i64) -> Result<Arc<RunFacts>, Refusal> {
+        let shared = self.shared.clone();
+        self.pages.run(move || RunFacts::gather(&shared, id).map(Arc::new)).await
+    }
+
+    async fn download(&self, id: i64, kind: Download, visit: Visit) -> Result<Reply, Refusal> {
+        let text = "Rows are customer data, so they take a login. See basic_auth_users in --web.config.file.";
+        let login = visit.login.ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, text))?;
+        let (facts, shared) = (self.run_facts(id).await?, self.shared.clone());
+        let (content_type, extension) = match kind {
+            Download::Csv => ("text/csv; charset=utf-8", "csv"),
+            Download::Zip => ("application/zip", "zip"),
+        };
+        let (name, code) = (rows::file_name(&facts, extension), visit.query.code);
+        let mut reply = reply::streamed(&self.files, content_type, move |out| match kind {
+            Download::Csv => rows::write_csv(&login, &facts, code.as_deref(), out),
+            Download::Zip => rows::write_zip(&login, &facts, code.as_deref(), shared.state.path(), out),
+        })
+        .await?;
+        let plain = name.replace(|c: char| !c.is_ascii(), "_");
+        let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", escaped(&name));
+        reply.headers_mut().insert(header::CONTENT_DISPOSITION, disposition.try_into()?);
+        Ok(reply)
+    }
+}
+
+/// Says why not, in the form that was asked for.
+fn refuse(refusal: &Refusal, route: &Route, frame: &Frame) -> Reply {
+    let is_for_people = matches!(route, Route::Page(_) | Route::Runbook(_) | Route::Download(..) | Route::Unknown);
+    let mut reply = match route {
+        Route::Json(_) => whole(JSON, json::refusal(refusal)),
+        // Without a login a page would not get its style sheet.
+        _ if is_for_people && refusal.status != StatusCode::UNAUTHORIZED => whole(HTML, pages::refusal(frame, refusal)),
+        _ => whole(TEXT, format!("{}\n", refusal.text)),
+    };
+    *reply.status_mut() = refusal.status;
+    match refusal.status {
+        StatusCode::UNAUTHORIZED => {
+            with(reply, header::WWW_AUTHENTICATE, r#"Basic realm="loadwatch", charset="UTF-8""#)
+        }
+        StatusCode::METHOD_NOT_ALLOWED => with(reply, header::ALLOW, "GET, HEAD"),
+        StatusCode::SERVICE_UNAVAILABLE => with(reply, header::RETRY_AFTER, "10"),
+        _ => reply,
+    }
+}
