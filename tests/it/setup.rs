@@ -1,1 +1,100 @@
-//! Tests to come.
+//! `generate`, and what `service` refuses before it touches anything. `.ci/windows-service.sh` has the rest.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::Home;
+
+fn source(path: &str) -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[test]
+fn every_alert_file_and_dashboard_of_the_repository_is_written_out() {
+    let home = Home::new();
+    home.expect(0, &["generate", "out"]);
+    let mut compared = 0;
+    for folder in ["alerts", "alerts/templates", "dashboards"] {
+        for entry in fs::read_dir(source(folder)).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+            let written = home.path("out").join(folder).join(entry.file_name());
+            assert!(fs::read(&written).ok() == fs::read(entry.path()).ok(), "{}", written.display());
+            compared += 1;
+        }
+    }
+    assert!(compared >= 6);
+}
+
+#[test]
+fn each_command_has_a_man_page_and_is_completed() {
+    let home = Home::new();
+    home.expect(0, &["generate", "out", "--only", "man,completions"]);
+    let read = |path: &str| fs::read_to_string(home.path(path)).unwrap();
+    assert!(read("out/man/loadwatch.1").contains("loadwatch\\-scan(1)"));
+    assert!(read("out/man/loadwatch-run.1").contains("web.listen\\-address"));
+    for script in ["loadwatch.bash", "_loadwatch", "loadwatch.fish", "_loadwatch.ps1"] {
+        assert!(read(&format!("out/completions/{script}")).contains("state.dir"), "{script}");
+    }
+    assert!(!home.path("out/alerts").exists());
+}
+
+#[test]
+fn the_prometheus_rule_has_every_alert_with_its_anchors_merged() {
+    let home = Home::new();
+    home.expect(0, &["generate", ".", "--only", "prometheus-rule"]);
+    let resource = fs::read(home.path("alerts/loadwatch.prometheusrule.json")).unwrap();
+    let resource: Value = serde_json::from_slice(&resource).unwrap();
+    assert_eq!(resource["kind"], "PrometheusRule");
+    let rules = resource["spec"]["groups"][0]["rules"].as_array().unwrap();
+    let alerts: Vec<_> = rules.iter().filter(|rule| rule["alert"].is_string()).collect();
+    let text = fs::read_to_string(source("alerts/loadwatch.rules.yml")).unwrap();
+    assert_eq!(alerts.len(), text.matches("- alert: ").count());
+    for alert in alerts {
+        assert!(alert["annotations"]["summary"].is_string() && alert["annotations"]["<<"].is_null(), "{alert}");
+        // The operator takes only text in these two.
+        let mut values = ["labels", "annotations"].iter().flat_map(|key| alert[key].as_object().unwrap().values());
+        assert!(values.all(Value::is_string), "{alert}");
+    }
+}
+
+#[test]
+fn an_edited_file_is_overwritten_only_when_forced() {
+    let home = Home::new();
+    let edited = home.write("out/alerts/alertmanager.yml", "mine");
+    let refusal = home.expect(2, &["generate", "out"]).stderr;
+    assert!(refusal.contains("alertmanager.yml differs") && refusal.contains("--force"), "{refusal}");
+    assert!(!home.path("out/alerts/loadwatch.rules.yml").exists());
+
+    home.expect(0, &["generate", "out", "--only", "rules", "--force"]);
+    home.expect(0, &["generate", "out", "--only", "rules"]);
+    assert_eq!(fs::read_to_string(&edited).unwrap(), "mine");
+    home.expect(0, &["generate", "out", "--force"]);
+    assert_ne!(fs::read_to_string(&edited).unwrap(), "mine");
+}
+
+#[test]
+#[cfg(not(windows))]
+fn service_points_to_systemd() {
+    let refusal = Home::new().expect(2, &["service", "install", "--config.file", "loadwatch.toml"]).stderr;
+    assert!(refusal.contains("for Windows") && refusal.contains("unit"), "{refusal}");
+}
+
+#[test]
+#[cfg(windows)]
+fn the_service_is_not_installed_for_a_drive_that_it_would_not_have() {
+    let letter = ('G'..='Y').find(|letter| !Path::new(&format!("{letter}:\\")).exists()).unwrap();
+    let refusal = Home::new().expect(2, &["service", "install", &format!("{letter}:\\loader")]).stderr;
+    assert!(refusal.contains("mapped drive") && refusal.contains(r"\\server\share"), "{refusal}");
+}
+
+#[test]
+#[cfg(windows)]
+fn the_service_does_not_take_a_folder_in_use_for_its_state() {
+    let home = Home::new();
+    home.write("documents/letter.txt", "theirs");
+    for folder in ["documents", "status"] {
+        let refusal = home.expect(2, &["service", "install", "status", "--state.dir", folder]).stderr;
+        assert!(refusal.contains("a folder of its own"), "{refusal}");
+    }
+}

@@ -1,0 +1,121 @@
+//! `loadwatch generate`: the files that go with this version of the program. It overwrites nobody's edits unasked.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use clap::{CommandFactory, ValueEnum};
+use clap_complete::{Generator, Shell};
+use serde_json::{Value, json};
+
+use crate::cli::Cli;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder to write to
+    #[arg(value_name = "DIR")]
+    dir: PathBuf,
+
+    /// Write only these parts
+    #[arg(long, value_name = "PART", value_enum, value_delimiter = ',')]
+    only: Vec<Part>,
+
+    /// Overwrite files that differ, as after an upgrade
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    Rules,
+    PrometheusRule,
+    Alertmanager,
+    Dashboards,
+    Systemd,
+    Man,
+    Completions,
+}
+
+/// A path under the folder, and what goes there.
+type File = (String, Vec<u8>);
+
+/// Files of the repository, each under its path there.
+macro_rules! embedded {
+    ($($path:literal),+) => {
+        vec![$(($path.to_owned(), include_bytes!(concat!("../../../", $path)).to_vec())),+]
+    };
+}
+
+impl Part {
+    fn files(self) -> anyhow::Result<Vec<File>> {
+        Ok(match self {
+            Part::Rules => embedded!("alerts/loadwatch.rules.yml"),
+            Part::PrometheusRule => vec![prometheus_rule(&Part::Rules.files()?[0].1)?],
+            Part::Alertmanager => embedded!("alerts/alertmanager.yml", "alerts/templates/loadwatch.tmpl"),
+            Part::Dashboards => embedded!(
+                "dashboards/loadwatch-overview.json",
+                "dashboards/loadwatch-sync.json",
+                "dashboards/loadwatch-agent.json"
+            ),
+            Part::Systemd => {
+                vec![("systemd/loadwatch.service".into(), include_bytes!("../../../deploy/loadwatch.service").into())]
+            }
+            Part::Man => {
+                let mut command = Cli::command().disable_help_subcommand(true);
+                command.build();
+                man_pages(&command)?
+            }
+            Part::Completions => [Shell::Bash, Shell::Zsh, Shell::Fish, Shell::PowerShell].map(completions).into(),
+        })
+    }
+}
+
+pub fn main(args: Args) -> anyhow::Result<()> {
+    let parts = Part::value_variants().iter().filter(|part| args.only.is_empty() || args.only.contains(part));
+    let files = parts.map(|part| part.files()).collect::<Result<Vec<_>, _>>()?.concat();
+    let place = |name: &str| name.split('/').fold(args.dir.clone(), |path, part| path.join(part));
+    for (name, bytes) in &files {
+        let path = place(name);
+        ensure!(
+            args.force || !path.exists() || fs::read(&path).is_ok_and(|present| present == *bytes),
+            "{} differs from this version's, so nothing was written: add --force to overwrite it, or leave its part \
+             out with --only",
+            path.display()
+        );
+    }
+    for (name, bytes) in &files {
+        let path = place(name);
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(files.iter().try_for_each(|(name, _)| writeln!(io::stdout(), "{}", place(name).display()))?)
+}
+
+/// The rules for the Prometheus Operator. It is JSON, so that no tool on the way has to merge the YAML's anchors.
+fn prometheus_rule(rules: &[u8]) -> anyhow::Result<File> {
+    let resource = json!({
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "PrometheusRule",
+        "metadata": {"name": "loadwatch", "labels": {"app.kubernetes.io/name": "loadwatch"}},
+        "spec": serde_saphyr::from_slice::<Value>(rules)?,
+    });
+    Ok(("alerts/loadwatch.prometheusrule.json".into(), format!("{resource:#}\n").into()))
+}
+
+/// A page for the command, and one for each command under it.
+fn man_pages(command: &clap::Command) -> io::Result<Vec<File>> {
+    let man = clap_mangen::Man::new(command.clone()).source(concat!("loadwatch ", env!("CARGO_PKG_VERSION")));
+    let mut pages = vec![(format!("man/{}", man.get_filename()), Vec::new())];
+    man.render(&mut pages[0].1)?;
+    for command in command.get_subcommands().filter(|command| !command.is_hide_set()) {
+        pages.extend(man_pages(command)?);
+    }
+    Ok(pages)
+}
+
+fn completions(shell: Shell) -> File {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "loadwatch", &mut script);
+    (format!("completions/{}", shell.file_name("loadwatch")), script)
+}

@@ -1,0 +1,77 @@
+//! The Windows service: `install` registers it, and this file is its own side of the service manager.
+
+mod install;
+mod layout;
+mod log;
+
+use std::ffi::OsString;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Context;
+use windows_service::service::{
+    ServiceControl, ServiceControlAccept, ServiceExitCode, ServiceState, ServiceStatus, ServiceType,
+};
+use windows_service::service_control_handler::{self, ServiceControlHandlerResult};
+use windows_service::{define_windows_service, service_dispatcher};
+
+pub use super::drive::check_for_service as check_drive;
+use crate::agent::Stopper;
+pub use install::{Logon, Plan, install, uninstall};
+pub use layout::Layout;
+pub use log::RotatingLog;
+
+const NAME: &str = "loadwatch";
+
+type Work = Box<dyn FnOnce(Stopper) -> anyhow::Result<()> + Send>;
+
+/// Windows calls `enter` on a thread of its own, and passes it nothing of ours.
+static WORK: Mutex<Option<Work>> = Mutex::new(None);
+
+define_windows_service!(entry_point, enter);
+
+/// Does `work` as the service. Its failure is logged and reported, so that Windows starts the service again.
+pub fn run(work: impl FnOnce(Stopper) -> anyhow::Result<()> + Send + 'static) -> anyhow::Result<()> {
+    // A service has no console for a panic to be printed on.
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    *WORK.lock().expect("nothing else has used the lock") = Some(Box::new(work));
+    service_dispatcher::start(NAME, entry_point).context("only Windows can start the service: use `sc start loadwatch`")
+}
+
+fn enter(_: Vec<OsString>) {
+    if let Some(work) = WORK.lock().ok().and_then(|mut work| work.take())
+        && let Err(error) = supervise(work)
+    {
+        tracing::error!("cannot report to the service manager: {error:#}");
+        std::process::exit(2);
+    }
+}
+
+fn supervise(work: Work) -> anyhow::Result<()> {
+    let stopper = Stopper::default();
+    let to_stop = stopper.clone();
+    let manager = service_control_handler::register(NAME, move |control| match control {
+        ServiceControl::Stop | ServiceControl::Shutdown => {
+            to_stop.stop();
+            ServiceControlHandlerResult::NoError
+        }
+        ServiceControl::Interrogate => ServiceControlHandlerResult::NoError,
+        _ => ServiceControlHandlerResult::NotImplemented,
+    })?;
+    let report = |current_state, controls_accepted, exit_code| {
+        manager.set_service_status(ServiceStatus {
+            service_type: ServiceType::OWN_PROCESS,
+            current_state,
+            controls_accepted,
+            exit_code,
+            checkpoint: 0,
+            wait_hint: Duration::ZERO,
+            process_id: None,
+        })
+    };
+    let controls = ServiceControlAccept::STOP | ServiceControlAccept::SHUTDOWN;
+    report(ServiceState::Running, controls, ServiceExitCode::NO_ERROR)?;
+    let result = work(stopper).inspect_err(|error| tracing::error!("{error:#}"));
+    let exit_code = result.map_or(ServiceExitCode::ServiceSpecific(2), |()| ServiceExitCode::NO_ERROR);
+    Ok(report(ServiceState::Stopped, ServiceControlAccept::empty(), exit_code)?)
+}
