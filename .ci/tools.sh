@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Installs the programs that CI needs, and skips those that are there. All but Debian's go into the cache folder.
+set -euo pipefail
+source .ci/environment.sh
+
+debian=(7zip chromium chromium-driver curl dpkg-dev gcc-mingw-w64-x86-64-win32 nasm openssl prometheus
+  prometheus-alertmanager shellcheck systemd unzip wine wine64)
+conda=(actionlint=1.7.12 docker-compose=5.5.1 mailpit=1.30.1)
+mapfile -t python <benches/peers/requirements.txt
+python+=(mypy==2.5.0 rotel==0.0.1a15 ruff==0.17.8)
+node=(azurite@3.35.0)
+
+install_debian() {
+  local missing=()
+  for package in "${debian[@]}"; do
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>&1) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends -o Dpkg::Use-Pty=0 \
+    -o Dpkg::Options::=--force-unsafe-io "${missing[@]}" | tail -n 5
+}
+
+install_conda() { micromamba create --yes --quiet --channel conda-forge --prefix "$cache/conda" "$@"; }
+install_node() { npm install --prefix "$cache/node" --no-audit --no-fund --ignore-scripts --loglevel=error "$@"; }
+install_python() {
+  python3 -m venv "$cache/python"
+  "$cache/python/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# Fills a folder of the cache anew, unless it was last filled with just these packages: provide KIND PACKAGE...
+provide() {
+  local stamp=$cache/$1/.packages
+  [[ -e $stamp && $(<"$stamp") == "$*" ]] && return
+  rm -rf "${cache:?}/$1"
+  "install_$1" "${@:2}"
+  echo "$*" >"$stamp"
+}
+
+if [[ $1 == debian-tools ]]; then
+  install_debian
+  exit
+fi
+for program in micromamba npm python3; do
+  command -v $program >/dev/null || fail "$program is not on PATH"
+done
+mkdir -p "$cache/bin"
+provide conda "${conda[@]}"
+provide python "${python[@]}"
+provide node "${node[@]}"
+ln -sf -t "$cache/bin" "$cache"/conda/bin/{actionlint,docker-compose,mailpit} "$cache"/python/bin/{mypy,ruff} \
+  "$cache"/python/lib/*/site-packages/rotel/rotel-agent "$cache/node/node_modules/.bin/azurite-blob"
