@@ -12,7 +12,7 @@ use crate::health::Health;
 use crate::label::labels;
 use crate::run::{Outcome, RunSummary};
 use crate::schedule::Schedule;
-use crate::time::{HOUR, Time};
+use crate::time::{DAY, HOUR, Time};
 use crate::triage::notes::{Note, NoteKind};
 
 /// Below this many rows a day, a half is chance.
@@ -96,11 +96,11 @@ impl SyncDay {
             Runs { expected: facts.expected_runs().filter(|_| is_known), seen: outcomes.values().sum(), outcomes };
         let rows = Rows {
             succeeded: facts.loaded(day).filter(|_| is_known),
-            usual: facts.usual_rows(),
+            usual: facts.usual_for_weekday().or_else(|| facts.median_rows(1..=7, 3)),
             failed: facts.runs_in(day).map(|run| run.failed).sum(),
             outstanding: facts.outstanding,
         };
-        let findings = [facts.missed_runs(&runs), facts.bad_runs(), facts.few_rows(&rows)];
+        let findings = [facts.missed_runs(&runs), facts.overdue_run(), facts.bad_runs(), facts.few_rows(&rows)];
         let findings: Vec<_> = findings.into_iter().flatten().collect();
         let verdict = match runs.seen {
             _ if !findings.is_empty() => Verdict::Attention,
@@ -157,16 +157,27 @@ impl Facts<'_> {
         runs.filter_map(|run| run.succeeded).reduce(|sum, rows| sum + rows).or(none)
     }
 
-    /// The median of the same weekday in the four weeks before; or with fewer than two of those, of the week before.
-    fn usual_rows(&self) -> Option<u64> {
-        let median = |days: &mut dyn Iterator<Item = u64>, fewest: usize| {
-            let spans = days.map(|days| self.day.earlier(days));
-            let known = spans.filter(|span| self.known_since.is_some_and(|since| since <= span.start));
-            let mut rows: Vec<_> = known.filter_map(|span| self.loaded(&span)).collect();
-            rows.sort_unstable();
-            (rows.len() >= fewest).then(|| rows[(rows.len() - 1) / 2])
-        };
-        median(&mut (7..=LOOKBACK).step_by(7), 2).or_else(|| median(&mut (1..=7), 3))
+    /// The median of the rows that loaded so many days before, if at least `fewest` of those days are known.
+    fn median_rows(&self, days_before: impl Iterator<Item = u64>, fewest: usize) -> Option<u64> {
+        let spans = days_before.map(|days| self.day.earlier(days));
+        let known = spans.filter(|span| self.known_since.is_some_and(|since| since <= span.start));
+        let mut rows: Vec<_> = known.filter_map(|span| self.loaded(&span)).collect();
+        rows.sort_unstable();
+        (rows.len() >= fewest).then(|| rows[(rows.len() - 1) / 2])
+    }
+
+    fn usual_for_weekday(&self) -> Option<u64> {
+        self.median_rows((7..=LOOKBACK).step_by(7), 2)
+    }
+
+    /// For a job that runs less often than daily, of which no one day expects a run.
+    fn overdue_run(&self) -> Option<String> {
+        let (policy, end) = (&self.member.config.policy, self.day.span.end);
+        let Schedule::Every(interval) = policy.schedule else { return None };
+        let since = self.last_run.or(self.known_since)?.max(self.paused_until.unwrap_or_default());
+        let due = since + interval;
+        (!policy.failures_only && interval > DAY && due + policy.grace < end)
+            .then(|| format!("A run has been due since {}.", policy.zone.show(due)))
     }
 
     fn missed_runs(&self, runs: &Runs) -> Option<String> {
@@ -208,7 +219,8 @@ impl Facts<'_> {
     }
 
     fn few_rows(&self, rows: &Rows) -> Option<String> {
-        let (loaded, usual) = rows.succeeded.zip(rows.usual)?;
+        // A Sunday is not to be judged by the working days before it.
+        let (loaded, usual) = rows.succeeded.zip(self.usual_for_weekday())?;
         let is_regular = self.member.config.policy.schedule != Schedule::Manual && self.pauses().next().is_none();
         (is_regular && usual >= FEWEST_USUAL && loaded < usual / 2)
             .then(|| format!("Few rows loaded: {}, against the usual {}.", figure(rows.succeeded), figure(rows.usual)))

@@ -49,6 +49,9 @@ pub struct Facts<'a> {
     pub day: Day,
     /// Nothing is known of the time before this.
     pub known_since: Option<Time>,
+    /// When the last run before the day's end finished, and when the last pause that began before it ends.
+    pub last_run: Option<Time>,
+    pub paused_until: Option<Time>,
     /// Those of the day's context, the oldest first.
     pub runs: Vec<RunSummary>,
     /// The day's failed rows, by code and fields.
@@ -62,8 +65,8 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn new(member: &'a Member, day: Day, first_run: Option<Time>, runs: Vec<RunSummary>) -> Self {
         let known_since = first_run.into_iter().chain(member.state.as_ref().map(|state| state.first_seen)).min();
-        let (causes, notes) = Default::default();
-        Facts { member, day, known_since, runs, causes, has_rough_causes: false, outstanding: None, notes }
+        let (last_run, paused_until, causes, has_rough_causes, outstanding, notes) = Default::default();
+        Facts { member, day, known_since, last_run, paused_until, runs, causes, has_rough_causes, outstanding, notes }
     }
 
     pub fn of_ledger(tables: &Tables, member: &'a Member, date: NaiveDate, now: Time) -> ledger::Result<Self> {
@@ -80,6 +83,8 @@ impl<'a> Facts<'a> {
                 run.failed;
             facts.has_rough_causes = true;
         }
+        facts.last_run = tables.summaries(sync, Time(i64::MIN), end, 1)?.pop().map(|run| run.finished);
+        facts.paused_until = tables.notes_between(sync, NoteKind::Pause, Time(i64::MIN), end)?.pop().map(|note| note.until);
         facts.outstanding = tables.row_level(sync, end)?;
         for &kind in NoteKind::ALL {
             facts.notes.extend(tables.notes_between(sync, kind, start, end)?.into_iter().map(|note| (kind, note)));
@@ -93,6 +98,7 @@ impl<'a> Facts<'a> {
         let (all, context) = (Vec::from_iter(survey.runs.iter().filter(is_its)), day.context());
         let runs = all.iter().filter(|run| context.contains(&run.time)).filter_map(|run| summary(&run.run)).collect();
         let mut facts = Facts::new(member, day.clone(), all.first().map(|run| run.time), runs);
+        facts.last_run = all.iter().map(|run| run.time).rfind(|time| *time < day.span.end);
         all.iter().filter(|run| day.span.contains(&run.time)).for_each(|run| facts.add_causes(&run.run));
         if let Some((key, first)) = member.config.key.as_deref().zip(all.first().filter(|run| run.time < day.span.end))
         {

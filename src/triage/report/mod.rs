@@ -57,10 +57,13 @@ impl Report {
 
     /// The day in a sentence.
     pub fn headline(&self) -> String {
-        let troubled = self.syncs.iter().filter(|sync| sync.verdict == Verdict::Attention).count();
-        match (troubled, self.syncs.len()) {
+        let with = |verdict| self.syncs.iter().filter(|sync| sync.verdict == verdict).count();
+        match (with(Verdict::Attention), self.syncs.len()) {
             (0, _) if self.syncs.iter().all(|sync| sync.runs.seen == 0) => "no runs were seen.".into(),
-            (0, _) => "all is well.".into(),
+            (0, all) => match with(Verdict::Unknown) {
+                0 => "all is well.".into(),
+                some => format!("no faults were seen, but nothing is known of {some} of {all} syncs."),
+            },
             (1, 1) => "the sync needs attention.".into(),
             (1, all) => format!("1 of {all} syncs needs attention."),
             (some, all) => format!("{some} of {all} syncs need attention."),

@@ -183,7 +183,7 @@ fn a_note_that_could_not_work_is_refused_with_the_remedy_and_leaves_nothing() {
     let config = home.config("group = \"night\"");
     let cases: [(&[&str], &str); 7] = [
         (&["pause", "contact", "--until=1h", "--reason=r"], "The syncs are: contacts. The groups are: night"),
-        (&["ack", "contacts", "--until=1h", "--reason=r"], "It has no `key`"),
+        (&["ack", "contacts", "--until=1h", "--reason=r"], "Without a `key`"),
         (&["pause", "contacts", "--until=2020-01-01", "--reason=r"], "has passed"),
         (&["pause", "contacts", "--until=400d", "--reason=r"], "limit of 366 days"),
         (&["pause", "contacts", "--until=1h", "--reason= "], "--reason is empty"),

@@ -114,3 +114,12 @@ fn a_bare_folder_needs_no_configuration_and_a_bad_day_or_name_is_refused() {
     assert!(home.expect(2, &["report", "status", "--sync=x"]).stderr.contains("The syncs are: status"));
     assert!(home.expect(2, &["report"]).stderr.contains("or a folder"));
 }
+
+#[test]
+fn a_weekly_job_is_quiet_between_its_runs_and_needs_attention_once_one_is_overdue() {
+    let home = Home::new();
+    let config = home.config("every = \"7d\"\ntimezone = \"Asia/Kathmandu\"");
+    home.job().zone(zone()).at(zone().instant(date(10).and_hms_opt(12, 0, 0).unwrap())).load(5, 0).unwrap();
+    let verdicts = [11, 10, 4, 3].map(|days_ago| of_day(&home, days_ago, config)["syncs"][0]["verdict"].clone());
+    assert_eq!(verdicts, ["unknown", "well", "quiet", "attention"]);
+}

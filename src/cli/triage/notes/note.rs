@@ -1,5 +1,6 @@
 //! `loadwatch ack` and `loadwatch pause`. They write to the ledger, where a running agent sees it.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
@@ -106,7 +107,7 @@ impl Subject {
         let (kind, reason) = (self.kind, output::printable(reason).trim().to_owned());
         ensure!(!reason.is_empty(), "--reason is empty: say why, for whoever sees the {kind} next");
         ensure!(reason.chars().count() <= MAX_REASON, "--reason is longer than the limit of {MAX_REASON} characters");
-        let (mut notes, mut refusals) = (Vec::new(), Vec::new());
+        let (mut notes, mut refusals) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for sync in &self.syncs {
             let until = until.ahead(self.now, sync.policy.zone);
             let shown = sync.policy.zone.show(until);
@@ -116,12 +117,14 @@ impl Subject {
                 "--until {shown} is past the limit of {MAX_DAYS} days from now"
             );
             if let Some(refusal) = self.refusal(sync)? {
-                refusals.push(format!("{} cannot be acknowledged. {refusal}", sync.name));
+                refusals.entry(refusal).or_default().push(&*sync.name);
                 continue;
             }
             let group = (*sync.name != *name).then(|| name.to_owned());
             notes.push((sync.clone(), Note { since: self.now, until, reason: reason.clone(), group }));
         }
+        let refusal = |(why, names): (String, Vec<_>)| format!("{} cannot be acknowledged. {why}", names.join(", "));
+        let refusals = Vec::from_iter(refusals.into_iter().map(refusal));
         ensure!(!notes.is_empty(), "{}", refusals.join("\n"));
         refusals.iter().for_each(|refusal| eprintln!("{refusal}"));
         Ok(notes)
@@ -134,7 +137,7 @@ impl Subject {
             Standing { rows: Some(_), .. } | Standing { gap: Some(Gap::Reading), .. } => None,
             Standing { gap: Some(gap), .. } => Some(gap.to_string()),
             _ => Some(
-                "It has no `key`, so known rows cannot be told from new ones: set `key` to the column that identifies \
+                "Without a `key`, known rows cannot be told from new ones: set it to the column that identifies \
                  a row, or use `loadwatch pause`."
                     .into(),
             ),
