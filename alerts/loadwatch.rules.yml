@@ -153,6 +153,13 @@ groups:
           unless loadwatch_success_deadline_timestamp_seconds
           unless ignoring (kind) loadwatch_schedule_info{kind="manual"}
 
+      # A found sync is another job, whose files need not have the key that it has inherited.
+      - record: loadwatch:sync_condition
+        labels: {alertname: LoadwatchRowMemoryBlind}
+        expr: |
+          loadwatch_row_memory_up == 0
+          and ignoring (group, format, origin, url) loadwatch_sync_info{origin!="found"}
+
       - record: loadwatch:sync_condition
         labels: {alertname: LoadwatchRunStuck}
         expr: |
@@ -393,6 +400,16 @@ groups:
             {{- with printf "loadwatch_usual_run_rows{instance=%q,sync=%q}" $labels.instance $labels.sync | query }}
             A usual run loads {{ first . | value | printf "%.0f" }}.{{ end }}
           next_step: Check whatever makes the job's input, such as its query, export or watermark.
+
+      - alert: LoadwatchRowMemoryBlind
+        expr: loadwatch:sync_alert{alertname="LoadwatchRowMemoryBlind"}
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          <<: *about_a_sync
+          summary: '{{ $labels.sync }} cannot tell which rows are failing'
+          description: Rows that newly fail raise no alert of their own, and no ack applies.
+          next_step: Open the status page for the reason. Most often `key` names no column of the files.
 
       - alert: LoadwatchNoDeadline
         expr: loadwatch:sync_alert{alertname="LoadwatchNoDeadline"}

@@ -141,6 +141,26 @@ tests:
           - {value: 1, labels: '{alertname="LoadwatchNoDeadline", severity="info", instance="a", sync="s"}'}
       - {expr: *firing, eval_time: 10m}
 
+  - name: a sync whose key cannot be read is in the digest after an hour, unless it is a found one
+    interval: 1m
+    input_series:
+      - {series: 'loadwatch_build_info{instance="a", version="1"}', values: 1+0x80}
+      - {series: 'loadwatch_sync_info{instance="a", sync="s", origin="configured"}', values: 1+0x80}
+      - {series: 'loadwatch_source_up{instance="a", sync="s"}', values: 1+0x80}
+      - {series: 'loadwatch_catching_up{instance="a", sync="s"}', values: 0+0x80}
+      - {series: 'loadwatch_row_memory_up{instance="a", sync="s"}', values: 0+0x69 1+0x10}
+      - {series: 'loadwatch_sync_info{instance="a", sync="f", origin="found"}', values: 1+0x80}
+      - {series: 'loadwatch_source_up{instance="a", sync="f"}', values: 1+0x80}
+      - {series: 'loadwatch_catching_up{instance="a", sync="f"}', values: 0+0x80}
+      - {series: 'loadwatch_row_memory_up{instance="a", sync="f"}', values: 0+0x80}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 55m}
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - {value: 1, labels: '{alertname="LoadwatchRowMemoryBlind", severity="info", instance="a", sync="s"}'}
+      - {expr: *firing, eval_time: 71m}
+
   - name: a manual sync needs no deadline
     interval: 1m
     input_series:

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use super::summary::{Gap, MAX_ROWS};
 use crate::config::SourceConfig;
-use crate::format::{Reader, ResultRow, Rows, Secret, Tally};
+use crate::format::{Layout, Reader, ResultRow, Rows, Secret, Tally};
 use crate::run::{Part, Run};
 use crate::source::{Content, Source};
 use crate::survey;
+use crate::triage::keys::{Key, KeyAt};
 
 /// Set in the hash of a row whose key is blank. That hash is of all the row's cells.
 const KEYLESS: u64 = 1;
@@ -67,17 +68,15 @@ impl Keys {
 
 impl Files<'_> {
     pub(super) fn failed(&self, run: &Run) -> Keys {
-        let mut keys = self.read(run, Tally::failed, |row, column| {
+        let key = Key::new(self.key, &[]);
+        let mut keys = self.read(run, &key, Tally::failed, |row, at| {
             row.failure()?;
             let keyless = || self.secret.fingerprint(row.cells().join("\0").as_bytes()) | KEYLESS;
-            Some(self.hash(row, column).unwrap_or_else(keyless))
+            Some(key.of(row, at, |text| self.hash(text)).unwrap_or_else(keyless))
         });
         // A run that has only just been counted still knows its columns, so a wrong `key` shows before a row fails.
-        let lacks_key = |part: &Part| {
-            let columns = &part.reading.columns;
-            !columns.is_empty() && !columns.iter().any(|name| is_same_name(name, self.key))
-        };
-        if !run.parts.is_empty() && run.parts.iter().all(lacks_key) {
+        let lacks_key = |part: &Part| !part.reading.columns.is_empty() && key.position(&part.reading.columns).is_none();
+        if keys.hashes.is_empty() && !run.parts.is_empty() && run.parts.iter().all(lacks_key) {
             keys.gap = Some(Gap::NoKeyColumn);
         }
         let has_unlisted = run.verdict.as_ref().is_some_and(|verdict| verdict.failed > run.tally().failed());
@@ -87,50 +86,70 @@ impl Files<'_> {
 
     /// The rows that loaded, of those that `is_wanted`.
     pub(super) fn loaded(&self, run: &Run, is_wanted: impl Fn(u64) -> bool) -> Keys {
-        self.read(run, Tally::succeeded, |row, column| {
-            row.failure().is_none().then(|| self.hash(row, column))?.filter(|hash| is_wanted(*hash))
+        let key = Key::new(self.key, &[]);
+        self.read(run, &key, Tally::succeeded, |row, at| {
+            row.failure().is_none().then(|| key.of(row, at, |text| self.hash(text)))?.filter(|hash| is_wanted(*hash))
         })
     }
 
     #[inline]
-    fn hash(&self, row: &ResultRow, column: usize) -> Option<u64> {
-        let cell = row.cell(column);
-        let key = Some(cell.trim()).filter(|key| !key.is_empty())?;
-        Some(self.secret.fingerprint(key.as_bytes()) & !KEYLESS)
+    fn hash(&self, key: &str) -> Option<u64> {
+        (!key.is_empty()).then(|| self.secret.fingerprint(key.as_bytes()) & !KEYLESS)
     }
 
     /// What `pick` makes of each row of the files in which `count` finds any.
-    fn read(&self, run: &Run, count: fn(&Tally) -> u64, pick: impl Fn(&ResultRow, usize) -> Option<u64>) -> Keys {
+    fn read(
+        &self,
+        run: &Run,
+        key: &Key,
+        count: fn(&Tally) -> u64,
+        pick: impl Fn(&ResultRow, KeyAt) -> Option<u64>,
+    ) -> Keys {
         let mut keys = Keys::default();
         for part in run.parts.iter().filter(|part| count(&part.reading.tally()) > 0) {
-            let visit =
-                |row: &ResultRow, column| pick(row, column).map_or(ControlFlow::Continue(()), |hash| keys.add(hash));
-            let gap = self.walk(run, part, visit).err();
+            let mut place = None;
+            let walked = self.open(run, part).and_then(|(content, layout)| {
+                let visit = |row: &ResultRow| match *place.get_or_insert_with(|| self.find(key, run, row)) {
+                    Some(at) => pick(row, at).map_or(ControlFlow::Continue(()), |hash| keys.add(hash)),
+                    None => ControlFlow::Break(()),
+                };
+                Rows { content: &*content, layout: &layout, size: part.stat.size }.each(visit).ok()
+            });
+            let gap =
+                if place == Some(None) { Some(Gap::NoKeyColumn) } else { walked.is_none().then_some(Gap::Unreadable) };
             keys.gap = keys.gap.or(gap);
         }
         keys.tidy();
         keys
     }
 
-    fn open(&self, run: &Run, part: &Part) -> Option<Box<dyn Content + '_>> {
+    /// Where the key is in the rows of the file that begins with this one.
+    fn find(&self, key: &Key, run: &Run, first: &ResultRow) -> Option<KeyAt> {
+        let position =
+            |layout: &Layout| key.position(&Vec::from_iter(layout.input.iter().map(|(_, name)| name.clone())));
+        let (layout, columns) = (first.layout, &first.layout.columns);
+        // With Bulk API 2.0 both files hold the cells that were sent, in one order. But one header may name them by
+        // their fields, and the other may also name columns that were not sent, so that it does not fit its rows.
+        let is_bulk = columns.ragged && columns.has_header && columns.nested.is_none();
+        let cells = first.record.width().saturating_sub(columns.own.len());
+        let by_partner = || {
+            let layouts = run.parts.iter().filter(|_| is_bulk).filter_map(|part| Some(self.open(run, part)?.1));
+            layouts.filter(|other| other.input.len() == cells).find_map(|other| position(&other))
+        };
+        let own = position(layout).filter(|_| !is_bulk || layout.input.len() <= cells);
+        let is_id = is_same_name(self.key, "id") && columns.id.is_some();
+        own.or_else(by_partner).map(KeyAt::Cell).or(is_id.then_some(KeyAt::Id))
+    }
+
+    fn open(&self, run: &Run, part: &Part) -> Option<(Box<dyn Content + '_>, Layout)> {
         // The next run may have written over fixed names, with the same size and the same ends.
         let is_as_counted = |content: &dyn Content| {
             self.source.stat(&part.path).is_ok_and(|stat| stat == Some(part.stat))
                 || !run.is_fixed() && Reader::is_intact(&part.reading, content, part.stat.size).unwrap_or(false)
         };
         let live = self.source.open(&part.path).ok().filter(|content| is_as_counted(&**content));
-        live.or_else(|| survey::open_counted(self.archives?, run, part).ok())
-    }
-
-    fn walk(
-        &self,
-        run: &Run,
-        part: &Part,
-        mut visit: impl FnMut(&ResultRow, usize) -> ControlFlow<()>,
-    ) -> Result<(), Gap> {
-        let (content, size) = (self.open(run, part).ok_or(Gap::Unreadable)?, part.stat.size);
-        let layout = &self.reader.layout(&part.claim, &*content, size).map_err(|_| Gap::Unreadable)?;
-        let column = layout.input.iter().position(|(_, name)| is_same_name(name, self.key)).ok_or(Gap::NoKeyColumn)?;
-        Rows { content: &*content, layout, size }.each(|row| visit(row, column)).map_err(|_| Gap::Unreadable)
+        let content = live.or_else(|| survey::open_counted(self.archives?, run, part).ok())?;
+        let layout = self.reader.layout(&part.claim, &*content, part.stat.size).ok()?;
+        Some((content, layout))
     }
 }

@@ -1,8 +1,5 @@
 //! One sync's row memory while runs are read into it, and its way from and to the ledger.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread;
-
 use foldhash::HashSet;
 
 use super::failing::{self, Failing, Group, Moment};
@@ -13,6 +10,7 @@ use crate::format::Role;
 use crate::ledger::{self, Tables};
 use crate::run::Run;
 use crate::time::{DAY, SECOND, Time};
+use crate::triage::parallel;
 
 pub(super) struct Memory {
     pub summary: Summary,
@@ -45,15 +43,15 @@ impl Memory {
 
     /// Reads runs that are in the order of their times. The rows that loaded are read only where they may clear one.
     pub fn read(&mut self, files: Files, runs: &[&Run]) {
-        let threads = files.source.readers();
-        let failed = in_parallel(runs.len(), threads, |n| files.failed(runs[n]));
+        let failed = parallel::map(runs, |run| files.failed(run));
         let earlier = &failed[..runs.len().saturating_sub(1)];
         let first_failure = earlier.iter().position(|keys| !keys.hashes.is_empty()).unwrap_or(runs.len());
         let earlier: HashSet<u64> = earlier.iter().flat_map(|keys| &keys.hashes).copied().collect();
-        let loaded = in_parallel(runs.len(), threads, |n| match self.failing.has_keys() || n > first_failure {
-            true => files.loaded(runs[n], |hash| self.failing.has(hash) || earlier.contains(&hash)),
-            false => Keys::default(),
-        });
+        let loaded =
+            parallel::map(&Vec::from_iter(0..runs.len()), |&n| match self.failing.has_keys() || n > first_failure {
+                true => files.loaded(runs[n], |hash| self.failing.has(hash) || earlier.contains(&hash)),
+                false => Keys::default(),
+            });
         for ((run, failed), loaded) in runs.iter().zip(failed).zip(loaded) {
             self.apply(run, &failed, &loaded);
         }
@@ -67,8 +65,9 @@ impl Memory {
             run.has(Role::Success) || run.parts.iter().any(|part| part.reading.tally().succeeded() > 0);
         if Some(at.time) >= self.summary.newest {
             self.summary.newest = Some(at.time);
-            // Without the rows that loaded the figures can only be too high, which hides nothing.
-            self.summary.gap = failed.gap.or((!had_room).then_some(Gap::TooMany));
+            // An unreadable success file only leaves the figures too high. One with no key would do so for good.
+            let never_clears = loaded.gap.filter(|gap| *gap == Gap::NoKeyColumn);
+            self.summary.gap = failed.gap.or(never_clears).or((!had_room).then_some(Gap::TooMany));
             self.note_level(at.time, self.failing.count() as u64);
         }
     }
@@ -111,21 +110,6 @@ fn cohorts(groups: &[Group]) -> Vec<Cohort> {
         (cohort.last, cohort.rows) = (cohort.last.max(last.time), cohort.rows + hashes.len() as u64);
     }
     cohorts.into_values().collect()
-}
-
-/// `work` for each number below `count`, in order.
-fn in_parallel<T: Send>(count: usize, threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let take = || Some(next.fetch_add(1, Relaxed)).filter(|n| *n < count).map(|n| (n, work(n)));
-    let share = || std::iter::from_fn(take).collect::<Vec<_>>();
-    let mut results = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads.min(count)).map(|_| scope.spawn(share)).collect();
-        let own = share();
-        let others = others.into_iter().map(|other| other.join().unwrap_or_else(|p| std::panic::resume_unwind(p)));
-        others.flatten().chain(own).collect::<Vec<_>>()
-    });
-    results.sort_unstable_by_key(|(n, _)| *n);
-    results.into_iter().map(|(_, result)| result).collect()
 }
 
 pub(super) fn has_runs(tables: &Tables, sync: &str) -> ledger::Result<bool> {

@@ -84,7 +84,8 @@ impl<'a> Facts<'a> {
             facts.has_rough_causes = true;
         }
         facts.last_run = tables.summaries(sync, Time(i64::MIN), end, 1)?.pop().map(|run| run.finished);
-        facts.paused_until = tables.notes_between(sync, NoteKind::Pause, Time(i64::MIN), end)?.pop().map(|note| note.until);
+        facts.paused_until =
+            tables.notes_between(sync, NoteKind::Pause, Time(i64::MIN), end)?.pop().map(|note| note.until);
         facts.outstanding = tables.row_level(sync, end)?;
         for &kind in NoteKind::ALL {
             facts.notes.extend(tables.notes_between(sync, kind, start, end)?.into_iter().map(|note| (kind, note)));

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use loadwatch::agent::{Shared, Stopper};
 use loadwatch::config::Config;
-use loadwatch::demo::writer::{Failure, Job, key};
+use loadwatch::demo::writer::{Failure, Job, Results, data_factory::Activity, id, key};
 use loadwatch::ledger::StateDir;
 use loadwatch::source;
 use loadwatch::time::{DAY, HOUR, MINUTE, Time};
 use loadwatch::tracker::{Options, Tracker};
 use loadwatch::triage::{memory, notes};
 
-use crate::support::{Agent, Home, ago, until};
+use crate::support::{Agent, Home, ago, set_mtime, until};
 
 const KEYED: &str = "key = \"ext_id\"\nevery = \"1h\"";
 const NONE: Range<u64> = 0..0;
@@ -315,4 +315,62 @@ fn where_only_failures_are_listed_rows_are_unconfirmed_and_forgotten_after_8_day
     let rows = stepped.rows();
     assert_eq!((rows.outstanding, rows.is_unconfirmed), (4, true));
     assert_eq!(stepped.rows_at(Time::now() + 7 * DAY).outstanding, 0);
+}
+
+#[test]
+fn a_data_factory_row_is_known_by_the_columns_that_the_sync_names() {
+    let home = Home::new();
+    let columns = "columns = [\"EXT_ID\", \"LASTNAME\", \"EMAIL\", \"DESCRIPTION\"]";
+    for (number, rows) in [(1, 0..3), (2, 1..5)] {
+        let results = Results::default().fail(rows, Failure::BAD_EMAIL);
+        Activity::new(&home.job().at(ago(HOUR * (5 - number))), "contacts", number.into())
+            .session_log(&results)
+            .unwrap();
+    }
+    let rows = Stepped::new(&home, &format!("{KEYED}\n{columns}")).rows();
+    assert_eq!((rows.outstanding, rows.is_unconfirmed), (5, true));
+}
+
+#[test]
+fn bulk_rows_that_are_narrower_than_their_header_are_read_by_the_success_files() {
+    let home = Home::new();
+    let write = |age, success: &str, error: &str| {
+        let pair = home.job().at(ago(age)).load(0, 0).unwrap();
+        let files = [
+            (pair.success, format!("\"sf__Id\",\"sf__Created\",\"Ext_Id\",\"Name\"\n{success}")),
+            (pair.error, format!("\"ID\",\"ERROR\",\"UNMAPPED\",\"EXT_ID\",\"NAME\"\n{error}")),
+        ];
+        for (path, text) in files {
+            std::fs::write(&path, text).unwrap();
+            set_mtime(&path, ago(age));
+        }
+    };
+    write(2 * HOUR, "", &["a", "b", "c"].map(|key| format!("\"\",\"BAD:no:--\",\"{key}\",\"Ash\"\n")).concat());
+    write(HOUR, &format!("\"{}\",\"true\",\"b\",\"Ash\"\n", id("003", 1)), "");
+    assert_eq!(Stepped::new(&home, KEYED).rows().outstanding, 2);
+}
+
+#[test]
+fn an_id_is_one_key_at_either_length() {
+    let (home, long) = (Home::new(), id("003", 1));
+    let job = home.job().columns(&["Id", "NAME"]);
+    let mut run = job.at(ago(2 * HOUR)).start().unwrap();
+    run.fail_row(&[&long[..15], "Ash"], Failure::LOCKED)
+        .unwrap()
+        .fail_row(&[&long[..], "Ash"], Failure::LOCKED)
+        .unwrap();
+    run.close().unwrap();
+    assert_eq!(Stepped::new(&home, "key = \"ID\"").rows().outstanding, 1);
+}
+
+#[test]
+fn archiving_with_no_agent_reads_the_keys_first_and_a_later_key_is_read_from_the_archives() {
+    let home = Home::new();
+    load(&home.job().at(ago(3 * DAY)), 0..5, 5..9);
+    load(&home.job().at(ago(2 * DAY)), 5..7, NONE);
+    home.expect(0, &["archive", home.config(&format!("{KEYED}\n[archive]"))]);
+    assert_eq!(std::fs::read_dir(home.status()).unwrap().count(), 1);
+    let done = home.expect(0, &["ack", "contacts", "--until=1h", "--reason=r"]);
+    assert!(done.stdout.contains("accepted 2 failing rows"), "{}", done.stdout);
+    assert_eq!(Stepped::new(&home, "key = \"EMAIL\"\n[archive]").rows().outstanding, 2);
 }
