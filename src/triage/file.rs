@@ -159,11 +159,13 @@ fn unnamed(column: usize) -> String {
     format!("column_{}", column + 1)
 }
 
-/// Where a column is, in any letter case. One that is spelled just so comes first.
+/// Where a column is, in any letter case, and with spaces or underscores between its words. The nearest comes first.
 pub fn position(names: &[String], wanted: &str) -> Option<usize> {
     let lower = wanted.trim().to_lowercase();
-    let exact = names.iter().position(|name| name == wanted);
-    exact.or_else(|| names.iter().position(|name| name.to_lowercase() == lower))
+    let letters = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
+    let find = |is_it: &dyn Fn(&String) -> bool| names.iter().position(is_it);
+    let alike = || find(&|name| letters(name) == letters(wanted));
+    find(&|name| name == wanted).or_else(|| find(&|name| name.to_lowercase() == lower)).or_else(alike)
 }
 
 /// For each of `wanted`, where it is in `names`. A name that comes twice is matched in order.

@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::file::{ResultFile, positions};
 use super::keys::{Key, KeyAt};
 use super::parallel;
-use crate::format::{Action, Role};
-use crate::run::Part;
+use crate::format::{Action, FormatId, Role};
+use crate::run::{Outcome, Part};
 use crate::survey::{Survey, SurveyedRun};
 use crate::time::{Time, Zone};
 
@@ -79,9 +79,13 @@ impl Job {
 }
 
 impl<'a> Load<'a> {
-    /// Those of `runs` that have rows, the oldest first. `given` names cells that have no names.
+    /// Those of `runs` that have rows, the oldest first; or else the last that has a header, which at least shows
+    /// the columns. `given` names cells that have no names.
     pub fn all(survey: &'a Survey, runs: &[&'a SurveyedRun], given: &[String]) -> anyhow::Result<Vec<Self>> {
-        let runs: Vec<_> = runs.iter().copied().filter(|run| has_rows(run)).collect();
+        let is_idle =
+            |run: &&&SurveyedRun| run.outcome == Some(Outcome::Idle) && run.run.format() == FormatId::DataLoader;
+        let idle = runs.iter().rfind(is_idle).filter(|_| !runs.iter().any(|run| has_rows(run)));
+        let runs: Vec<_> = runs.iter().filter(|run| has_rows(run)).chain(idle).copied().collect();
         let opened = parallel::map(&runs, |run| anyhow::Ok(Load::new(run, ResultFile::of_run(survey, run, given)?)));
         let mut loads: Vec<_> = opened.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
         loads.sort_by_key(|load| (load.time, load.run.run.stamp()));

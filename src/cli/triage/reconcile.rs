@@ -69,14 +69,10 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let export = args.ids.as_ref().map(|file| Export::read(file, &source)).transpose()?;
 
     let mut runs = scope.runs(&survey)?;
-    let unreadable = scope.unreadable(&survey, &runs);
-    ensure!(
-        unreadable.is_empty() || args.skip_unreadable,
-        "these files cannot be read, and may hold results. Mend or move them, start after them with --since, or go on \
-         with --skip-unreadable:{}",
-        flags::list_unreadable(&unreadable)
-    );
     runs.retain(|run| scope.window.contains(run.time));
+    if runs.is_empty() {
+        refuse(&scope.unreadable(&survey, &runs), args.skip_unreadable)?;
+    }
     // Data Factory leaves no run behind, or only a header, where it has skipped no row.
     let has_header_alone = || survey.places.iter().any(has_session_log);
     ensure!(
@@ -87,6 +83,11 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let all = Load::all(&survey, &runs, given)?;
     let runs = Runs::of(&source, runs, &all, !scope.syncs.is_empty(), args.last)?;
     let reconciliation = Reconciliation::new(&source, export.as_ref(), runs)?;
+    // A file from before all the results that are shown could change none of them.
+    let mut needed = scope.clone();
+    needed.window.since = reconciliation.reach().max(scope.window.since);
+    let unreadable = needed.unreadable(&survey, &reconciliation.runs.runs);
+    refuse(&unreadable, args.skip_unreadable)?;
 
     let most = if args.all || form != Form::Table { usize::MAX } else { SHOWN };
     let summary = write(&args, &reconciliation, most)?;
@@ -102,6 +103,16 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     flags::tell_gaps(runs);
     flags::tell_unreadable(&unreadable);
     Ok(Status::Fine)
+}
+
+fn refuse(unreadable: &[(String, String)], is_allowed: bool) -> anyhow::Result<()> {
+    ensure!(
+        unreadable.is_empty() || is_allowed,
+        "these files cannot be read, and may hold results. Mend or move them, start after them with --since, or go on \
+         with --skip-unreadable:{}",
+        flags::list_unreadable(unreadable)
+    );
+    Ok(())
 }
 
 fn has_session_log(place: &Place) -> bool {

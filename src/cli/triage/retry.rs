@@ -1,5 +1,6 @@
 //! `loadwatch retry`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail, ensure};
@@ -84,13 +85,25 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
         (Some(newest), None) => {
             let path = newest.model().path();
             ensure!(!newest.columns().is_empty(), "{path} holds none of the input's cells: give them with --source");
-            let syncs: Vec<_> = loads.iter().map(|load| &load.run.sync[..]).collect();
+            let syncs = Vec::from_iter(BTreeSet::from_iter(loads.iter().map(|load| &load.run.sync[..])));
             let no_key = || anyhow!("{NO_KEY}. The columns are {}", Names(newest.columns()));
             let key = args.key.key(&target.config, &syncs).ok_or_else(no_key)?;
             let blind = recent.iter().rfind(|run| job::hides_successes(run)).map(|run| run.time);
-            let failing = retry::failing(&loads, &Request { key, window, filter, job: args.job, blind })?;
+            let request = Request { key, window, filter, job: args.job, blind };
+            let failing = retry::failing(&loads, &request)?;
+            let (last, is_own) = (failing.last.run, |sync: &str| syncs.contains(&sync));
+            let is_near = |run: &&SurveyedRun| (run.place, &run.object) == (last.place, &last.object);
+            let neighbours = survey.runs.iter().filter(is_near).filter(|run| window.has_begun(run.time));
+            let neighbours: Vec<_> = neighbours.filter(|run| !is_own(&run.sync)).collect();
+            let loaded = failing.loaded_by(&Load::all(&survey, &neighbours, &[])?, &request.key)?;
             Destination::write(file, |out| Ok(failing.write(out)?))?;
-            tell_counts(&failing.counts, &failing.last.run.sync);
+            tell_counts(&failing.counts, &last.sync);
+            for (sync, rows) in loaded {
+                let rows = count(rows, "row");
+                tell(format!(
+                    "Since then {sync} has loaded {rows} of these. If it is the same job, add --sync \"{sync}\"."
+                ));
+            }
         }
     }
     tell_of_earlier(&earlier, skipped, window);
@@ -129,7 +142,10 @@ fn tell_counts(counts: &Counts, sync: &str) {
         (counts.settled, "loaded since"),
         (counts.repeated, "an earlier failure of a key that failed again in a later run"),
         (counts.doubled, "an earlier failure of a key that failed again in the same run (is the key unique?)"),
-        (counts.unclear, "the same key also loaded in the same run, and the files do not tell which came last"),
+        (
+            counts.unclear,
+            "the same key also loaded in the same run, with other values, and the files do not tell which came last",
+        ),
         (counts.misshapen, "not as many cells as there are columns (`loadwatch errors` shows them)"),
         (counts.filtered, "another kind of failure than was asked for"),
         (counts.later, "failed after --until"),

@@ -60,6 +60,11 @@ impl<'a> Reconciliation<'a> {
         self.results.strangers
     }
 
+    /// How far back results matter; absent if a row that has none might have one in any run.
+    pub fn reach(&self) -> Option<Time> {
+        self.results.reach().map(|load| self.runs.loads[load].time).max(self.runs.since)
+    }
+
     /// In the source's order.
     pub fn rows(&self) -> impl Iterator<Item = Reconciled<'_>> {
         let (source, mut spellings) = (self.source, self.source.spellings.iter().peekable());

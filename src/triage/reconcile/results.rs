@@ -48,6 +48,8 @@ pub struct Results {
     by_key: Vec<Option<Place>>,
     /// By the row's place in the source, where its key says too little. This comes before `by_key`.
     by_row: HashMap<usize, Option<Place>>,
+    /// Every row has a result.
+    is_complete: bool,
     /// How many results of the newest run are of no source row.
     pub strangers: u64,
 }
@@ -59,7 +61,8 @@ impl Results {
         let files = loads.iter().enumerate().rev().flat_map(|(n, load)| load.files.iter().map(move |file| (n, file)));
         let files: Vec<_> = files.filter(|(_, file)| file.has_successes() || file.has_failures()).collect();
         let by_key = vec![None; source.keys.count()];
-        let mut results = Results { files: Vec::new(), by_key, by_row: HashMap::default(), strangers: 0 };
+        let mut results =
+            Results { files: Vec::new(), by_key, by_row: HashMap::default(), is_complete: false, strangers: 0 };
         let (mut open, has_blanks) = (source.keys.count(), source.rows.contains(&BLANK));
         let mut candidates = Candidates::default();
         for (&(load, _), hits) in parallel::stream(&files, |(_, file)| Hits::read(file, source, &shared)) {
@@ -88,6 +91,7 @@ impl Results {
                 results.files[file as usize].1 = Texts::default();
             }
         }
+        results.is_complete = open == 0 && !has_blanks;
         if !candidates.is_empty() {
             results.tell_apart(source, loads, &shared, candidates)?;
         }
@@ -100,7 +104,7 @@ impl Results {
         job::in_order(loads, &source.table.name, source.rows.len())?.each(|row| hits.push(BLANK, row))?;
         let places = hits.rows.iter().map(|&(_, text, is_failure)| Some(Place { file: 0, text, is_failure }));
         let by_row = places.enumerate().collect();
-        Ok(Results { files: vec![(0, hits.texts)], by_key: Vec::new(), by_row, strangers: 0 })
+        Ok(Results { files: vec![(0, hits.texts)], by_key: Vec::new(), by_row, is_complete: true, strangers: 0 })
     }
 
     /// Gives each row with a blank or duplicate key a result that has its very cells, where there is one.
@@ -139,6 +143,11 @@ impl Results {
             }
         }
         Ok(())
+    }
+
+    /// The place of the oldest run that was read, if the runs before it were not needed.
+    pub fn reach(&self) -> Option<usize> {
+        self.files.last().map(|(load, _)| *load).filter(|_| self.is_complete)
     }
 
     #[inline]

@@ -21,6 +21,8 @@ pub struct Runs<'a> {
     pub others: u64,
     /// Whether each row that has loaded is listed, so that one which is not was never sent.
     pub list_successes: bool,
+    /// Where only the newest is meant: the time of its oldest file.
+    pub since: Option<Time>,
 }
 
 impl<'a> Runs<'a> {
@@ -45,7 +47,8 @@ impl<'a> Runs<'a> {
             loads.retain(|load| runs.iter().any(|run| ptr::eq(*run, load.run)));
         }
         let list_successes = !runs.is_empty() && !runs.iter().any(|run| job::hides_successes(run));
-        Ok(Runs { runs, loads, others, list_successes })
+        let since = runs.first().filter(|_| last).and_then(|run| run.run.parts.iter().map(|part| part.time).min());
+        Ok(Runs { runs, loads, others, list_successes, since })
     }
 
     /// The time of the newest that sent rows.

@@ -1,14 +1,16 @@
 //! Follows one job's failed rows through the runs after them. Only the keys of failed rows are held in memory.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use super::Request;
+use super::identifier::{Identifier, KEYLESS};
 use super::lines::{Line, Lines};
-use crate::format::ResultRow;
-use crate::triage::file::{self, ResultFile, positions};
+use crate::time::Time;
+use crate::triage::file::{self, ResultFile};
 use crate::triage::job::{self, Job, Load};
-use crate::triage::keys::{self, KeyAt, Keys};
+use crate::triage::keys::{Key, Keys};
 use crate::triage::parallel;
 
 /// How many rows are written, and how many failed rows are not, for each reason.
@@ -27,7 +29,7 @@ pub struct Counts {
     pub repeated: u64,
     /// The same key failed again further on in the same run.
     pub doubled: u64,
-    /// The same key also loaded in the same run, and the files do not tell which came last.
+    /// The same key also loaded, with other values, in the same run, and the files do not tell which came last.
     pub unclear: u64,
     /// It has not as many cells as there are columns.
     pub misshapen: u64,
@@ -40,6 +42,9 @@ pub struct Failing<'a> {
     pub counts: Counts,
     /// The newest of the job's runs.
     pub last: &'a Load<'a>,
+    keys: Keys,
+    /// By the key's number: when it failed, if it is written.
+    times: Vec<Option<Time>>,
     lines: Lines<'a>,
     /// In the order in which they failed.
     written: Vec<Line>,
@@ -66,34 +71,6 @@ struct Latest {
     line: Line,
 }
 
-/// How one file's rows are told apart.
-struct Identifier<'a> {
-    request: &'a Request,
-    at: KeyAt,
-    /// Where it has the job's columns, for a row with a blank key.
-    columns: Vec<usize>,
-}
-
-/// No cell that is read as a key starts so.
-const KEYLESS: char = ' ';
-
-impl<'a> Identifier<'a> {
-    fn new(file: &ResultFile, job: &Job, request: &'a Request) -> anyhow::Result<Self> {
-        let kept: Vec<_> = job.columns.iter().filter(|column| keys::is_kept(column)).cloned().collect();
-        let own = file.own();
-        let columns = positions(&file.names[own.clone()], &kept).into_iter().flatten().map(|n| own.start + n).collect();
-        Ok(Identifier { request, at: job::key_at(&request.key, file)?, columns })
-    }
-
-    #[inline]
-    fn of<T>(&self, row: &ResultRow, with: impl FnOnce(&str) -> T) -> T {
-        self.request.key.of(row, self.at, |key| match key {
-            "" => with(&format!("{KEYLESS}{:x}", keys::likeness(&row.cells(), self.columns.iter().copied()))),
-            key => with(key),
-        })
-    }
-}
-
 struct Search<'a, 'b> {
     job: &'a Job,
     loads: &'a [Load<'a>],
@@ -101,6 +78,8 @@ struct Search<'a, 'b> {
     keys: Keys,
     /// By the key's number.
     latest: Vec<Latest>,
+    /// The runs in which some key's latest failure stands beside a success of it.
+    with_both: BTreeSet<usize>,
     lines: Lines<'a>,
     counts: Counts,
 }
@@ -110,11 +89,36 @@ impl<'a> Failing<'a> {
     pub(super) fn of(job: &'a Job, loads: &'a [Load<'a>], request: &Request) -> anyhow::Result<Self> {
         let last = loads.iter().rfind(|load| load.job == *job).unwrap_or(&loads[0]);
         job::key_at(&request.key, last.model())?;
-        let (keys, latest, counts) = Default::default();
-        let mut search = Search { job, loads, request, keys, latest, lines: Lines::new(last.model())?, counts };
+        let (keys, latest, with_both, counts) = Default::default();
+        let mut search =
+            Search { job, loads, request, keys, latest, with_both, lines: Lines::new(last.model())?, counts };
         search.gather()?;
         search.follow()?;
+        std::mem::take(&mut search.with_both).into_iter().try_for_each(|load| search.hold_back(load))?;
         Ok(search.finish(last))
+    }
+
+    /// For each other sync among `neighbours`, how many of the written rows it has since loaded. It may be another
+    /// job, or the same one run by hand under other file names, and only a person can tell.
+    pub fn loaded_by(&self, neighbours: &[Load], key: &Key) -> anyhow::Result<BTreeMap<String, u64>> {
+        let (job, first) = (&self.last.job, self.times.iter().flatten().min());
+        let mut loaded: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for load in
+            neighbours.iter().filter(|load| load.job.covers(job) && first.is_some_and(|first| *first < load.time))
+        {
+            for file in load.files.iter().filter(|file| file.has_successes() && key.find(file).is_some()) {
+                let identifier = Identifier::new(file, job, key)?;
+                file.each(|row| {
+                    let number = identifier.of(row, |key| self.keys.find(key)).filter(|_| row.failure().is_none());
+                    if let Some(number) =
+                        number.filter(|&number| self.times[number].is_some_and(|time| time < load.time))
+                    {
+                        loaded.entry(&load.run.sync).or_default().insert(number);
+                    }
+                })?;
+            }
+        }
+        Ok(loaded.into_iter().map(|(sync, keys)| (sync.clone(), keys.len() as u64)).collect())
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -141,7 +145,7 @@ impl<'a> Search<'a, '_> {
         (load, place): (usize, usize),
         is_within: bool,
     ) -> anyhow::Result<()> {
-        let (identifier, filter) = (Identifier::new(file, self.job, self.request)?, &self.request.filter);
+        let (identifier, filter) = (Identifier::new(file, self.job, &self.request.key)?, &self.request.filter);
         let order = self.lines.order(file)?;
         file.each(|row| {
             let Some(failure) = row.failure() else { return };
@@ -188,14 +192,13 @@ impl<'a> Search<'a, '_> {
             }
         }
         let read = |&(.., file, _, takes_failures): &(usize, usize, &ResultFile, bool, bool)| {
-            let (identifier, mut hits) = (Identifier::new(file, job, request)?, Vec::new());
+            let (identifier, mut hits) = (Identifier::new(file, job, &request.key)?, Vec::new());
             file.each(|row| {
-                if takes_failures || row.failure().is_none() {
-                    hits.extend(
-                        identifier
-                            .of(row, |key| keys.find(key))
-                            .map(|number| (number, row.number, row.failure().is_some())),
-                    );
+                let has_failed = row.failure().is_some();
+                if (takes_failures || !has_failed)
+                    && let Some(number) = identifier.of(row, |key| keys.find(key))
+                {
+                    hits.push((number, row.number, has_failed));
                 }
             })?;
             anyhow::Ok(hits)
@@ -207,7 +210,10 @@ impl<'a> Search<'a, '_> {
                     Fate::Written if !covers && load > at.0 => Fate::Contested,
                     Fate::Settled | Fate::Replaced => continue,
                     _ if !covers || load < at.0 => continue,
-                    _ if load == at.0 && place != at.1 => Fate::Unclear,
+                    _ if load == at.0 && place != at.1 => {
+                        self.with_both.insert(load);
+                        continue;
+                    }
                     _ if has_failed => Fate::Replaced,
                     _ if load > at.0 || row > at.2 => Fate::Settled,
                     _ => continue,
@@ -217,15 +223,39 @@ impl<'a> Search<'a, '_> {
         Ok(())
     }
 
+    /// Where a key both loaded and failed in one run, the failed row may be the older. It can do no harm only if
+    /// it has the very same cells.
+    fn hold_back(&mut self, load: usize) -> anyhow::Result<()> {
+        let mut failed = foldhash::HashMap::default();
+        // The success file comes first, and so is read last.
+        for file in self.loads[load].files.iter().rev().filter(|file| file.has_failures() || file.has_successes()) {
+            let identifier = Identifier::new(file, self.job, &self.request.key)?;
+            file.each(|row| {
+                let Some(number) = identifier.of(row, |key| self.keys.find(key)) else { return };
+                let Latest { at, fate, .. } = &mut self.latest[number];
+                if at.0 != load || !matches!(fate, Fate::Written | Fate::Contested) {
+                    return;
+                }
+                if row.failure().is_some() {
+                    failed.insert(number, identifier.likeness(row));
+                } else if failed.get(&number) != Some(&identifier.likeness(row)) {
+                    *fate = Fate::Unclear;
+                }
+            })?;
+        }
+        Ok(())
+    }
+
     fn finish(self, last: &'a Load<'a>) -> Failing<'a> {
         let Search { request, loads, keys, latest, lines, mut counts, .. } = self;
-        let mut written = Vec::new();
+        let (mut written, mut times) = (Vec::new(), vec![None; latest.len()]);
         for (number, latest) in latest.iter().enumerate() {
             let count = match latest.fate {
                 Fate::Written | Fate::Contested => {
                     counts.contested += u64::from(latest.fate == Fate::Contested);
                     counts.keyless += u64::from(keys.get(number).starts_with(KEYLESS));
                     counts.unconfirmed += u64::from(Some(loads[latest.at.0].run.time) < request.blind);
+                    times[number] = Some(loads[latest.at.0].time);
                     written.push(latest);
                     &mut counts.rows
                 }
@@ -239,6 +269,6 @@ impl<'a> Search<'a, '_> {
             *count += 1;
         }
         written.sort_by_key(|latest| latest.at);
-        Failing { counts, last, lines, written: written.into_iter().map(|latest| latest.line).collect() }
+        Failing { counts, last, keys, times, lines, written: written.into_iter().map(|latest| latest.line).collect() }
     }
 }

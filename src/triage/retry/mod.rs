@@ -4,6 +4,7 @@
 //! is left out is counted.
 
 mod failing;
+mod identifier;
 mod in_order;
 mod lines;
 

@@ -3,7 +3,7 @@ use loadwatch::demo::writer::{Action, Job, Results, bulk, id, key};
 use loadwatch::time::HOUR;
 
 use super::{assert_says, load, load_cells, pick, records};
-use crate::support::{Home, ago};
+use crate::support::{Home, ago, set_mtime};
 
 const COMMAND: [&str; 4] = ["reconcile", "status", "--source=in.csv", "--key=ext_id"];
 
@@ -48,7 +48,7 @@ fn a_source_gives_the_same_however_it_was_saved() {
         "\u{feff}sep=;\r\nName;EXT_ID;;\r\na,b;Herr Müller;;\r\n;;;\r\nb;k 2;;".as_bytes(),
         "Contacts, as of March\n\n Ext_Id | Name\n Herr Müller | a\n k 2 | b\n\n".as_bytes(),
         "NAME, EXT_ID\r\"a\", \"Herr Müller\"\r\"b, c\", \"k 2\"\r".as_bytes(),
-        b"EXT_ID,NAME\nHerr M\xfcller,a\nk 2,b\n",
+        b"Ext Id,NAME\nHerr M\xfcller,a\nk 2,b\n",
         "EXT_ID\nHerr Müller\nk 2".as_bytes(),
         &utf16.collect::<Vec<_>>(),
     ];
@@ -83,6 +83,20 @@ fn rows_with_a_duplicate_or_blank_key_each_get_their_own_result() {
     let wanted = ["failed true", "succeeded true", "succeeded false", "failed false", "missing false"];
     assert_eq!(reconcile(&home, &[], &["result", "duplicate"]), wanted);
     assert_says(&home.expect(0, &COMMAND).stderr, "2 rows: a duplicate key: k");
+}
+
+#[test]
+fn an_unreadable_file_stops_it_only_where_it_could_change_a_result() {
+    let home = Home::new();
+    let old = load(&home.job(), 3, &[1], &[]);
+    std::fs::write(&old.success, "garbled\n").unwrap();
+    set_mtime(&old.success, ago(3 * HOUR));
+    load(&home.job(), 1, &[0], &[]);
+    source(&home, 0..1);
+    assert_eq!(reconcile(&home, &[], &["result"]), ["succeeded"]);
+    source(&home, 0..2);
+    assert_says(&home.expect(2, &COMMAND).stderr, "--skip-unreadable");
+    assert_eq!(reconcile(&home, &["--last"], &["result"]), ["succeeded", "missing"]);
 }
 
 #[test]

@@ -163,6 +163,31 @@ fn blank_keys_are_told_apart_by_their_cells_and_a_key_with_both_results_is_held_
 }
 
 #[test]
+fn a_row_that_both_loaded_and_failed_with_the_same_cells_can_do_no_harm() {
+    let home = Home::new();
+    load(&home.job(), 1, &[1], &[1]);
+    assert_eq!(first_cells(&retry(&home, 0, &[])), keys(&[1]));
+}
+
+#[test]
+fn a_run_by_hand_under_other_names_is_pointed_out_and_counts_once_it_is_named() {
+    let home = Home::new();
+    load(&home.job().fixed("status"), 2, &[0], &[1, 2]);
+    load(&home.job(), 1, &[1], &[]);
+    let alone = retry(&home, 0, &["--sync=status"]);
+    assert_eq!(first_cells(&alone), keys(&[1, 2]));
+    assert_says(&alone.stderr, "status-Contact has loaded 1 row of these");
+    assert_eq!(first_cells(&retry(&home, 0, &["--sync=status", "--sync=status-Contact"])), keys(&[2]));
+}
+
+#[test]
+fn with_nothing_to_send_the_file_still_has_its_header() {
+    let home = Home::new();
+    load_cells(&narrow(&home), 1, &[], &[]);
+    assert_eq!(lines(&retry(&home, 0, &[])), ["EXT_ID,NAME"]);
+}
+
+#[test]
 fn rows_keep_the_charset_that_the_loader_wrote_unless_it_has_changed() {
     let home = Home::new();
     let pair = load_cells(&narrow(&home), 2, &[], &[]);
