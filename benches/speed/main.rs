@@ -30,7 +30,7 @@ struct Options {
     /// Multiplies the size of every input. The targets are set for 1
     #[arg(long, default_value_t = 1.0)]
     scale: f64,
-    /// How often each command is timed. The table has the median
+    /// How often each command is timed, unless it takes seconds. The table has the median
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     repeats: u8,
     /// A Python that has polars and duckdb

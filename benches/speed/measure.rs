@@ -14,6 +14,9 @@ use crate::Bench;
 
 pub const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers");
 
+/// For each repeat that is asked for, a command gets this long. Slower ones vary less, and are timed fewer times.
+const ENOUGH: Duration = Duration::from_millis(700);
+
 /// A program's answer, such as rows by code.
 pub type Counts = BTreeMap<String, u64>;
 
@@ -25,10 +28,10 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// The median time and the highest peak.
+    /// The median time (of two, the shorter) and the highest peak.
     pub fn typical(mut costs: Vec<Cost>) -> Cost {
         costs.sort_by_key(|cost| cost.time);
-        Cost { time: costs[costs.len() / 2].time, memory: costs.iter().filter_map(|cost| cost.memory).max() }
+        Cost { time: costs[(costs.len() - 1) / 2].time, memory: costs.iter().filter_map(|cost| cost.memory).max() }
     }
 }
 
@@ -53,7 +56,11 @@ impl Bench<'_> {
     }
 
     pub fn repeat(&self, mut once: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-        Ok(Cost::typical((0..self.options.repeats).map(|_| once()).collect::<Result<_>>()?))
+        let (began, mut costs) = (Instant::now(), vec![once()?]);
+        while costs.len() < self.options.repeats.into() && began.elapsed() < ENOUGH * self.options.repeats.into() {
+            costs.push(once()?);
+        }
+        Ok(Cost::typical(costs))
     }
 
     /// Runs a command in the case's folder. Exit code 1 is no failure: it is how `scan` says that rows failed.

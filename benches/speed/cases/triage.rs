@@ -18,7 +18,7 @@ pub fn find(bench: &Bench) -> Result<Vec<Row>> {
     let first = Time::now() - 2 * DAY;
     let bytes = bench.fill(bench.scaled(200 * MB), |job, rows| {
         // Each run sends the same rows, so the record has a history.
-        let results = a_fifth_failed(0, rows / RUNS);
+        let results = a_fifth_failed(0, rows);
         (0..RUNS).try_for_each(|run| job.at(first + 10 * SECOND * run as u32).load_all(&results).map(drop))
     })?;
     super::archive::sweep(bench)?;
