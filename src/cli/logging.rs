@@ -13,14 +13,14 @@ pub struct LogFlags {
     pub level: Level,
 
     /// How to write them
-    #[arg(long = "log.format", value_name = "FORMAT", value_enum, default_value_t = LogFormat::Logfmt)]
+    #[arg(long = "log.format", value_name = "FORMAT", value_enum, default_value_t = LogFormat::Text)]
     pub format: LogFormat,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum LogFormat {
-    #[value(alias = "text")]
-    Logfmt,
+    #[value(alias = "logfmt")]
+    Text,
     Json,
 }
 

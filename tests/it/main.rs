@@ -10,6 +10,7 @@ mod formats;
 mod model;
 mod otlp;
 mod reading;
+mod rig;
 mod scan;
 mod setup;
 #[path = "../support/mod.rs"]

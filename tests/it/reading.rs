@@ -1,1 +1,162 @@
-//! Tests to come.
+//! Data Loader's files, as it writes them and as people save them again.
+
+use loadwatch::demo::writer::{Api, Failure};
+use loadwatch::time::HOUR;
+use serde_json::json;
+
+use crate::support::{Home, ago};
+
+const SUCCESS: &str =
+    "\"ID\",\"NAME\",\"STATUS\"\r\n\"0015g00000XyZaBAAV\",\"Größe \"\"M\"\",\r\nblau\",\"Item Created\"\r\n";
+const ERROR: &str = "\"NAME\",\"ERROR\"\r\n\"b\",\"Größe: data value too large: XXL (max length=2)\"\r\n";
+
+fn pair(success: impl AsRef<[u8]>, error: impl AsRef<[u8]>) -> Home {
+    let home = Home::new();
+    home.write("status/success.csv", success);
+    home.write("status/error.csv", error);
+    home
+}
+
+fn utf16(marks: &[u8], text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    marks.iter().copied().chain(text.encode_utf16().flat_map(unit)).collect()
+}
+
+#[test]
+fn each_way_of_saving_a_pair_gives_the_same_run() {
+    type Save = fn(&str) -> Vec<u8>;
+    let ways: [(&str, Save); 14] = [
+        ("as it is", |text| text.into()),
+        ("a byte order mark", |text| format!("\u{FEFF}{text}").into()),
+        ("Windows-1252", |text| encoding_rs::WINDOWS_1252.encode(text).0.into()),
+        ("UTF-16 with two marks", |text| utf16(b"\xFE\xFF\xFE\xFF", text, u16::to_be_bytes)),
+        ("UTF-16LE with the wrong mark", |text| utf16(b"\xFE\xFF", text, u16::to_le_bytes)),
+        ("UTF-16LE", |text| utf16(b"\xFF\xFE", text, u16::to_le_bytes)),
+        ("semicolons", |text| text.replace("\",\"", "\";\"").into()),
+        ("tabs", |text| text.replace("\",\"", "\"\t\"").into()),
+        ("lower case", |text| text.replace("ID", "id").replace("STATUS", "status").replace("ERROR", "Error").into()),
+        ("a title", |text| format!("Results, March\r\n\r\n{text}").into()),
+        ("empty rows", |text| format!("{text}\r\n,,\r\n\r\n").into()),
+        ("an empty column at the end", |text| text.replace("\"\r\n", "\",\r\n").into()),
+        ("no last line ending", |text| text.trim_end().into()),
+        ("old Mac line endings", |text| text.replace("\r\n", "\r").into()),
+    ];
+    for (way, save) in ways {
+        let home = pair(save(SUCCESS), save(ERROR));
+        assert_eq!(home.scan(&["status"]), ["partial 1/1"], "{way}");
+        let table = home.run(&["scan", "status"]).stdout;
+        assert!(table.contains("STRING_TOO_LONG  Größe") && table.contains("Account"), "{way}: {table}");
+    }
+}
+
+#[test]
+fn each_api_gives_the_same_counts_and_codes() {
+    for api in [Api::Soap, Api::Bulk1, Api::Bulk2Early, Api::Bulk2] {
+        let home = Home::new();
+        home.job().api(api).failing_with(Failure::BAD_EMAIL).load(300, 200).unwrap();
+        let run = &home.json(&["scan", "status"])["runs"][0];
+        assert_eq!(
+            (&run["actions"], &run["errors"]),
+            (&json!({"created": 300}), &json!({"INVALID_EMAIL_ADDRESS": 200})),
+            "{api:?}"
+        );
+    }
+}
+
+#[test]
+fn the_result_is_found_by_position_when_the_input_has_columns_of_the_same_names() {
+    let home = pair(
+        "\"ID\",\"ID\",\"ERROR\",\"STATUS\"\n\"0035g00000XyZaBAAV\",\"001\",\"entity is deleted\",\"Item Deleted\"\n",
+        "\"ID\",\"ERROR\",\"ERROR\"\n\"001\",\"entity is deleted\",\"storage limit exceeded\"\n",
+    );
+    let run = &home.json(&["scan", "status"])["runs"][0];
+    assert_eq!((&run["object"], &run["actions"]), (&json!("Contact"), &json!({"deleted": 1})));
+    assert_eq!(run["errors"], json!({"STORAGE_LIMIT_EXCEEDED": 1}));
+}
+
+#[test]
+fn two_bulk_2_rows_that_the_loader_ran_together_are_two() {
+    let error = "\"ID\",\"ERROR\",\"A\",\"B\",\"C\"\r\n\"\",\"MISSING_ARGUMENT:Id not specified:--\",\"a\",\"b\"\
+                 \"0015g00000XyZaBAAV\",\"ENTITY_IS_DELETED:entity is deleted:--\",\"c\",\"\"\n";
+    let home = pair("\"sf__Id\",\"sf__Created\",A\n", error);
+    assert_eq!(
+        home.json(&["scan", "status"])["runs"][0]["errors"],
+        json!({"MISSING_ARGUMENT": 1, "ENTITY_IS_DELETED": 1})
+    );
+}
+
+#[test]
+fn a_stray_quote_in_an_unquoted_cell_is_text() {
+    let home =
+        pair("ID,NAME,STATUS\n001,5\" disk,Item Created\n001,b,Item Updated\n", "NAME,ERROR\n7\",too big\nc,too big\n");
+    assert_eq!(home.scan(&["status"]), ["partial 2/2"]);
+}
+
+#[test]
+fn a_large_file_is_counted_right_when_its_cells_look_like_rows() {
+    let decoy = "\"\"001\"\",\"\"x\"\",\"\"Item Created\"\"\nplain\n\"\"\n".repeat(40);
+    let row = format!("\"0015g00000XyZaBAAV\",\"{decoy}\",\"Item Created\"\n");
+    let huge = format!("\"0015g00000XyZaBAAV\",\"{}\",\"Item Updated\"\n", "line\n".repeat(1_200_000));
+    for rows in
+        [row.repeat(5001), huge + &row.repeat(5000)[..row.len() * 500] + &"\"1\",\"\",\"Item Created\"\n".repeat(4500)]
+    {
+        let home = pair(format!("\"ID\",\"NAME\",\"STATUS\"\n{rows}"), "\"NAME\",\"ERROR\"\n");
+        assert_eq!(home.scan(&["status"]), ["succeeded 5001/0"]);
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_understood_is_named_with_its_cause_and_is_no_success() {
+    let header = "\"ID\",\"NAME\",\"STATUS\"\n";
+    for (success, cause) in [
+        ("\0\u{1}\u{2}\n".to_owned(), "does not start with a Data Loader success header"),
+        (
+            format!("{header}\"001\",\"a\",\"Item Created\"\n\"001\",\"b\"\n"),
+            "row 2 cannot be read: it has 2 cells where 3",
+        ),
+        (format!("{header}\"001\",\"a\",\"Item Eaten\"\n"), "its STATUS is none that Data Loader writes"),
+        (format!("{header}\"001\",\"{}", "x".repeat(33 << 20)), "longer than the limit of 32 MiB"),
+        (format!("\"ID\",{}\"STATUS\"\n", "\"A\",".repeat(10_000)), "limit of 10000 columns"),
+    ] {
+        let home = pair(success, "\"NAME\",\"ERROR\"\n");
+        home.job().at(ago(2 * HOUR)).load(3, 0).unwrap();
+        assert_eq!(home.scan(&["status"]), ["succeeded 3/0"]);
+        let ignored = home.json(&["scan", "status"])["ignored"].to_string();
+        assert!(ignored.contains(cause), "{ignored}");
+    }
+}
+
+#[test]
+fn fixed_names_pair_in_each_arrangement() {
+    for (success, error) in [
+        ("x_log_Success.CSV", "x_log_error.csv"),
+        ("success_orders.log", "error_orders.log"),
+        ("success/orders.csv", "errors/orders.csv"),
+        ("2026-03-09/success/a_success.csv", "2026-03-09/error/a_error.csv"),
+    ] {
+        let home = Home::new();
+        home.job().named(success, error).load(2, 1).unwrap();
+        assert_eq!(home.scan(&["status"]), ["partial 2/1"], "{success}");
+    }
+}
+
+#[test]
+fn inputs_and_peoples_copies_are_no_runs() {
+    let home = pair(SUCCESS, ERROR);
+    for name in ["error (1).csv", "Copy of error.csv", "orders_error_fixed.csv", "error030926081500123_v2.csv"] {
+        home.write(&format!("status/{name}"), ERROR);
+    }
+    home.write("status/customer_success.csv", "Id,Name\n1,a\n");
+    home.write("status/error.log", "");
+    assert_eq!(home.scan(&["status"]), ["partial 1/1"]);
+    assert!(!home.run(&["scan", "status"]).stdout.contains("UNREADABLE"));
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_not_followed_and_depth_is_limited() {
+    let home = pair(SUCCESS, ERROR);
+    std::os::unix::fs::symlink(home.status(), home.path("status/loop")).unwrap();
+    home.write(&format!("status/{}success.csv", "d/".repeat(70)), SUCCESS);
+    assert_eq!(home.scan(&["status"]), ["partial 1/1"]);
+    assert!(home.run(&["scan", "status"]).stdout.contains("more than 64 folders deep"));
+}

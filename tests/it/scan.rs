@@ -1,1 +1,76 @@
-//! Tests to come.
+//! `scan`, `check` and `init`, as a newcomer meets them.
+
+use loadwatch::time::{DAY, HOUR};
+use serde_json::json;
+
+use crate::support::{Home, ago};
+
+#[test]
+fn scan_lists_each_outcome_oldest_first_and_writes_nothing() {
+    let home = Home::new();
+    let at = |hours: u32| home.job().at(ago(hours * HOUR));
+    for (hours, good, bad) in [(30, 40, 0), (25, 0, 0), (20, 30, 5), (15, 0, 8)] {
+        at(hours).load(good, bad).unwrap();
+    }
+    at(7).die().unwrap();
+    home.job().die().unwrap();
+    assert_eq!(
+        home.scan(&["status"]),
+        ["succeeded 40/0", "idle 0/0", "partial 30/5", "failed 0/8", "fatal 0/0", "running 0/0"]
+    );
+    assert_eq!(home.json(&["scan", "status"])["totals"], json!({"runs": 6, "succeeded": 70, "failed": 13}));
+    assert!(!home.path("state").exists());
+}
+
+#[test]
+fn the_exit_code_says_whether_all_is_well() {
+    let home = Home::new();
+    assert!(home.expect(0, &["scan", "status"]).stdout.contains("success<stamp>.csv"), "it says what it expected");
+    let good = home.job().load(3, 0).unwrap();
+    home.expect(0, &["scan", "status"]);
+    home.job().load(3, 1).unwrap();
+    home.expect(1, &["scan", "status"]);
+    assert_eq!(home.scan(&[good.error.to_str().unwrap()]), ["succeeded 3/0"], "a file stands for its run");
+    assert!(home.expect(2, &["scan", "nowhere"]).stderr.contains("cannot read nowhere"));
+}
+
+#[test]
+fn folders_of_one_name_are_different_syncs() {
+    let home = Home::new();
+    for folder in ["a/status", "b/status"] {
+        loadwatch::demo::writer::Job::new(home.path(folder)).load(1, 0).unwrap();
+    }
+    let runs = home.json(&["scan", "a/status", "b/status"])["runs"].take();
+    assert_eq!((&runs[0]["sync"], &runs[1]["sync"]), (&json!("a-status"), &json!("b-status")));
+}
+
+#[test]
+fn check_shows_what_matches_the_split_and_the_deadline() {
+    let home = Home::new();
+    home.job().at(ago(HOUR)).load(5, 0).unwrap();
+    home.job().fixed("leads_").at(ago(DAY)).load(5, 0).unwrap();
+    let text = home.expect(0, &["check", home.config("every = \"5m\"")]).stdout;
+    for wanted in ["1 run of data-loader, object Contact", "contacts-leads (found", "deadline", "LoadwatchSyncStalled"]
+    {
+        assert!(text.contains(wanted), "{wanted}: {text}");
+    }
+    std::fs::remove_dir_all(home.status()).unwrap();
+    assert!(home.expect(2, &["check", home.config("")]).stdout.contains("PROBLEM: cannot read"));
+}
+
+#[test]
+fn the_configuration_that_init_makes_of_a_folder_gives_each_run_to_the_same_sync() {
+    let home = Home::new();
+    for hours in 1..4 {
+        home.job().at(ago(hours * HOUR)).load(5, 0).unwrap();
+    }
+    home.job().prefix("001").columns(&["NAME"]).load(5, 1).unwrap();
+    home.job().fixed("leads[eu]_").load(5, 0).unwrap();
+    let syncs = |args: &[&str]| -> Vec<_> {
+        home.json(args)["runs"].as_array().unwrap().iter().map(|run| run["sync"].clone()).collect()
+    };
+    let config = home.expect(0, &["init", "status"]).stdout;
+    assert_eq!(config.matches("\n[[sync]]").count(), 3, "{config}");
+    home.write("made.toml", config);
+    assert_eq!(syncs(&["scan", "--config.file=made.toml"]), syncs(&["scan", "status"]));
+}

@@ -1,0 +1,96 @@
+use loadwatch::time::{HOUR, MINUTE};
+
+use crate::rig::Rig;
+
+#[test]
+fn jobs_are_kept_apart_by_object_and_a_failed_run_is_known_by_its_columns() {
+    let mut rig = Rig::watching("");
+    let accounts = |rig: &Rig| rig.job().prefix("001").columns(&["NAME", "SITE"]);
+    rig.job().load(5, 0).unwrap();
+    rig.wait(MINUTE);
+    accounts(&rig).load(5, 0).unwrap();
+    rig.wait(MINUTE);
+    accounts(&rig).load(0, 20).unwrap();
+    rig.wait(MINUTE);
+    rig.job().load(5, 0).unwrap();
+    rig.kill();
+    rig.tick();
+    assert_eq!(rig.outcomes(), ["contacts succeeded", "contacts-Account failed"]);
+    assert_eq!(rig.value("rows_failed_total sync=contacts-Account object=Account"), Some(20.0));
+    assert_eq!(rig.value("sync_info origin=found"), Some(1.0));
+}
+
+#[test]
+fn the_usual_job_keeps_the_name_and_dates_make_no_new_jobs() {
+    let mut rig = Rig::new("");
+    for day in 1..=3 {
+        rig.job().at(rig.now - day * 24 * HOUR).fixed(&format!("orders_2026-03-0{day}_")).load(1, 0).unwrap();
+    }
+    rig.job().fixed("leads_").load(0, 3).unwrap();
+    rig.tick();
+    assert_eq!(rig.outcomes(), ["contacts succeeded", "contacts-leads failed"]);
+}
+
+#[test]
+fn syncs_claim_by_pattern_or_columns_and_the_rest_stays_with_the_folder() {
+    let mut rig = Rig::watching(
+        "columns = [\"email\"]\n[[sync]]\nname = \"orders\"\ndir = \"status\"\nsuccess = \"ok/*.txt\"\nerror = \"bad/*.txt\"",
+    );
+    rig.job().columns(&["EMAIL", "NAME"]).load(1, 0).unwrap();
+    rig.job().named("ok/today.txt", "bad/today.txt").load(0, 2).unwrap();
+    rig.job().columns(&["PHONE"]).load(3, 3).unwrap();
+    rig.tick();
+    assert_eq!(rig.outcomes(), ["contacts succeeded", "orders failed", "status partial"]);
+}
+
+#[test]
+fn two_jobs_that_start_in_the_same_millisecond_or_so_are_paired_by_their_columns() {
+    let mut rig = Rig::watching("");
+    rig.job().named("success030926080000100.csv", "error030926080000103.csv").load(5, 0).unwrap();
+    let accounts = rig.job().prefix("001").columns(&["NAME"]);
+    accounts.named("success030926080000102.csv", "error030926080000105.csv").load(1, 9).unwrap();
+    rig.tick();
+    assert_eq!(rig.outcomes(), ["contacts succeeded", "contacts-Account partial"]);
+}
+
+#[test]
+fn an_empty_pair_goes_to_the_only_sync_that_was_due_or_else_to_the_folders() {
+    let second = "[[sync]]\nname = \"nightly\"\ndir = \"status\"\ncolumns = [\"SITE\"]\nschedule = \"0 2 * * *\"\ntimezone = \"UTC\"";
+    let mut rig = Rig::watching(&format!("columns = [\"EMAIL\"]\nschedule = \"0 8 * * *\"\n{second}"));
+    for _ in 0..2 {
+        rig.job().die().unwrap();
+        rig.tick();
+        rig.wait(5 * HOUR);
+    }
+    assert_eq!(rig.outcomes(), ["contacts fatal", "status fatal"]);
+}
+
+#[test]
+fn a_custom_prefix_is_its_own_label_until_it_is_named() {
+    let mut rig = Rig::watching("");
+    rig.job().prefix("a0T").load(4, 0).unwrap();
+    rig.tick();
+    assert_eq!(rig.value("rows_succeeded_total object=a0T"), Some(4.0));
+    rig.home.config("[objects]\na0T = \"Fair__c\"");
+    rig.kill();
+    assert_eq!(rig.value("rows_succeeded_total object=Fair__c"), Some(4.0));
+}
+
+#[test]
+fn a_sync_has_fifty_codes_and_then_other() {
+    let mut rig = Rig::watching("");
+    let mut run = rig.job().start().unwrap();
+    run.open()
+        .unwrap()
+        .fail(0..2000, "ODD_CODE_{n}:about row {n}:--")
+        .unwrap()
+        .fail(0..5, "entity is deleted")
+        .unwrap();
+    run.close().unwrap();
+    rig.tick();
+    assert_eq!(rig.scrape().matches("\nloadwatch_row_errors_total{").count(), 51);
+    assert_eq!(
+        (rig.value("row_errors_total"), rig.value("row_errors_total code=ENTITY_IS_DELETED")),
+        (Some(2005.0), Some(5.0))
+    );
+}

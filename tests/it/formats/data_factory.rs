@@ -1,0 +1,172 @@
+use std::ops::ControlFlow;
+
+use loadwatch::config::Config;
+use loadwatch::demo::writer::Results;
+use loadwatch::demo::writer::data_factory::Activity;
+use loadwatch::format::{Rows, Secret};
+use loadwatch::time::{HOUR, MINUTE};
+use serde_json::json;
+
+use crate::counting::append;
+use crate::rig::Rig;
+use crate::support::Home;
+
+const RUN: &str = "copyactivity-logs/Copy leads/6a1f0c52-77b0-4c1e-9d55-0a6be2f4c801";
+const LOG: &str = "0b9d2e0c-1111-4a4a-8b8b-5c5c5c5c5c5c.txt";
+const HEADER: &str = "Timestamp,Level,OperationName,OperationItem,Message\n";
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('"', "\"\""))
+}
+
+fn skip(item: &str) -> String {
+    format!(
+        "2026-03-09 04:10:22.1180457,Warning,TabularRowSkip,{},\"ENTITY_IS_DELETED:entity is deleted:--\"\n",
+        quoted(item)
+    )
+}
+
+#[test]
+fn any_row_nested_as_data_factory_nests_it_comes_back_as_the_same_cells() {
+    let mut dice = fastrand::Rng::with_seed(6);
+    let mut config = Config::default();
+    config.add_folders(&["status".into()]).unwrap();
+    let reader = config.sources()[0].reader(Secret::default());
+    let pieces = ["\"", ",", "\n", "\r\n", " ", "\"\"", "\",", ",\"", "é", "a", "表"];
+    for _ in 0..500 {
+        let cell = |dice: &mut fastrand::Rng| {
+            (0..dice.usize(..6)).map(|_| pieces[dice.usize(..pieces.len())]).collect::<String>()
+        };
+        let width = dice.usize(1..8);
+        let rows: Vec<Vec<_>> =
+            (0..3).map(|_| (0..width).map(|_| dice.bool().then(|| cell(&mut dice))).collect()).collect();
+        let nest = |row: &Vec<Option<String>>| {
+            row.iter().map(|cell| cell.as_deref().map_or(String::new(), quoted) + ",").collect::<String>()
+        };
+        let file: Vec<u8> = (HEADER.to_owned() + &rows.iter().map(|row| skip(&nest(row))).collect::<String>()).into();
+        let (_, layout) = reader.identify(&format!("{RUN}/{LOG}"), &file, file.len() as u64).unwrap().unwrap();
+        let mut read = Vec::new();
+        let each = Rows { content: &file, layout: &layout, size: file.len() as u64 }.each(|row| {
+            read.push(row.cells().into_iter().map(String::from).collect::<Vec<_>>());
+            ControlFlow::Continue(())
+        });
+        each.unwrap();
+        let wanted: Vec<Vec<_>> =
+            rows.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect();
+        assert_eq!((read, layout.input.len()), (wanted, width));
+    }
+}
+
+#[test]
+fn a_run_folder_is_one_run_of_failures_named_after_its_activity_in_each_form() {
+    let home = Home::new();
+    let spaced = "Timestamp, Level, OperationName, OperationItem, Message\n\
+                  2026-03-09 04:10:21.1, Info, FileRead, \"in.csv\", \"Start: {\"Path\":\"in.csv\",\"Type\":\"File\"}\"\n\
+                  2026-03-09 04:10:22.1, Warning, TabularRowSkip, \"\"\"a\"\", \"\"b, c\"\",\", \"storage limit exceeded\"\n";
+    home.write(&format!("status/{RUN}/{LOG}"), HEADER.to_owned() + &skip("\"K1\","));
+    home.write(&format!("status/{RUN}/{}", LOG.replace("0b9", "1b9")), spaced);
+    home.write(
+        &format!("status/{RUN}/{}", LOG.replace("0b9", "2b9").replace("txt", "csv")),
+        "a, b, \"UserErrorInvalidDataValue\", \"entity is deleted\"\n",
+    );
+    home.write(&format!("status/{}/{LOG}", RUN.replace("6a1", "7a1")), HEADER);
+    let runs = home.json(&["scan", "status"])["runs"].take();
+    assert_eq!(home.scan(&["status"]), ["partial ?/3"]);
+    assert_eq!(
+        (&runs[0]["sync"], &runs[0]["errors"]),
+        (&json!("Copy leads"), &json!({"ENTITY_IS_DELETED": 2, "STORAGE_LIMIT_EXCEEDED": 1}))
+    );
+    assert!(home.expect(0, &["check", "status"]).stdout.contains("diagnostic log"));
+}
+
+#[test]
+fn the_two_logs_join_in_either_order_and_count_once() {
+    let mut rig = Rig::watching("");
+    for (number, session_first) in [(1, true), (2, false), (3, true)] {
+        let activity = Activity::new(&rig.job(), "Copy leads", number);
+        activity.log_in_progress().unwrap();
+        activity.log_lookup().unwrap();
+        for is_session in [session_first, !session_first] {
+            if is_session { activity.session_log(&Results::new(98, 2)) } else { activity.log_succeeded(98, 2) }
+                .unwrap();
+            rig.tick();
+            rig.wait(10 * MINUTE);
+            rig.kill();
+        }
+        activity.log_succeeded(98, 2).unwrap();
+    }
+    rig.tick();
+    assert_eq!((rig.totals().as_str(), rig.value("row_errors_total")), ("3 runs, 294 good, 6 bad", Some(6.0)));
+    assert_eq!(
+        rig.value("verdicts_revised_total"),
+        Some(1.0),
+        "once it knows of the diagnostic log, it waits for that"
+    );
+}
+
+#[test]
+fn a_failed_activity_is_fatal_or_interrupted() {
+    let mut rig = Rig::watching("");
+    for (copied, outcome) in [(0, "contacts fatal"), (40, "contacts interrupted")] {
+        Activity::new(&rig.job(), "Copy leads", copied).log_failed(copied, "TotalRequests Limit exceeded.").unwrap();
+        rig.wait(HOUR);
+        assert_eq!(rig.outcomes(), [outcome]);
+    }
+    assert!(rig.scrape().contains("reason=\"limit\""));
+}
+
+fn line(id: char, sink: &str, output: serde_json::Value) -> String {
+    let (input, id) = (json!({"sink": {"type": sink}}), format!("{id}{}", &RUN[RUN.len() - 35..]));
+    let properties = json!({"Input": input.to_string(), "Output": output.to_string()});
+    let time = "2026-03-09T04:10:30.1234567Z";
+    json!({"time": time, "activityRunId": id, "activityName": "Copy leads", "activityType": "Copy", "status": "Succeeded", "properties": properties}).to_string() + "\n"
+}
+
+#[test]
+fn a_broken_line_or_nested_row_is_reported_and_loses_no_other() {
+    let home = Home::new();
+    let good = |id| line(id, "SalesforceSink", json!({"rowsCopied": 5}));
+    home.write("status/PT1H.json", [good('1'), "{\"time\": \"2026\n".into(), good('2')].concat());
+    home.write(&format!("status/{RUN}/{LOG}"), [HEADER, &skip("\"K1,"), &skip("\"K2\",")].concat());
+    assert_eq!(home.scan(&["status"]), ["succeeded 5/0", "succeeded 5/0", "partial ?/2"]);
+    let ignored = home.json(&["scan", "status"])["ignored"].to_string();
+    assert!(
+        ignored.contains("is not an activity's JSON record") && ignored.contains("at row 1, the source row"),
+        "{ignored}"
+    );
+}
+
+#[test]
+fn a_line_that_is_still_being_written_is_read_when_it_is_whole() {
+    let mut rig = Rig::watching("");
+    let whole = line('1', "SalesforceV2Sink", json!({"rowsCopied": 5}));
+    rig.write("PT1H.json", &whole[..90]);
+    rig.tick();
+    append(&rig.home.path("status/PT1H.json"), &whole[90..], rig.now);
+    rig.tick();
+    assert_eq!((rig.totals().as_str(), rig.value("unreadable_files")), ("1 runs, 5 good, 0 bad", Some(0.0)));
+}
+
+#[test]
+fn a_copy_to_another_sink_is_no_run_even_if_it_has_a_session_log() {
+    let home = Home::new();
+    home.write(
+        "status/PT1H.json",
+        line('6', "AzureSqlSink", json!({"rowsCopied": 5, "rowsSkipped": 1, "logFilePath": RUN})),
+    );
+    home.write(&format!("status/{RUN}/{LOG}"), HEADER.to_owned() + &skip("\"K1\","));
+    assert_eq!(home.scan(&["status"]), [""; 0]);
+}
+
+#[test]
+fn a_saved_output_or_logs_in_another_folder_give_the_successes() {
+    let home = Home::new();
+    home.write(&format!("status/{RUN}/{LOG}"), HEADER.to_owned() + &skip("\"K1\","));
+    let output =
+        json!({"rowsRead": 10, "rowsCopied": 9, "rowsSkipped": 1, "errors": [], "logFilePath": format!("logs/{RUN}/")});
+    home.write("insights/y=2026/PT1H.json", line('6', "SalesforceSink", output.clone()));
+    assert_eq!(home.scan(&[home.config("diagnostics = \"insights\"")]), ["partial 9/1"]);
+    home.write("status/output.json", format!("{output:#}"));
+    home.write("status/settings.json", "{\"rows\": 1}");
+    assert_eq!(home.scan(&["status"]), ["partial 9/1"]);
+}

@@ -1,0 +1,6 @@
+//! The loaders other than Data Loader.
+
+mod bulk;
+mod custom;
+mod data_factory;
+mod datastage;

@@ -1,0 +1,159 @@
+//! The agent's tracker on real files and a real ledger, stepped by hand with a clock that the test owns.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use loadwatch::agent::{SourceStatus, SyncStatus};
+use loadwatch::config::Config;
+use loadwatch::demo::writer::Job;
+use loadwatch::ledger::{Ledger, StateDir};
+use loadwatch::metrics::{expose, measure_sync};
+use loadwatch::source::{self, Content, Finder, Source, Stat, Writer};
+use loadwatch::time::{SECOND, Time};
+use loadwatch::tracker::{self, Notice, Options, Tracker};
+
+use crate::support::{Home, process};
+
+/// A folder whose answer to "does anything have this open?" the test sets, since a share cannot be had.
+struct Probed {
+    folder: Arc<dyn Source>,
+    writer: Arc<Mutex<Writer>>,
+}
+
+impl Source for Probed {
+    fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
+        self.folder.stat(path)
+    }
+
+    fn open(&self, path: &str) -> io::Result<Box<dyn Content + '_>> {
+        self.folder.open(path)
+    }
+
+    fn writer(&self, _: &str) -> Writer {
+        *self.writer.lock().unwrap()
+    }
+
+    fn locate(&self, path: &str) -> String {
+        self.folder.locate(path)
+    }
+}
+
+pub struct Rig {
+    running: Option<(Tracker, Box<dyn Finder>, Arc<Ledger>)>,
+    pub home: Home,
+    pub now: Time,
+    pub notices: Vec<Notice>,
+    writer: Arc<Mutex<Writer>>,
+}
+
+impl Rig {
+    /// A sync named `contacts` whose table `settings` goes on with. Nothing has looked at its folder yet.
+    pub fn new(settings: &str) -> Self {
+        let home = Home::new();
+        home.config(&format!("timezone = \"UTC\"\n{settings}"));
+        let now = chrono::DateTime::parse_from_rfc3339("2026-03-09T08:00:00Z").unwrap().into();
+        Rig { running: None, home, now, notices: Vec::new(), writer: Arc::new(Mutex::new(Writer::Absent)) }
+    }
+
+    /// The same, after a first look at the empty folder.
+    pub fn watching(settings: &str) -> Self {
+        let mut rig = Rig::new(settings);
+        rig.tick();
+        rig
+    }
+
+    /// A job whose runs end now.
+    pub fn job(&self) -> Job {
+        self.job_in("")
+    }
+
+    pub fn job_in(&self, folder: &str) -> Job {
+        Job::new(self.home.status().join(folder)).zone("UTC".parse().unwrap()).at(self.now)
+    }
+
+    /// Writes a file under `status/`, now.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        crate::support::set_mtime(&self.home.write(&format!("status/{name}"), bytes), self.now);
+    }
+
+    pub fn set_writer(&self, writer: Writer) {
+        *self.writer.lock().unwrap() = writer;
+    }
+
+    /// Forgets all that is not in the ledger.
+    pub fn kill(&mut self) {
+        self.running = None;
+    }
+
+    fn running(&mut self) -> &mut (Tracker, Box<dyn Finder>, Arc<Ledger>) {
+        self.running.get_or_insert_with(|| {
+            let config = Config::load(&self.home.path("loadwatch.toml")).unwrap();
+            let (state, place) = (StateDir::new(&self.home.path("state")), config.sources().remove(0));
+            let (folder, finder) = source::connect(&place, Arc::default());
+            let source = Arc::new(Probed { folder, writer: self.writer.clone() });
+            let (ledger, options) =
+                (Arc::new(state.ledger().unwrap()), Options { spool: Some(state.spool()), ..Default::default() });
+            (Tracker::open(place, &config, source, ledger.clone(), options, self.now).unwrap(), finder, ledger)
+        })
+    }
+
+    pub fn ledger(&mut self) -> Arc<Ledger> {
+        self.running().2.clone()
+    }
+
+    /// Lets a second pass, and looks at every file.
+    pub fn tick(&mut self) {
+        self.wait(SECOND);
+    }
+
+    pub fn wait(&mut self, time: Duration) {
+        self.running().1.forget();
+        self.try_tick(time, &[]).unwrap();
+    }
+
+    /// Lets time pass, and looks as the agent does: at what `hints` name, and at whatever is due.
+    pub fn try_tick(&mut self, time: Duration, hints: &[String]) -> Result<(), tracker::Error> {
+        self.now = self.now + time;
+        let now = self.now;
+        let (tracker, finder, _) = self.running();
+        finder.sweep(now, hints, &mut |finding| tracker.note(finding))?;
+        let result = tracker.tick(now, &mut |_| true);
+        let notices = tracker.notices();
+        self.notices.extend(notices);
+        result
+    }
+
+    /// Makes the host's clock jump by so many milliseconds.
+    pub fn step_clock(&mut self, step: i64) {
+        self.now.0 += step;
+        self.running.iter_mut().for_each(|(tracker, ..)| tracker.clock_stepped(step));
+    }
+
+    pub fn scrape(&mut self) -> String {
+        let status = |view| SyncStatus { view: Arc::new(view), source: SourceStatus::default() };
+        let samples = self.running().0.views().into_iter().flat_map(|view| measure_sync(&status(view), None).list);
+        expose(&samples.collect::<Vec<_>>()).unwrap()
+    }
+
+    pub fn value(&mut self, selector: &str) -> Option<f64> {
+        process::sum(&self.scrape(), selector)
+    }
+
+    /// The counters, like `2 runs, 30 good, 5 bad`.
+    pub fn totals(&mut self) -> String {
+        let scrape = self.scrape();
+        let [runs, good, bad] = ["runs_total", "rows_succeeded_total", "rows_failed_total"]
+            .map(|name| process::sum(&scrape, name).unwrap_or(0.0));
+        format!("{runs} runs, {good} good, {bad} bad")
+    }
+
+    /// Each sync's last outcome, like `contacts failed`.
+    pub fn outcomes(&mut self) -> Vec<String> {
+        let views = self.running().0.views();
+        views
+            .iter()
+            .filter_map(|view| Some(format!("{} {}", view.config.name, view.state.health.last_run()?.outcome)))
+            .collect()
+    }
+}
