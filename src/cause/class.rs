@@ -32,7 +32,7 @@ static CLASSES: LazyLock<HashMap<&str, Class>> = LazyLock::new(|| {
     classes
 });
 
-pub(super) fn is_known(code: &str) -> bool {
+pub fn is_known(code: &str) -> bool {
     CLASSES.contains_key(code)
 }
 

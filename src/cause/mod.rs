@@ -15,7 +15,7 @@ mod template;
 mod tests;
 mod wording;
 
-pub use class::{Class, retry_may_help};
+pub use class::{Class, is_known, retry_may_help};
 pub use diagnosis::{Diagnosis, diagnose, diagnose_with};
 pub use explanation::{Explanation, explain};
 pub use fields::field_names;

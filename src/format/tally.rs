@@ -16,7 +16,7 @@ pub const OTHER: &str = "OTHER";
 const MAX_TEXTS: usize = 64;
 /// past this many, only by their code;
 const MAX_DETAILED: usize = 256;
-/// and past this many, not at all.
+/// and past this many, only if their code is one of the few hundred that are known.
 const MAX_CAUSES: usize = 1024;
 const MAX_EXAMPLES: usize = 20;
 
@@ -126,7 +126,11 @@ impl Tally {
         let coarser: [(usize, Coarsen); 4] = [
             (MAX_TEXTS, |cause| cause.fingerprint = None),
             (MAX_DETAILED, |cause| (cause.fields, cause.template) = (Vec::new(), None)),
-            (MAX_CAUSES, |cause| cause.code = OTHER.into()),
+            (MAX_CAUSES, |cause| {
+                if !cause::is_known(&cause.code) {
+                    cause.code = OTHER.into()
+                }
+            }),
             (usize::MAX, |_| {}),
         ];
         for (limit, coarsen) in coarser {

@@ -26,7 +26,7 @@ fn scan_lists_each_outcome_oldest_first_and_writes_nothing() {
 fn the_exit_code_says_whether_all_is_well() {
     let home = Home::new();
     assert!(home.expect(0, &["scan", "status"]).stdout.contains("success<stamp>.csv"), "it says what it expected");
-    let good = home.job().load(3, 0).unwrap();
+    let good = home.job().at(ago(HOUR)).load(3, 0).unwrap();
     home.expect(0, &["scan", "status"]);
     home.job().load(3, 1).unwrap();
     home.expect(1, &["scan", "status"]);

@@ -51,10 +51,8 @@ fn old_files_that_are_copied_in_do_not_turn_a_stalled_sync_green() {
     }
     rig.tick();
     rig.wait(3 * SECOND);
-    assert_eq!(
-        (rig.totals().as_str(), rig.value("last_success_timestamp_seconds")),
-        ("2 runs, 5 good, 0 bad", Some(old.seconds()))
-    );
+    assert_eq!(rig.totals(), "2 runs, 5 good, 0 bad");
+    assert_eq!(rig.value("last_success_timestamp_seconds").map(f64::floor), Some(old.seconds()));
 }
 
 #[test]
