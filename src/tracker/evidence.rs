@@ -26,7 +26,7 @@ impl Tracker {
         self.witnesses.running.clear();
         self.follow_logs(now);
         let Some(spool) = self.options.spool.clone() else { return Ok(()) };
-        let post = spool::look(&spool, self.jobs.states.keys().map(String::as_str), now);
+        let post = spool::look(&spool, self.roster.states.keys().map(String::as_str), now);
         self.witnesses.running.extend(post.running.into_iter().map(|(sync, started)| (Witness::Exec, sync, started)));
         self.desk.letters.retain(|name| post.letters.contains(name));
         for name in post.letters {
@@ -79,7 +79,7 @@ impl Tracker {
         self.desk.logs.retain(|path, _| logs.contains(path));
         for path in logs {
             let cursor = self.desk.logs.entry(path.clone()).or_default();
-            let followed = cursor.follow(&path, self.jobs.zone(), now);
+            let followed = cursor.follow(&path, self.roster.zone(), now);
             let running: Vec<_> = cursor.in_progress().map(|(job, started)| (job.to_owned(), started)).collect();
             if self.witnesses.logs_up.insert(path.clone(), followed.is_ok()) != Some(followed.is_ok()) {
                 self.pending.is_news = true;
@@ -116,7 +116,7 @@ impl Tracker {
     /// The witness that has seen this run's loader start and not yet end.
     pub(super) fn awaited(&self, run: &Run, sync: Option<&str>) -> Option<Witness> {
         if run.format() == FormatId::DataFactory {
-            let is_reported = |sync| self.jobs.states.get(sync).is_some_and(|state| state.counts_successes);
+            let is_reported = |sync| self.roster.states.get(sync).is_some_and(|state| state.counts_successes);
             return sync.is_some_and(is_reported).then_some(Witness::Activity).filter(|_| !self.options.one_pass);
         }
         let is_it = |(_, running, started): &&(Witness, String, Time)| {
@@ -142,10 +142,12 @@ impl Tracker {
             // Another job's Bulk run, unless this one is about to close them.
             return false;
         }
-        match run.sync.is_none() && run.reports.is_empty() && self.jobs.is_anonymous(run, &self.desk.learned) {
+        match run.sync.is_none() && run.reports.is_empty() && self.roster.is_anonymous(run, &self.desk.learned) {
             true if run.is_empty() => report.failure.is_some(),
-            true => !self.jobs.settings(sync).read.has_patterns() && self.jobs.settings(sync).read.columns.is_empty(),
-            false => self.jobs.existing(run, &self.desk.learned) == Some(sync),
+            true => {
+                !self.roster.settings(sync).read.has_patterns() && self.roster.settings(sync).read.columns.is_empty()
+            }
+            false => self.roster.existing(run, &self.desk.learned) == Some(sync),
         }
     }
 

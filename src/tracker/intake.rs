@@ -207,12 +207,16 @@ impl Tracker {
 
     /// Has the next transaction store a file's state.
     pub(super) fn record_file(&mut self, file: FileRow) {
+        self.tell_problem(&file);
+        self.pending.files.push(file);
+    }
+
+    pub(super) fn tell_problem(&mut self, file: &FileRow) {
         if let Some(problem) = &file.problem
-            && self.watchlist.is_news(&file)
+            && self.watchlist.is_news(file)
         {
             self.notices.push(Notice::Unreadable { path: file.path.clone(), problem: problem.text.clone() });
         }
-        self.pending.files.push(file);
     }
 }
 

@@ -22,7 +22,7 @@ pub struct Looker<'a> {
 
 impl Tracker {
     pub(super) fn looker(&self, now: Time) -> Looker<'_> {
-        let (zone, from_mtime) = (self.jobs.zone(), self.is_first_look());
+        let (zone, from_mtime) = (self.roster.zone(), self.is_first_look());
         Looker { source: &*self.source, reader: &self.reader, zone, from_mtime, now }
     }
 }

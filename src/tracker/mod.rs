@@ -6,12 +6,15 @@
 mod activities;
 mod catch_up;
 mod commit;
+mod counting;
 mod desk;
 mod evidence;
 mod intake;
 mod jobs;
 mod look;
 mod open_runs;
+mod pending;
+mod roster;
 mod view;
 mod watchlist;
 
@@ -27,8 +30,8 @@ use crate::run::{Run, Verdict};
 use crate::source::{Entry, Finding, Source, Stat};
 use crate::time::Time;
 use desk::Desk;
-use jobs::Jobs;
-pub use jobs::SyncState;
+use roster::Roster;
+pub use roster::SyncState;
 pub use view::{OpenRun, SyncView};
 use watchlist::Watchlist;
 
@@ -111,13 +114,13 @@ pub struct Tracker {
     reader: Reader,
     options: Options,
     desk: Desk,
-    jobs: Jobs,
+    roster: Roster,
     watchlist: Watchlist,
     witnesses: evidence::Witnesses,
     /// Changed files that have not been looked at.
     inbox: Vec<Entry>,
     /// What is waiting for the next transaction.
-    pending: commit::Pending,
+    pending: pending::Pending,
     notices: Vec<Notice>,
     /// The folders of session logs that activities have named and that have not been seen.
     expected: Vec<String>,
@@ -135,13 +138,13 @@ impl Tracker {
     ) -> ledger::Result<Self> {
         let config = Arc::new(config);
         let id = identify(&config, all, &ledger)?;
-        let (desk, jobs, watchlist) = ledger.read(|tables| {
-            let jobs = Jobs::load(tables, id, config.clone(), all, now)?;
-            Ok((tables.source_state(id)?, jobs, Watchlist::load(tables, id, now)?))
+        let (desk, roster, watchlist) = ledger.read(|tables| {
+            let roster = Roster::load(tables, id, config.clone(), all, now)?;
+            Ok((tables.source_state(id)?, roster, Watchlist::load(tables, id, now)?))
         })?;
         Ok(Tracker {
             reader: config.reader(ledger.secret()),
-            pending: commit::Pending::at_start(),
+            pending: pending::Pending::at_start(),
             witnesses: Default::default(),
             inbox: Vec::new(),
             notices: Vec::new(),
@@ -152,7 +155,7 @@ impl Tracker {
             id,
             options,
             desk,
-            jobs,
+            roster,
             watchlist,
         })
     }

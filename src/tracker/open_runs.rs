@@ -101,10 +101,10 @@ impl Tracker {
     }
 
     fn patience(&self, run: &Run) -> Patience {
-        let sync = self.jobs.existing(run, &self.desk.learned);
+        let sync = self.roster.existing(run, &self.desk.learned);
         Patience {
-            settle: self.jobs.settle(sync),
-            longest_empty: self.jobs.longest_empty(sync),
+            settle: self.roster.settle(sync),
+            longest_empty: self.roster.longest_empty(sync),
             awaited: self.awaited(run, sync),
             first_look: self.is_first_look(),
         }

@@ -37,23 +37,23 @@ impl Tracker {
     /// The runs that are not over, each with the sync and object that it seems to have so far.
     pub fn open_runs(&self) -> impl Iterator<Item = (&Run, &str, String)> {
         self.desk.open.iter().filter(|run| judge::dismissal(run).is_none()).map(|run| {
-            let sync = self.jobs.existing(run, &self.desk.learned);
-            let object = self.jobs.object(run, sync, &self.desk.learned).unwrap_or(UNKNOWN_OBJECT.into());
-            (run, sync.unwrap_or(&self.jobs.first().name), object)
+            let sync = self.roster.existing(run, &self.desk.learned);
+            let object = self.roster.object(run, sync, &self.desk.learned).unwrap_or(UNKNOWN_OBJECT.into());
+            (run, sync.unwrap_or(&self.roster.first().name), object)
         })
     }
 
     pub fn views(&self) -> Vec<SyncView> {
         let mut views: BTreeMap<&str, SyncView> = BTreeMap::new();
-        for (name, state) in &self.jobs.states {
-            let config = self.jobs.settings(name);
+        for (name, state) in &self.roster.states {
+            let config = self.roster.settings(name);
             let log_up = config.log.as_ref().and_then(|log| self.witnesses.logs_up.get(log).copied());
             let (source, source_id, caught_up) = (self.config.clone(), self.id, self.desk.caught_up);
             let (state, open, unreadable) = (state.clone(), Vec::new(), Unreadable::default());
             views.insert(name, SyncView { config, source, source_id, state, open, unreadable, log_up, caught_up });
         }
         let mut add_unreadable = |sync: Option<&str>, more: Unreadable| {
-            let sync = sync.filter(|sync| views.contains_key(sync)).unwrap_or(&self.jobs.first().name);
+            let sync = sync.filter(|sync| views.contains_key(sync)).unwrap_or(&self.roster.first().name);
             if let Some(SyncView { unreadable, .. }) = views.get_mut(sync) {
                 *unreadable =
                     Unreadable { count: unreadable.count + more.count, newest: unreadable.newest.max(more.newest) };
@@ -69,7 +69,7 @@ impl Tracker {
             let Some(view) = views.get_mut(sync) else { continue };
             let (succeeded, failed) = judge::counts(run);
             // A run that was judged and has been reopened has not been running all the while.
-            let started = run.start(self.jobs.zone()).filter(|_| run.id.is_none()).unwrap_or(run.time());
+            let started = run.start(self.roster.zone()).filter(|_| run.id.is_none()).unwrap_or(run.time());
             view.open.push(OpenRun { started, succeeded, failed });
             view.state.health.circumstances.open_since = view.open.iter().map(|open| open.started).min();
         }

@@ -19,6 +19,8 @@ fn scan_lists_each_outcome_oldest_first_and_writes_nothing() {
         ["succeeded 40/0", "idle 0/0", "partial 30/5", "failed 0/8", "fatal 0/0", "running 0/0"]
     );
     assert_eq!(home.json(&["scan", "status"])["totals"], json!({"runs": 6, "succeeded": 70, "failed": 13}));
+    let rows = home.expect(1, &["scan", "status", "--output=csv"]).stdout;
+    assert!(rows.starts_with("finished,sync,") && rows.contains(",partial,,30,5,REQUIRED_FIELD_MISSING,"), "{rows}");
     assert!(!home.path("state").exists());
 }
 

@@ -1,0 +1,121 @@
+//! `loadwatch scan`.
+
+mod json;
+mod table;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::flags::ConfigFlags;
+use super::output::{Destination, Form, RowFlags, printable};
+use super::{Status, progress};
+use crate::run::{Outcome, Reason};
+use crate::survey::{Survey, SurveyedRun};
+use crate::triage::sheet::{Sheet, Value};
+
+const EXPECTED: &str = "loadwatch knows these by itself:
+  Data Loader   success<stamp>.csv and error<stamp>.csv, or fixed names like accountsuccess.csv
+  Data Factory  copyactivity-logs/<activity>/<run id>/<guid>.txt, PT1H.json, or an activity's saved output
+  DataStage     an extract's file of IDs and download paths
+  Bulk API      Id,Success,Created,Error files, or <job id>-success-records.csv
+  SFDMU         <Object>_<operation>_target.csv
+  Workbench     Salesforce Id,Result,Status files
+For other names, set `success` and `error` in a configuration file; for other loaders, format = \"csv\".";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Folders, result files or archives [default: the configured syncs]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Show every run, cause and ignored file in the table, not only the newest and the most common
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    output: RowFlags,
+
+    #[command(flatten)]
+    config: ConfigFlags,
+}
+
+pub fn main(args: Args) -> anyhow::Result<Status> {
+    let (form, file) = (args.output.form()?, args.output.file());
+    let survey = progress::survey(&args.config.target(&args.paths)?)?;
+    Destination::spare(file, &[], &survey.places)?;
+    match form {
+        Form::Table => Destination::write(file, |out| Ok(writeln!(out, "{}", table::of(&survey, args.all))?))?,
+        Form::Json => Destination::write(file, |out| json::write(out, &survey))?,
+        Form::Csv | Form::Xlsx => args.output.write(&HEADINGS, |sheet| write_rows(sheet, &survey))?,
+    }
+    if survey.runs.is_empty() && form != Form::Table {
+        eprintln!("{}", nothing_found(&survey));
+    }
+    let has_fault = survey.runs.iter().any(|run| run.outcome.is_some_and(Outcome::has_fault));
+    let unreadable = survey.ignored.iter().find(|file| file.is_unreadable).filter(|_| survey.runs.is_empty());
+    if let Some(file) = unreadable {
+        eprintln!("loadwatch: {}: {}", printable(&file.file), file.reason);
+    }
+    Ok(if has_fault || unreadable.is_some() { Status::Trouble } else { Status::Fine })
+}
+
+fn outcome_name(run: &SurveyedRun) -> &'static str {
+    run.outcome.map_or("running", Outcome::name)
+}
+
+fn reason(run: &SurveyedRun) -> Option<Reason> {
+    run.run.verdict.as_ref().filter(|_| run.outcome.is_some())?.reason
+}
+
+fn nothing_found(survey: &Survey) -> String {
+    let places: Vec<_> = survey.places.iter().map(|place| place.config.location.to_string()).collect();
+    format!("No runs were found in {}.\n\n{EXPECTED}", places.join(", "))
+}
+
+#[derive(Serialize)]
+struct Totals {
+    runs: u64,
+    /// Absent if there are runs and none says.
+    succeeded: Option<u64>,
+    failed: u64,
+}
+
+impl Totals {
+    fn of<'a>(runs: impl Iterator<Item = &'a SurveyedRun> + Clone) -> Self {
+        let count = runs.clone().count() as u64;
+        let succeeded = runs.clone().filter_map(|run| run.succeeded).reduce(|sum, rows| sum + rows);
+        Totals {
+            runs: count,
+            succeeded: succeeded.or((count == 0).then_some(0)),
+            failed: runs.map(|run| run.failed).sum(),
+        }
+    }
+}
+
+const HEADINGS: [&str; 10] =
+    ["finished", "sync", "format", "object", "outcome", "reason", "succeeded", "failed", "top_code", "files"];
+
+fn write_rows(sheet: &mut dyn Sheet, survey: &Survey) -> anyhow::Result<()> {
+    for run in &survey.runs {
+        let (top_code, files) = (run.run.top_code(), files(survey, run).join("\n"));
+        sheet.row(&[
+            run.time.into(),
+            Value::Text(&run.sync),
+            run.run.format().name().into(),
+            Value::Text(&run.object),
+            outcome_name(run).into(),
+            reason(run).map(Reason::name).into(),
+            run.succeeded.into(),
+            run.failed.into(),
+            top_code.as_deref().into(),
+            Value::Text(&files),
+        ])?;
+    }
+    Ok(())
+}
+
+fn files(survey: &Survey, run: &SurveyedRun) -> Vec<String> {
+    run.run.parts.iter().map(|part| survey.places[run.place].source.locate(&part.path)).collect()
+}

@@ -1,0 +1,102 @@
+//! A survey for people: the newest runs, the totals, the top causes and the files that were passed over.
+
+use std::collections::BTreeMap;
+
+use super::{Totals, nothing_found, outcome_name, reason};
+use crate::cause::{self, Class};
+use crate::cli::output::{self, count, number, printable};
+use crate::format::Tally;
+use crate::run::Reason;
+use crate::survey::{Survey, SurveyedRun};
+use crate::time::Zone;
+
+/// How many runs, and how many causes and ignored files, the table shows without `--all`.
+const RUNS_SHOWN: usize = 20;
+const OTHERS_SHOWN: usize = 8;
+
+fn known(rows: Option<u64>) -> String {
+    rows.map_or("unknown".into(), number)
+}
+
+pub fn of(survey: &Survey, all: bool) -> String {
+    let most = |shown| if all { usize::MAX } else { shown };
+    let sections = match survey.runs.is_empty() {
+        true => vec![nothing_found(survey)],
+        false => vec![runs(survey, most(RUNS_SHOWN)), totals(survey), causes(survey, most(OTHERS_SHOWN))],
+    };
+    let sections: Vec<_> =
+        sections.into_iter().chain([ignored(survey, most(OTHERS_SHOWN))]).filter(|text| !text.is_empty()).collect();
+    sections.join("\n\n")
+}
+
+/// A line to say that a list is longer than what is shown of it.
+fn left_out(length: usize, shown: usize, noun: &str) -> String {
+    let more = length.saturating_sub(shown) as u64;
+    if more == 0 { String::new() } else { format!("\n... and {} (--all shows them)", count(more, noun)) }
+}
+
+fn runs(survey: &Survey, most: usize) -> String {
+    let row = |run: &SurveyedRun| {
+        let why = reason(run).filter(|reason| *reason != Reason::Unknown).map(|reason| reason.to_string());
+        let cause = why.or_else(|| run.run.top_code()).unwrap_or_default();
+        let (time, outcome) = (Zone::Local.show(run.time), outcome_name(run).into());
+        vec![time, run.sync.clone(), run.object.clone(), outcome, known(run.succeeded), number(run.failed), cause]
+    };
+    let shown = survey.runs[survey.runs.len().saturating_sub(most)..].iter().map(row);
+    let headings = ["FINISHED", "SYNC", "OBJECT", "OUTCOME", ">SUCCEEDED", ">FAILED", "TOP CAUSE"];
+    output::table(&headings, shown) + &left_out(survey.runs.len(), most, "earlier run")
+}
+
+fn totals(survey: &Survey) -> String {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    survey.runs.iter().for_each(|run| groups.entry((&run.sync[..], &run.object[..])).or_default().push(run));
+    if groups.len() > 1 {
+        groups.insert(("\u{10FFFF}", ""), survey.runs.iter().collect());
+    }
+    let row = |((sync, object), runs): ((&str, &str), Vec<&SurveyedRun>)| {
+        let (totals, mut outcomes) = (Totals::of(runs.iter().copied()), BTreeMap::new());
+        runs.iter().for_each(|run| outcomes.entry(run.outcome).or_insert((0, outcome_name(run))).0 += 1);
+        let outcomes: Vec<_> = outcomes.values().map(|(runs, name)| format!("{} {name}", number(*runs))).collect();
+        let sync = if object.is_empty() { "total" } else { sync };
+        vec![sync.into(), object.into(), known(totals.succeeded), number(totals.failed), outcomes.join(", ")]
+    };
+    output::table(&["SYNC", "OBJECT", ">SUCCEEDED", ">FAILED", "RUNS"], groups.into_iter().map(row))
+}
+
+fn causes(survey: &Survey, most: usize) -> String {
+    let mut tally = Tally::default();
+    survey.runs.iter().filter(|run| run.failed > 0).for_each(|run| tally.append(&run.run.tally()));
+    let mut causes: BTreeMap<_, u64> = BTreeMap::new();
+    tally
+        .causes
+        .iter()
+        .for_each(|rows| *causes.entry((&rows.cause.code, &rows.cause.fields)).or_default() += rows.rows);
+    let mut causes: Vec<_> = causes.into_iter().collect();
+    if causes.is_empty() {
+        return String::new();
+    }
+    causes.sort_by_key(|(_, rows)| std::cmp::Reverse(*rows));
+    let row = |((code, fields), rows): &((&String, &Vec<String>), u64)| {
+        let (class, meaning) = (Class::of(code).to_string(), cause::explain(code).meaning.into());
+        vec![number(*rows), code.to_string(), fields.join(", "), class, meaning]
+    };
+    output::table(&[">ROWS", "CAUSE", "FIELDS", "CLASS", "MEANING"], causes.iter().take(most).map(row))
+        + &left_out(causes.len(), most, "rarer cause")
+}
+
+fn ignored(survey: &Survey, most: usize) -> String {
+    let mut files: Vec<_> = survey.ignored.iter().collect();
+    if files.is_empty() {
+        return String::new();
+    }
+    files.sort_by_key(|file| !file.is_unreadable);
+    let line = |file: &&crate::survey::Ignored| {
+        format!(
+            "{} {}: {}",
+            if file.is_unreadable { "UNREADABLE" } else { "Ignored" },
+            printable(&file.file),
+            file.reason
+        )
+    };
+    files.iter().take(most).map(line).collect::<Vec<_>>().join("\n") + &left_out(files.len(), most, "other file")
+}

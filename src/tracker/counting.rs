@@ -1,0 +1,149 @@
+//! Adds the runs that are over to the totals in memory: each once, and each to its own sync.
+
+use super::roster::Roster;
+use super::{Error, Tracker};
+use crate::format::{Identity, Stamp};
+use crate::run::{Outcome, Run, UNKNOWN_OBJECT, Verdict, Witness, change, judge};
+use crate::time::{DAY, SECOND, Time};
+
+/// What becomes of a run that is over.
+pub enum Fate {
+    /// It has a verdict, which is `news` unless it is the same as before.
+    Counted { is_news: bool, is_revision: bool },
+    /// Its files tell nothing, for this reason.
+    Void(&'static str),
+    /// Its files are another run's, moved or copied.
+    Repeat(Original),
+}
+
+pub enum Original {
+    Stored(i64),
+    /// The run at this place in the same step.
+    InStep(usize),
+}
+
+impl Tracker {
+    /// Judges each run, gives it to its sync and adds it to the totals in memory.
+    pub(super) fn count(&mut self, runs: &mut [Run], now: Time) -> Result<Vec<Fate>, Error> {
+        let mut judged = Vec::new();
+        let anchors: Vec<_> = runs.iter().map(anchor).collect();
+        for n in 0..runs.len() {
+            let is_near = |m: &usize| anchors[*m] == anchors[n] && !matches!(judged[*m], Err(Fate::Repeat(_)));
+            let original = self.original_of(&runs[n], (0..n).filter(is_near).map(|m| (m, &runs[m])))?;
+            self.adopt_fileless(&mut runs[n])?;
+            let run = &runs[n];
+            let history = run
+                .verdict
+                .as_ref()
+                .map_or(!self.desk.caught_up, |before| before.history && before.finished == run.time());
+            judged.push(match original {
+                Some(original) => Err(Fate::Repeat(original)),
+                None if run.verdict.is_none()
+                    && self.ledger.read(|tables| tables.was_counted_long_ago(self.id, run))? =>
+                {
+                    Err(Fate::Void("it was counted long ago, or is older than the ledger's history"))
+                }
+                None => judge::verdict(run, self.roster.zone(), history).map_err(Fate::Void),
+            });
+        }
+        let counted = || runs.iter().zip(&judged).filter(|(_, judged)| judged.is_ok()).map(|(run, _)| run);
+        // A run that failed outright shows no object, and may be the first of its columns.
+        for run in counted() {
+            if let Some(object) = Roster::shown_object(run).filter(|_| self.desk.learned.object(run).is_none()) {
+                self.desk.learned.note_object(run, &object);
+            }
+        }
+        self.roster.choose_usual_jobs(counted(), &self.desk.learned);
+        // An empty pair goes by which syncs there are, so those with rows make theirs first.
+        let mut order: Vec<_> = judged.into_iter().enumerate().collect();
+        order.sort_by_key(|(n, _)| runs[*n].is_empty());
+        let mut fates: Vec<_> = order
+            .into_iter()
+            .map(|(n, judged)| {
+                (n, judged.map_or_else(|fate| fate, |verdict| self.count_run(&mut runs[n], verdict, now)))
+            })
+            .collect();
+        fates.sort_by_key(|(n, _)| *n);
+        Ok(fates.into_iter().map(|(_, fate)| fate).collect())
+    }
+
+    fn count_run(&mut self, run: &mut Run, verdict: Verdict, now: Time) -> Fate {
+        let learned = &mut self.desk.learned;
+        let is_taken =
+            |name: &str| self.ledger.read(|tables| tables.source_of(name)).map_or(true, |known| known.is_some());
+        let sync = self.roster.assign(run, learned, now, &is_taken);
+        if let Some(object) = Roster::shown_object(run) {
+            learned.note_object(run, &object);
+        }
+        if run.object.as_deref().is_none_or(|object| object == UNKNOWN_OBJECT) {
+            run.object = Some(self.roster.object(run, Some(&sync), learned).unwrap_or(UNKNOWN_OBJECT.into()));
+        }
+        let unknown = run.reports.iter().filter(|report| report.witness == Witness::Log && report.sync.is_none());
+        learned
+            .processes
+            .extend(unknown.filter_map(|report| Some((report.job.clone().filter(|job| job != "main")?, sync.clone()))));
+
+        let empty_for = run
+            .empty_for(self.roster.zone())
+            .filter(|_| matches!(verdict.outcome, Outcome::Succeeded | Outcome::Idle | Outcome::Partial));
+        let state = self.roster.states.entry(sync.clone()).or_default();
+        state.longest_empty = state.longest_empty.max(empty_for);
+        state.counts_successes |= verdict.succeeded.is_some();
+        if run.key().is_some() && state.health.last_run().is_none_or(|last| last.finished <= verdict.finished) {
+            state.format = Some(run.format());
+            state.copies = run.parts.iter().find_map(|part| part.reading.copies);
+        }
+        let before = (run.verdict.as_ref().map(Verdict::result), run.counted.clone());
+        state.totals.count(run, verdict);
+        run.sync = Some(sync);
+        let is_news = before != (run.verdict.as_ref().map(Verdict::result), run.counted.clone());
+        Fate::Counted { is_news, is_revision: before.0.is_some() }
+    }
+
+    /// The run that this one only repeats: a stored one, or one of `earlier` in the same step.
+    fn original_of<'a>(
+        &self,
+        run: &Run,
+        mut earlier: impl Iterator<Item = (usize, &'a Run)>,
+    ) -> Result<Option<Original>, Error> {
+        let stored = match run.identity().filter(|_| run.id.is_none()) {
+            Some(Identity::Stamped { stem, stamp }) => {
+                // A lone file may be the copy of either half.
+                let spread = if run.is_lone() { Stamp::SPREAD } else { 0 };
+                self.ledger.read(|tables| tables.runs_near(self.id, stem, *stamp, spread))?
+            }
+            Some(Identity::Fixed(_)) => {
+                let (from, to) = (run.time() - 2 * SECOND, run.time() + 2 * SECOND);
+                self.ledger.read(|tables| tables.runs_between(self.id, from, to, false, 16))?
+            }
+            _ => return Ok(None),
+        };
+        let repeats = |other: &Run| {
+            let has_left = || {
+                other.parts.iter().all(|part| self.source.stat(&part.path).is_ok_and(|stat| stat != Some(part.stat)))
+            };
+            change::is_repeat(run, other, has_left)
+        };
+        let stored = stored.iter().find(|other| repeats(other)).and_then(|other| other.id).map(Original::Stored);
+        Ok(stored.or_else(|| earlier.find(|(_, other)| repeats(other)).map(|(place, _)| Original::InStep(place))))
+    }
+
+    /// Takes over a run that a witness reported before its files were noticed.
+    fn adopt_fileless(&self, run: &mut Run) -> Result<(), Error> {
+        if run.id.is_some() || run.parts.is_empty() || !run.reports.is_empty() || !self.desk.caught_up {
+            return Ok(());
+        }
+        let stored =
+            self.ledger.read(|tables| tables.fileless_runs(self.id, run.time() - 5 * SECOND, run.time() + DAY))?;
+        let is_it = |other: &Run| other.reports.iter().any(|report| self.is_of(report, run));
+        if let Some(other) = stored.into_iter().find(is_it) {
+            *run = Run { parts: std::mem::take(&mut run.parts), ..other };
+        }
+        Ok(())
+    }
+}
+
+/// What a run has in common with any that it repeats, to find those in a step quickly.
+fn anchor(run: &Run) -> i64 {
+    run.stamp().map_or(run.time().0, |stamp| stamp.0 / 60_000)
+}

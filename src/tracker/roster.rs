@@ -1,0 +1,144 @@
+//! The syncs of one source, configured and found, with each one's state and settings.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Config, SourceConfig, SyncConfig, SyncName};
+use crate::format::{FormatId, ReadSettings};
+use crate::health::{Health, Origin, Policy};
+use crate::ledger::{self, SourceId, Tables};
+use crate::run::Totals;
+use crate::schedule::Schedule;
+use crate::time::{Time, Zone};
+
+/// What tells one job from another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Job {
+    /// The stem of fixed names, or an activity's name.
+    Named(String),
+    Object(String),
+}
+
+/// How a sync that nobody named came about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Found {
+    /// It keeps the runs that no sync claims.
+    ForFolder,
+    /// It is another job among the runs of this sync.
+    In(String),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SyncState {
+    pub found: Option<Found>,
+    pub job: Option<Job>,
+    pub first_seen: Time,
+    /// That of its latest run.
+    pub format: Option<FormatId>,
+    pub totals: Totals,
+    pub health: Health,
+    /// The longest that a good run has kept its files empty.
+    pub longest_empty: Option<Duration>,
+    /// Some run of it has said how many rows succeeded.
+    pub counts_successes: bool,
+    /// How many further copies of downloads its latest run found.
+    pub copies: Option<u64>,
+}
+
+#[derive(Clone)]
+pub struct Roster {
+    pub config: Arc<SourceConfig>,
+    /// The names of the syncs of every source, which a found sync may not take.
+    reserved: Arc<BTreeSet<String>>,
+    pub states: BTreeMap<String, SyncState>,
+}
+
+impl Roster {
+    pub fn load(
+        tables: &Tables,
+        source: SourceId,
+        config: Arc<SourceConfig>,
+        all: &Config,
+        now: Time,
+    ) -> ledger::Result<Self> {
+        let mut stored: BTreeMap<String, SyncState> = tables.syncs_of(source)?.into_iter().collect();
+        let mut states = BTreeMap::new();
+        for sync in &config.syncs {
+            let state =
+                stored.remove(&*sync.name).map_or_else(|| tables.sync_state(&sync.name), |state| Ok(Some(state)))?;
+            let state = state.unwrap_or(SyncState { first_seen: now, ..SyncState::default() });
+            states.insert(sync.name.to_string(), SyncState { found: None, ..state });
+        }
+        let reserved: BTreeSet<_> = all.syncs.iter().map(|sync| sync.name.to_string()).collect();
+        stored.retain(|name, _| !reserved.contains(name));
+        // A found sync lives as long as the one that it was found in.
+        states.extend(stored.extract_if(.., |_, state| state.found == Some(Found::ForFolder)));
+        stored.retain(|_, state| matches!(&state.found, Some(Found::In(parent)) if states.contains_key(parent)));
+        states.append(&mut stored);
+        Ok(Roster { config, reserved: Arc::new(reserved), states })
+    }
+
+    pub fn first(&self) -> &SyncConfig {
+        &self.config.syncs[0]
+    }
+
+    /// The zone of the stamps. One loader writes them all.
+    pub fn zone(&self) -> Zone {
+        self.config.syncs.iter().map(|sync| sync.policy.zone).find(|zone| *zone != Zone::Local).unwrap_or_default()
+    }
+
+    /// The configured sync whose settings apply to this one, if any does.
+    pub fn configured(&self, name: &str) -> Option<&Arc<SyncConfig>> {
+        let name = match self.states.get(name).and_then(|state| state.found.as_ref()) {
+            Some(Found::In(parent)) => parent,
+            _ => name,
+        };
+        self.config.syncs.iter().find(|sync| *sync.name == *name)
+    }
+
+    /// A sync's settings. A found one has those of the sync that it was found in, but learns its own schedule.
+    pub fn settings(&self, name: &str) -> Arc<SyncConfig> {
+        let state = self.states.get(name);
+        let mut sync = self.configured(name).cloned().unwrap_or_else(|| {
+            Arc::new(SyncConfig { object: None, key: None, read: ReadSettings::default(), ..self.first().clone() })
+        });
+        if *sync.name != *name {
+            let policy = Policy { schedule: Schedule::Learned, origin: Origin::Found, ..sync.policy.clone() };
+            sync = Arc::new(SyncConfig { name: SyncName::like(name), policy, process: None, ..(*sync).clone() });
+        }
+        let format = state.and_then(|state| state.format).or(sync.read.format);
+        if format.is_some_and(|format| !format.format().counts_successes(&sync.read))
+            && !state.is_some_and(|state| state.counts_successes)
+        {
+            Arc::make_mut(&mut sync).policy.failures_only = true;
+        }
+        sync
+    }
+
+    pub fn settle(&self, name: Option<&str>) -> Duration {
+        let longest = || self.config.syncs.iter().map(|sync| sync.settle).max().unwrap_or_default();
+        name.and_then(|name| self.configured(name)).map_or_else(longest, |sync| sync.settle)
+    }
+
+    /// That of the sync; or where it is not known whose a run is, the longest of any.
+    pub fn longest_empty(&self, name: Option<&str>) -> Option<Duration> {
+        let states = self.states.iter().filter(|(other, _)| name.is_none_or(|name| name == *other));
+        states.filter_map(|(_, state)| state.longest_empty).max()
+    }
+
+    /// Adds a found sync under the first name like `wanted` that is free, and gives that name.
+    pub fn add(&mut self, wanted: &str, found: Found, now: Time, is_taken: &dyn Fn(&str) -> bool) -> String {
+        let stem: String = wanted.chars().take(90).collect();
+        let names =
+            (1..).map(|n| SyncName::like(&if n == 1 { stem.clone() } else { format!("{stem}-{n}") }).to_string());
+        let mut free =
+            names.filter(|name| !self.states.contains_key(name) && !self.reserved.contains(name) && !is_taken(name));
+        let name = free.next().unwrap_or_default();
+        self.states.insert(name.clone(), SyncState { found: Some(found), first_seen: now, ..SyncState::default() });
+        name
+    }
+}
