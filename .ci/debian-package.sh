@@ -56,7 +56,7 @@ kill $loader
 eventually 60 "the verdict once another user's loader is gone" fatal_runs open 1
 
 code=0
-"${as_loader[@]}" loadwatch exec --config.file /etc/loadwatch/loadwatch.toml --sync "done" -- sh -c 'exit 3' || code=$?
+(umask 077 && "${as_loader[@]}" loadwatch exec --sync "done" -- sh -c 'exit 3') || code=$?
 ((code == 3)) || fail "exec ended with $code"
 eventually 60 "the report of the loader's user" fatal_runs "done" 1
 for path in /var/lib/loadwatch/{,*} /etc/loadwatch/{,loadwatch.toml}; do

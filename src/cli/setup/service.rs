@@ -9,7 +9,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _, CommandFactory};
 
 use crate::cli::{Cli, run};
-use crate::config::{Config, absolute};
+use crate::config::{Config, Location, absolute};
 use crate::ledger::StateDir;
 use crate::platform::service::{self, Layout, Logon, Plan, RotatingLog};
 
@@ -75,19 +75,15 @@ pub fn main(args: Args) -> anyhow::Result<()> {
     }
 }
 
-fn install(layout: &Layout, accounts: Accounts, mut agent: run::Args) -> anyhow::Result<()> {
+fn install(layout: &Layout, accounts: Accounts, agent: run::Args) -> anyhow::Result<()> {
     let matches = Cli::command().get_matches();
     let matches = matches.subcommand_matches("service").and_then(|service| service.subcommand_matches("install"));
-    let (mut arguments, mut paths) = command_line(matches.context("the command line has changed")?)?;
-    if agent.folders.is_empty() && agent.config.config_file.is_none() {
-        let file = layout.config_file.display();
-        ensure!(
-            layout.config_file.exists(),
-            "there is nothing to watch: give a folder, or save what `loadwatch init FOLDER` prints as {file}"
-        );
-        arguments.extend(["--config.file".into(), layout.config_file.clone().into()]);
-        agent.config.config_file = Some(layout.config_file.clone());
-    }
+    let (arguments, mut paths) = command_line(matches.context("the command line has changed")?)?;
+    ensure!(
+        !agent.folders.is_empty() || agent.config.file(&[]).is_some(),
+        "there is nothing to watch: give a folder, or save what `loadwatch init FOLDER` prints as {}",
+        layout.config_file.display()
+    );
     let config = agent.config.load_with(&agent.folders)?;
     let state = StateDir::new(config.state_dir()?);
     paths.retain(|path| path != state.path());
@@ -136,7 +132,8 @@ fn command_line(given: &ArgMatches) -> anyhow::Result<(Vec<OsString>, Vec<PathBu
 
 fn paths_of(config: &Config) -> Vec<PathBuf> {
     let paths = config.syncs.iter().flat_map(|sync| {
-        [sync.location.folder(), sync.log.as_deref(), sync.archive.as_ref().map(|archive| archive.dir.as_path())]
+        let archive = sync.archive.as_ref().map(|archive| archive.dir.as_path());
+        [sync.location.folder(), sync.diagnostics.as_ref().and_then(Location::folder), sync.log.as_deref(), archive]
     });
     paths.flatten().map(PathBuf::from).collect()
 }

@@ -6,14 +6,15 @@ use std::io;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 
-use windows_sys::Win32::Foundation::{ERROR_SUCCESS, LocalFree};
+use windows_sys::Win32::Foundation::{ERROR_SUCCESS, HANDLE, LocalFree};
 use windows_sys::Win32::Security::Authorization::{
     ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1, SE_FILE_OBJECT,
     SetNamedSecurityInfoW,
 };
 use windows_sys::Win32::Security::{
-    DACL_SECURITY_INFORMATION, GetSecurityDescriptorDacl, GetSecurityDescriptorOwner, LookupAccountNameW,
-    OWNER_SECURITY_INFORMATION, PROTECTED_DACL_SECURITY_INFORMATION, SECURITY_ATTRIBUTES, SECURITY_MAX_SID_SIZE,
+    DACL_SECURITY_INFORMATION, GetSecurityDescriptorDacl, GetSecurityDescriptorOwner, GetTokenInformation,
+    LookupAccountNameW, OWNER_SECURITY_INFORMATION, PROTECTED_DACL_SECURITY_INFORMATION, PSID, SECURITY_ATTRIBUTES,
+    SECURITY_MAX_SID_SIZE, TOKEN_USER, TokenUser,
 };
 use windows_sys::Win32::Storage::FileSystem::CreateDirectoryW;
 
@@ -50,10 +51,34 @@ impl Account {
         let name = wide(name.strip_prefix(".\\").unwrap_or(name));
         let (mut id, mut domain) = ([0u32; SECURITY_MAX_SID_SIZE as usize / 4], [0u16; 256]);
         let (mut id_size, mut domain_size, mut kind) = (SECURITY_MAX_SID_SIZE, domain.len() as u32, 0);
-        let (id, domain, mut text) = (id.as_mut_ptr().cast(), domain.as_mut_ptr(), null_mut());
-        // SAFETY: each buffer has the size that is given with it, and `text` is read only up to its NUL.
+        let (id, domain) = (id.as_mut_ptr().cast(), domain.as_mut_ptr());
+        // SAFETY: each buffer has the size that is given with it, and the call leaves an identifier in `id`.
         unsafe {
             check(LookupAccountNameW(null(), name.as_ptr(), id, &mut id_size, domain, &mut domain_size, &mut kind))?;
+            Self::with_id(id)
+        }
+    }
+
+    /// The user that this process runs as.
+    fn own() -> io::Result<Self> {
+        /// What `GetCurrentProcessToken` gives. It need not be closed.
+        const OWN_TOKEN: HANDLE = -4isize as HANDLE;
+        #[repr(C)]
+        struct Answer(TOKEN_USER, [u8; SECURITY_MAX_SID_SIZE as usize]);
+        // SAFETY: the answer is plain data, with room for the identifier that it will point to.
+        unsafe {
+            let (mut answer, mut size) = (std::mem::zeroed::<Answer>(), size_of::<Answer>() as u32);
+            check(GetTokenInformation(OWN_TOKEN, TokenUser, (&raw mut answer).cast(), size, &mut size))?;
+            Self::with_id(answer.0.User.Sid)
+        }
+    }
+
+    /// # Safety
+    /// `id` must point to a security identifier.
+    unsafe fn with_id(id: PSID) -> io::Result<Self> {
+        let mut text = null_mut();
+        // SAFETY: `text` is read only up to its NUL.
+        unsafe {
             check(ConvertSidToStringSidW(id, &mut text))?;
             let _text = Allocated(text.cast());
             let units: Vec<_> = (0..).map(|index| *text.add(index)).take_while(|&unit| unit != 0).collect();
@@ -73,14 +98,15 @@ fn descriptor(sddl: &str) -> io::Result<Allocated> {
     Ok(Allocated(descriptor))
 }
 
-/// Makes a folder, and any missing above it, that only its owner, administrators and the system may enter.
+/// Makes a folder, and any missing above it, that only this user, administrators and the system may enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     if path.as_os_str().is_empty() || path.is_dir() {
         return Ok(());
     }
     // A folder that may not be looked at seems to be missing, so only the last step can tell what is wrong.
     let _ = path.parent().map(create_private_dir);
-    let descriptor = descriptor(&format!("{ADMINISTRATORS}(A;OICI;FA;;;OW)"))?;
+    // The user is named, because what it makes from an elevated prompt is owned by the administrators.
+    let descriptor = descriptor(&format!("{ADMINISTRATORS}(A;OICI;FA;;;{})", Account::own()?.0))?;
     let length = size_of::<SECURITY_ATTRIBUTES>() as u32;
     let attributes = SECURITY_ATTRIBUTES { nLength: length, lpSecurityDescriptor: descriptor.0, bInheritHandle: 0 };
     // SAFETY: the name ends in a NUL, and it and the descriptor outlive the call.
@@ -117,10 +143,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_account_is_found_with_or_without_the_local_prefix() {
+    fn the_own_account_is_found_with_or_without_the_local_prefix() {
         let user = std::env::var("USERNAME").unwrap();
         let account = Account::named(&user).unwrap();
-        assert!(account.0.starts_with("S-1-5-"), "{account:?}");
+        assert_eq!(account, Account::own().unwrap());
         assert_eq!(Account::named(&format!(".\\{user}")).unwrap(), account);
     }
 

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use tokio::signal::windows;
@@ -34,9 +34,18 @@ pub fn private_file() -> fs::OpenOptions {
     File::options()
 }
 
+/// Creates a new file that whoever may use its folder may read, since the agent may be another user.
+pub fn create_for_group(path: &Path) -> io::Result<File> {
+    File::create_new(path)
+}
+
 /// Where the service's configuration, state and log are kept.
 fn data_dir() -> Option<PathBuf> {
     Some(PathBuf::from(std::env::var_os("ProgramData")?).join("loadwatch"))
+}
+
+pub fn default_config_file() -> Option<PathBuf> {
+    Some(data_dir()?.join("loadwatch.toml"))
 }
 
 /// One place for the whole host, so that the service and an administrator's commands share a ledger.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use super::super::access::{self, Account, Right};
-use super::super::{data_dir, drive};
+use super::super::{data_dir, default_config_file, drive};
 use crate::ledger::StateDir;
 
 pub struct Layout {
@@ -23,11 +23,11 @@ const LOGS: &str = "logs";
 
 impl Layout {
     pub fn of_this_host() -> anyhow::Result<Self> {
-        let data = data_dir().context("%ProgramData% is not set")?;
+        let (data, config_file) = data_dir().zip(default_config_file()).context("%ProgramData% is not set")?;
         let programs = PathBuf::from(std::env::var_os("ProgramFiles").context("%ProgramFiles% is not set")?);
         Ok(Layout {
             program: programs.join("loadwatch").join("loadwatch.exe"),
-            config_file: data.join("loadwatch.toml"),
+            config_file,
             log_file: data.join(LOGS).join("loadwatch.log"),
             data,
         })
