@@ -75,9 +75,14 @@ pub fn row_memory(bench: &Bench) -> Result<Vec<Row>> {
     job(&dir).load_all(&a_fifth_failed(0, rows))?;
     bench.flush()?;
     let (good, bad) = (rows / 5 * 4, rows / 5);
-    let catch_up =
-        |settings| bench.repeat(|| bench.agent(&bench.configure(&sync("input", settings))?, None)?.catch_up(good, bad));
-    let (keyed, plain) = (catch_up("key = \"EXT_ID\"")?, catch_up("")?);
+    let start = |settings| bench.agent(&bench.configure(&sync("input", settings))?, None);
+    let plain = bench.repeat(|| start("")?.catch_up(good, bad))?;
+    let keyed = bench.repeat(|| {
+        let mut agent = start("key = \"EXT_ID\"")?;
+        agent.catch_up(good, bad)?;
+        // The keys of history are read after its rows are counted.
+        agent.reach(agent.started, &[("loadwatch_rows_outstanding", bad)])
+    })?;
     let (mtail, counts) = bench.mtail_once()?;
     agree(&Counts::from([("succeeded".into(), good), ("failed".into(), bad)]), "mtail", &counts)?;
     let row =
