@@ -120,6 +120,25 @@ fn queries_name_only_metrics_that_exist_however_they_arrive() {
 }
 
 #[test]
+fn a_syncs_state_has_the_severity_of_its_alert() {
+    let (_, state) = overview_panel("Syncs, worst first");
+    let (_, rest) = state.split_once("alertname!~").unwrap();
+    let (not_warnings, _) = rest.split_once('}').unwrap();
+    for rule in RULES.split("- alert: Loadwatch").skip(1).filter(|rule| rule.contains("expr: loadwatch:sync_alert")) {
+        let name = rule.lines().next().unwrap();
+        let is_red = state.contains(&format!("alertname=\"Loadwatch{name}\""));
+        let shown = if is_red {
+            "critical"
+        } else if not_warnings.contains(name) {
+            "info"
+        } else {
+            "warning"
+        };
+        assert!(rule.contains(&format!("severity: {shown}")), "the dashboards show {name} as {shown}");
+    }
+}
+
+#[test]
 fn every_query_has_data_from_the_demo_and_a_dead_agent_is_unknown() {
     let home = Home::new();
     // A collector that hangs up on everyone, so that traces wait in the outbox.
