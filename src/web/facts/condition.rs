@@ -8,6 +8,7 @@ use crate::metrics::{Metric, Sample};
 use crate::run::Reason;
 use crate::source::Outage;
 use crate::time::Time;
+use crate::triage::memory::Gap;
 use crate::triage::notes::Standing;
 
 labels! {
@@ -78,6 +79,11 @@ pub fn of_sync(status: &SyncStatus, standing: &Standing, gauges: &[Sample], now:
     ];
     let warnings = warnings.into_iter().filter(|(holds, ..)| *holds);
     list.extend(warnings.map(|(_, words, alert)| Condition::new(Level::Warning, words, Some(alert))));
+
+    let is_blind = standing.gap.is_some_and(|gap| gap != Gap::Reading);
+    list.extend(
+        is_blind.then(|| Condition::new(Level::Info, "Which rows are failing cannot be told", Some("RowMemoryBlind"))),
+    );
 
     let mut note = |holds: bool, level, words| list.extend(holds.then(|| Condition::new(level, words, None)));
     note(source.catching_up && source.outage.is_none(), Level::Unknown, "Catching up with its files");

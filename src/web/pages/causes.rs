@@ -63,7 +63,7 @@ fn listed(wordings: &[&CauseRows]) -> Markup {
         @for CauseRows { cause, rows, .. } in told.iter().take(MAX_WORDINGS) {
             p.faint {
                 @for field in &cause.fields { code { (field.trim()) } " " }
-                @if let Some(template) = &cause.template { q { (blanked(template, &cause.fields)) } }
+                @if let Some(template) = &cause.template { q { (blanked(template)) } }
                 @if wordings.len() > 1 { " (" (count(*rows, "row")) ")" }
             }
         }
@@ -71,15 +71,9 @@ fn listed(wordings: &[&CauseRows]) -> Markup {
     }
 }
 
-/// A template with its fields filled in, and `…` where the message had a value.
-fn blanked(template: &str, fields: &[String]) -> String {
-    let fields = fields.iter().map(|field| field.trim()).collect::<Vec<_>>().join(", ");
-    let mut pieces = template.split('{');
-    let mut text = pieces.next().unwrap_or_default().to_owned();
-    for (slot, rest) in pieces.map(|piece| piece.split_once('}').unwrap_or(("", piece))) {
-        text.extend([if slot.starts_with("field") && !fields.is_empty() { &fields } else { "…" }, rest]);
-    }
-    text
+/// A template with `…` where the message had a field or a value.
+fn blanked(template: &str) -> String {
+    template.split(['{', '}']).step_by(2).collect::<Vec<_>>().join("…")
 }
 
 pub fn breakdown(reason: Reason) -> Markup {

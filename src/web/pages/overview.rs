@@ -43,7 +43,9 @@ pub fn overview(frame: &Frame, facts: &Overview, query: &Query) -> String {
             tbody { @for sync in &facts.syncs { (row(frame, sync)) } }
         } }
         p.bar.legend {
-            @for name in Outcome::ALL.iter().map(|outcome| outcome.name()).chain(["running"]) { (outcome(name)) }
+            @for name in Outcome::ALL.iter().map(|outcome| outcome.name()).chain(["running", "overdue"]) {
+                (outcome(name))
+            }
         }
     };
     frame.around(Page { title: &title, json: Some("syncs"), refreshes: query.refreshes, ..Page::default() }, content)

@@ -4,6 +4,7 @@ use indicatif::HumanCount;
 use maud::{Markup, html};
 
 use super::Frame;
+use crate::health::Trouble;
 use crate::run::{Outcome, RunSummary};
 use crate::time::{Time, Zone, show_span};
 use crate::web::facts::{RECENT, SyncLine};
@@ -48,7 +49,7 @@ pub fn last_success(time: Option<Time>, zone: Zone, now: Time) -> Markup {
 
 pub fn deadline(time: Option<Time>, zone: Zone, now: Time) -> Markup {
     html! { @match time {
-        Some(time) if time < now => { "passed " (relative(time, zone, now)) },
+        Some(time) if time < now => time datetime=(time) title=(zone.show(time)) { (rounded_span(time, now)) " late" },
         Some(time) => (relative(time, zone, now)),
         None => span.faint { "none" },
     } }
@@ -71,9 +72,9 @@ pub fn prose(text: &str) -> Markup {
 }
 
 /// A command for this sync, as a shell takes it. A name holds no quote.
-pub fn command(verb: &str, sync: &str) -> Markup {
+pub fn command(verb: &str, sync: &str, rest: &str) -> Markup {
     let quote = if sync.contains(' ') { "\"" } else { "" };
-    html! { code { "loadwatch " (verb) " --sync " (quote) (sync) (quote) } }
+    html! { code { "loadwatch " (verb) " --sync " (quote) (sync) (quote) (rest) } }
 }
 
 pub fn rows_of(run: &RunSummary) -> String {
@@ -90,9 +91,12 @@ pub fn rows_of(run: &RunSummary) -> String {
 pub fn strip(frame: &Frame, line: &SyncLine) -> Markup {
     const STEP: usize = 13;
     let view = &line.status.view;
-    let is_running = !view.open.is_empty();
-    let runs = &line.recent[(line.recent.len() + usize::from(is_running)).saturating_sub(RECENT)..];
-    let first = RECENT - usize::from(is_running) - runs.len();
+    // Otherwise a sync that has stopped would show nothing but good runs.
+    let is_overdue = line.worst().alert == Some(Trouble::SyncStalled.alert());
+    let next = if view.open.is_empty() { is_overdue.then_some("overdue") } else { Some("running") };
+    let room = RECENT - usize::from(next.is_some());
+    let runs = &line.recent[line.recent.len().saturating_sub(room)..];
+    let first = room - runs.len();
     let tally = Outcome::ALL.iter().map(|outcome| (runs.iter().filter(|run| run.outcome == *outcome).count(), outcome));
     let tally: Vec<_> =
         tally.filter(|(runs, _)| *runs > 0).map(|(runs, outcome)| format!("{runs} {outcome}")).collect();
@@ -108,7 +112,7 @@ pub fn strip(frame: &Frame, line: &SyncLine) -> Markup {
                     (mark(run.outcome.name(), first + place))
                 }
             }
-            @if is_running { g { title { "running" } (mark("running", RECENT - 1)) } }
+            @if let Some(next) = next { g { title { (next) } (mark(next, room)) } }
         }
     }
 }

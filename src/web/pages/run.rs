@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use super::causes::{breakdown, causes};
 use super::frame::{Frame, Page};
 use super::parts::{command, count, figure, known, number, outcome, prose, relative, scrolling};
+use crate::format::FormatId;
 use crate::run::Outcome;
 use crate::time::show_span;
 use crate::web::escaped;
@@ -21,6 +22,8 @@ const MAX_FILES: usize = 50;
 pub fn run(frame: &Frame, facts: &RunFacts, rows: Option<&Result<Preview, Refusal>>, query: &Query) -> String {
     let (run, config) = (&facts.summary, &facts.view.config);
     let (zone, link) = (config.policy.zone, frame.run_link(run.id));
+    let is_a_load = facts.view.state.format != Some(FormatId::DataStage);
+    let key = if config.key.is_some() { "" } else { " --key COLUMN" };
     let content = html! {
         h1 { "Run of " (zone.show(run.finished)) }
         (figures(frame, facts))
@@ -33,10 +36,10 @@ pub fn run(frame: &Frame, facts: &RunFacts, rows: Option<&Result<Preview, Refusa
                 Some(Err(refusal)) => { h2 #rows { "Failed rows" } p.card.padded { (prose(&refusal.text)) } },
                 None => (locked(&config.name)),
             }
-            p.faint {
-                "Once the cause is mended, " (command("retry", &config.name))
+            @if is_a_load { p.faint {
+                "Once the cause is mended, " (command("retry", &config.name, key))
                 " writes the rows that still fail, ready to load."
-            }
+            } }
         }
         (files(facts))
     };
@@ -82,7 +85,7 @@ fn locked(sync: &str) -> Markup {
         h2 #rows { "Failed rows" }
         div.card.padded {
             h3 { "Rows and messages are customer data, so they take a login." }
-            p { "On the agent's host, " (command("errors", sync)) " lists them." }
+            p { "On the agent's host, " (command("errors", sync, "")) " lists them." }
             p.faint { (prose("To see them here, add a user to `--web.config.file` with `loadwatch password NAME`.")) }
         }
     }
@@ -101,7 +104,7 @@ fn failed_rows(facts: &RunFacts, preview: &Preview, link: &str, code: Option<&st
         tbody { @for row in &preview.rows { tr {
             @if has_many_files { td { div { (row.file) } } }
             th.number scope="row" { (row.number) }
-            td.message { div { (row.message) } }
+            td.message { div { (row.message) span.detail.code { (row.code) } } }
             @for cell in &row.cells { td { div { (cell) } } }
         } } }
     } };
@@ -133,10 +136,8 @@ fn files(facts: &RunFacts) -> Markup {
                     code { (part.path) }
                     span.detail {
                         (HumanBytes(part.stat.size)) ", "
-                        @match part.reading.problem() {
-                            Some(problem) => (prose(&problem.text)),
-                            None => (count(part.reading.tally().rows(), "row")),
-                        }
+                        (count(part.reading.tally().rows(), "row"))
+                        @if let Some(problem) = part.reading.complaint() { ": " (prose(&problem.text)) }
                     }
                 } }
                 @if run.parts.len() > MAX_FILES { li.faint { "And " (run.parts.len() - MAX_FILES) " more." } }

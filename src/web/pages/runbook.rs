@@ -21,6 +21,7 @@ const RUNBOOKS: &[(&str, &str)] = runbooks![
     "LoadwatchNoDeadline",
     "LoadwatchNoRowsFlowing",
     "LoadwatchOutboxStuck",
+    "LoadwatchRowMemoryBlind",
     "LoadwatchRowsFailing",
     "LoadwatchRowsRejected",
     "LoadwatchRowsSkipped",

@@ -92,7 +92,7 @@ fn figures(frame: &Frame, line: &SyncLine) -> Markup {
         @if let Some(rows) = line.standing.rows {
             (figure("Rows outstanding", html! { (number(rows.outstanding)) }, html! {
                 @if let Some(oldest) = rows.oldest {
-                    (number(rows.newly_failing)) " new. The oldest has failed for " (rounded_span(oldest, now)) "."
+                    (number(rows.newly_failing)) " new. The oldest began " (relative(oldest, zone, now)) "."
                     @if line.standing.ack.is_some() { " " (number(rows.unacknowledged)) " not acknowledged." }
                     @if rows.is_unconfirmed { " Some may have loaded since." }
                 }

@@ -1,0 +1,167 @@
+//! Reads one run's failed rows as the triage commands do, so that a page names their cells as `errors` does.
+
+use std::borrow::Cow;
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use hyper::StatusCode;
+
+use crate::cause::Diagnosis;
+use crate::config::SourceConfig;
+use crate::format::{Rows, Secret};
+use crate::run::{Part, Run};
+use crate::source::{Content, Outage, Source, Stat, Writer};
+use crate::survey::{Place, Survey, SurveyedRun, open_counted};
+use crate::triage::file::{self, ResultFile};
+use crate::web::facts::RunFacts;
+use crate::web::reply::Refusal;
+
+pub struct Failures<'a> {
+    /// The input's columns in all its files, which need not have the same.
+    pub columns: Vec<String>,
+    /// Each file with failed rows, and the place in `columns` of each of its own.
+    files: Vec<(ResultFile<'a>, Vec<usize>)>,
+}
+
+pub struct Found<'a> {
+    pub file: &'a str,
+    pub number: u64,
+    pub diagnosis: Diagnosis<'a>,
+    /// As the loader wrote it.
+    pub message: &'a str,
+    pub cells: &'a [Cow<'a, str>],
+}
+
+/// A survey that has the run twice: whole, and with only the files that hold failures.
+pub fn survey(facts: &RunFacts) -> Result<Survey, Refusal> {
+    if facts.outage == Some(Outage::Hung) {
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "The sync's folder does not answer."));
+    }
+    let forgotten = "The agent no longer knows this run's files. `loadwatch errors` reads the archives.";
+    let whole = facts.details.clone().ok_or_else(|| Refusal::new(StatusCode::GONE, forgotten))?;
+    let mut failing = whole.clone();
+    failing.parts.retain(|part| part.reading.tally().failed() > 0);
+    if failing.parts.is_empty() && facts.summary.failed > 0 {
+        return Err(Refusal::new(StatusCode::GONE, "This run's counts come from a log, and no file has its rows."));
+    }
+    let (config, summary) = (facts.view.source.clone(), &facts.summary);
+    let place = Place {
+        config: SourceConfig::clone(&config),
+        reader: config.reader(Secret::default()),
+        source: Arc::new(Counted { config, run: whole.clone() }),
+        entries: Vec::new(),
+        blocked: Vec::new(),
+    };
+    let surveyed = |run| SurveyedRun {
+        place: 0,
+        run,
+        sync: facts.view.config.name.to_string(),
+        object: facts.object().unwrap_or_default().into(),
+        outcome: Some(summary.outcome),
+        succeeded: summary.succeeded,
+        failed: summary.failed,
+        time: summary.finished,
+    };
+    Ok(Survey { places: vec![place], runs: [whole, failing].map(surveyed).into(), ..Survey::default() })
+}
+
+impl<'a> Failures<'a> {
+    pub fn of(survey: &'a Survey) -> Result<Self, Refusal> {
+        // The success file may name the error file's cells, but the rows are worth having when it is gone.
+        let open = |place: usize| ResultFile::of_run(survey, &survey.runs[place], &[]);
+        let files = open(0).or_else(|_| open(1)).map_err(unavailable)?.into_iter().filter(ResultFile::has_failures);
+        let mut columns = Vec::new();
+        let files = files.map(|file| (merge(&mut columns, &file.names), file)).map(|(places, file)| (file, places));
+        Ok(Failures { files: files.collect(), columns })
+    }
+
+    /// Visits the failed rows, or those with one code, until `visit` breaks.
+    pub fn each(&self, code: Option<&str>, mut visit: impl FnMut(&Found) -> ControlFlow<()>) -> Result<(), Refusal> {
+        for (file, places) in &self.files {
+            let (part, content) = (file.part, file.content().map_err(unavailable)?);
+            let (mut flow, mut seen) = (ControlFlow::Continue(()), 0);
+            let walked = Rows { content: &*content, layout: &file.layout, size: part.stat.size }.each(|row| {
+                let Some(failure) = row.failure() else { return flow };
+                seen += 1;
+                row.diagnose(failure, |diagnosis, message| {
+                    if code.is_none_or(|code| code == diagnosis.code) {
+                        let mut cells = vec![Cow::Borrowed(""); self.columns.len()];
+                        places.iter().zip(file::cells(row)).for_each(|(place, cell)| cells[*place] = cell);
+                        flow =
+                            visit(&Found { file: &part.path, number: row.number, diagnosis, message, cells: &cells });
+                    }
+                });
+                flow
+            });
+            walked.map_err(|problem| unavailable(format!("{}: {problem}", part.path)))?;
+            if flow.is_break() {
+                break;
+            }
+            // Whether a download has failed is seen on the disk, which may have been mended since.
+            if seen != part.reading.tally().failed() && file.layout.columns.downloads.is_none() {
+                return Err(unavailable(format!("{} has changed since it was counted", part.path)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds the names that are new, and gives the place of each. A name that a file has twice keeps two places.
+fn merge(columns: &mut Vec<String>, names: &[String]) -> Vec<usize> {
+    let mut free = vec![true; columns.len()];
+    let place = |name: &String| {
+        let known = (0..free.len()).find(|&place| free[place] && columns[place].eq_ignore_ascii_case(name));
+        known.inspect(|&place| free[place] = false).unwrap_or_else(|| {
+            columns.push(name.clone());
+            columns.len() - 1
+        })
+    };
+    names.iter().map(place).collect()
+}
+
+fn unavailable(why: impl std::fmt::Display) -> Refusal {
+    Refusal::new(StatusCode::GONE, format!("The rows cannot be shown. {why:#}."))
+}
+
+/// A run's files as they were counted, wherever they are now.
+struct Counted {
+    config: Arc<SourceConfig>,
+    run: Run,
+}
+
+impl Counted {
+    fn part(&self, path: &str) -> io::Result<&Part> {
+        self.run.part(path).ok_or(io::ErrorKind::NotFound.into())
+    }
+}
+
+impl Source for Counted {
+    fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
+        Ok(Some(self.part(path)?.stat))
+    }
+
+    fn open(&self, path: &str) -> io::Result<Box<dyn Content + '_>> {
+        open_counted(&self.config, &self.run, self.part(path)?)
+    }
+
+    fn writer(&self, _: &str) -> Writer {
+        Writer::Unknown
+    }
+
+    fn locate(&self, path: &str) -> String {
+        path.into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn files_with_other_columns_share_those_that_they_have_in_common() {
+        let mut columns = Vec::new();
+        let mut merge =
+            |names: &[&str]| super::merge(&mut columns, &names.iter().map(|&n| n.into()).collect::<Vec<_>>());
+        assert_eq!(merge(&["A", "B", "A"]), [0, 1, 2]);
+        assert_eq!(merge(&["b", "C", "a", "a", "a"]), [1, 3, 0, 2, 4]);
+    }
+}
