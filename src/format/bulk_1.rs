@@ -13,8 +13,9 @@ impl Format for Bulk1 {
     }
 
     fn columns(&self, _: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
-        let id = super::layout::find_run(header, &HEADER)?;
-        Some(Columns { id: Some(id), result: id + 1, own: (id..id + 4).collect(), ..Columns::new(Role::Mixed) })
+        let own @ [id, result, created, error] = super::layout::find_all(header, HEADER)?;
+        let (id, action, why) = (Some(id), Some(created), [None, None, Some(error)]);
+        Some(Columns { id, result, action, why, own: own.into(), ..Columns::new(Role::Mixed) })
     }
 
     fn expected(&self, _: Role) -> &'static str {
@@ -22,11 +23,9 @@ impl Format for Bulk1 {
     }
 
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
-        let mut cells = record.cells().skip(layout.columns.result);
-        let (success, created) = (cells.next().unwrap_or_default(), cells.next().unwrap_or_default());
-        match success {
-            _ if success.is("true") => Row::created_or_updated(&record, created),
-            _ if success.is("false") => Row::failed(cells.next().unwrap_or_default()),
+        match layout.result(&record) {
+            success if success.is("true") => Row::created_or_updated(&record, layout.action(&record)),
+            success if success.is("false") => Row::Failed(layout.failure(&record)),
             _ => Row::odd(&record, || "its Success cell is neither true nor false".into()),
         }
     }

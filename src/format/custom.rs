@@ -114,8 +114,6 @@ impl Format for Custom {
         if record.width() != layout.width || record.is_blank() {
             return Row::wrong_width(layout, &record);
         }
-        let [code, fields, message] =
-            layout.columns.why.map(|column| column.map(|n| record.cell(n)).unwrap_or_default());
         let csv = &layout.settings.csv;
         let has_loaded = match layout.columns.role {
             Role::Success => true,
@@ -123,10 +121,13 @@ impl Format for Custom {
                 let result = layout.result(&record);
                 csv.success_values.iter().any(|value| result.is(value))
             }
-            Role::Mixed => code.word().is_empty() && message.word().is_empty(),
+            Role::Mixed => {
+                let Failure { code, message, .. } = layout.failure(&record);
+                code.word().is_empty() && message.word().is_empty()
+            }
             Role::Error | Role::Unprocessed => false,
         };
-        if has_loaded { Row::Loaded(Action::Loaded) } else { Row::Failed(Failure { code, fields, message }) }
+        if has_loaded { Row::Loaded(Action::Loaded) } else { Row::Failed(layout.failure(&record)) }
     }
 
     fn counts_successes(&self, settings: &ReadSettings) -> bool {

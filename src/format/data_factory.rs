@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use super::claim::stem;
 use super::csv::{Dialect, Record, SEPARATORS};
-use super::{Claim, Columns, Ending, Failure, Format, FormatId, Identity, Layout, ReadSettings, Role, Row, Strength};
+use super::{Claim, Columns, Ending, Format, FormatId, Identity, Layout, ReadSettings, Role, Row, Strength};
 use crate::source::split_path;
 
 pub struct DataFactory;
 
-const HEADER: [&str; 5] = ["Timestamp", "Level", "OperationName", "OperationItem", "Message"];
+const HEADER: [&str; 3] = ["OperationName", "OperationItem", "Message"];
+const SKIP: &str = "TabularRowSkip";
 
 pub(super) fn is_guid(text: &str) -> bool {
     let is_hex =
@@ -36,28 +37,18 @@ impl Format for DataFactory {
     }
 
     fn columns(&self, claim: &Claim, first: &[String], _: &ReadSettings) -> Option<Columns> {
-        if let Some(start) = super::layout::find_run(first, &HEADER) {
-            let own = (0..first.len()).collect();
-            return Some(Columns {
-                result: start + 2,
-                nested: Some(start + 3),
-                own,
-                ragged: true,
-                ..Columns::new(Role::Error)
-            });
+        if let Some([result, item, message]) = super::layout::find_all(first, HEADER) {
+            let (own, why) = ((0..first.len()).collect(), [None, None, Some(message)]);
+            return Some(Columns { result, nested: Some(item), why, own, ragged: true, ..Columns::new(Role::Error) });
         }
         // The legacy form has no header: the source's cells, and then a code and a message.
         let [_, .., code, _] = first else { return None };
         let is_code = code.len() >= 8 && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let is_skip_of_other_form =
-            code.eq_ignore_ascii_case(HEADER[3]) || first.iter().any(|cell| cell == "TabularRowSkip");
-        let (result, own) = (first.len() - 2, vec![first.len() - 2, first.len() - 1]);
-        (claim.strength >= Strength::Form && is_code && !is_skip_of_other_form).then_some(Columns {
-            result,
-            own,
-            has_header: false,
-            ..Columns::new(Role::Error)
-        })
+        let is_of_other_form = first.iter().any(|cell| cell == SKIP || cell.to_lowercase().starts_with("operation"));
+        let (code, message) = (first.len() - 2, first.len() - 1);
+        let (own, why) = (vec![code, message], [Some(code), None, Some(message)]);
+        let columns = Columns { result: code, why, own, has_header: false, ..Columns::new(Role::Error) };
+        (claim.strength >= Strength::Form && is_code && !is_of_other_form).then_some(columns)
     }
 
     fn expected(&self, _: Role) -> &'static str {
@@ -65,24 +56,20 @@ impl Format for DataFactory {
     }
 
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
-        let mut cells = record.cells().skip(layout.columns.result);
-        let first = cells.next().unwrap_or_default();
         match layout.columns.nested {
-            Some(_) if !first.is("TabularRowSkip") => Row::None,
-            Some(_) if record.width() == layout.width => Row::failed(cells.nth(1).unwrap_or_default()),
-            Some(_) => Row::failed(record.last()),
+            Some(_) if !layout.result(&record).is(SKIP) => Row::None,
+            Some(_) if record.width() != layout.width => Row::failed(record.last()),
             None if record.width() != layout.width || record.is_blank() => Row::wrong_width(layout, &record),
-            None => Row::Failed(Failure { code: first, message: record.last(), ..Failure::default() }),
+            _ => Row::Failed(layout.failure(&record)),
         }
     }
 
     fn flaw(&self, layout: &Layout, record: &Record) -> Option<&'static str> {
-        let mut cells = record.cells().skip(layout.columns.result);
-        let (operation, item) = (cells.next().unwrap_or_default(), cells.next().unwrap_or_default());
-        if !operation.is("TabularRowSkip") {
+        if !layout.result(record).is(SKIP) {
             return (record.width() < layout.width && !record.is_blank())
                 .then_some("a line has too few cells, and was passed over");
         }
+        let item = record.cell(layout.columns.nested?);
         // Its own two quotes, and each of the row's doubled.
         let is_balanced = || matches!(memchr::memchr_iter(b'"', item.0).count() % 4, 2) || !item.0.contains(&b'"');
         (record.width() != layout.width || !is_balanced())

@@ -1,9 +1,11 @@
 //! Salesforce Data Loader: a success file and an error file for each run.
 //!
-//! Columns are found by position and never by name, since the input's own may be called `ID`, `STATUS` or `ERROR`.
+//! The input's own columns may be called `ID`, `STATUS` or `ERROR` too, so the loader's are the first `ID` and the
+//! last `STATUS` or `ERROR`.
 
 use super::claim::{job_name, stem};
 use super::csv::Record;
+use super::layout::find_all;
 use super::{
     Action, Claim, Columns, Ending, Format, FormatId, Identity, Layout, Partner, ReadSettings, Role, Row, Stamp,
     Strength,
@@ -57,18 +59,22 @@ impl Format for DataLoader {
         let bulk_2 = Columns { variant: BULK_2, result: 1, ragged: true, own: vec![0, 1], ..columns.clone() };
         match claim.role {
             Role::Success if is(0, "sf__Id") && is(1, "sf__Created") => Some(Columns { id: Some(0), ..bulk_2 }),
-            Role::Success if is(0, "ID") && is(last, "STATUS") => {
-                Some(Columns { variant: CLASSIC, id: Some(0), result: last, own: vec![0, last], ..columns })
+            Role::Success => {
+                let (id, result) =
+                    (header.iter().position(|name| name.eq_ignore_ascii_case("ID"))?, find_all(header, ["STATUS"])?[0]);
+                Some(Columns { variant: CLASSIC, id: Some(id), result, own: vec![id, result], ..columns })
             }
             // Bulk API 1.0's own results also end in `Error`, but hold good rows too.
-            Role::Error if super::layout::find_run(header, &super::bulk_1::HEADER).is_some_and(|at| at + 3 == last) => {
-                None
-            }
+            Role::Error if last == 3 && find_all(header, super::bulk_1::HEADER).is_some() => None,
             Role::Error if is(0, "sf__Id") && is(1, "sf__Error") => Some(bulk_2),
-            Role::Error if is(last, "ERROR") => {
-                Some(Columns { variant: CLASSIC, result: last, own: vec![last], ..columns })
+            Role::Error if !is(last, "ERROR") && is(0, "ID") && is(1, "ERROR") => Some(bulk_2),
+            Role::Error => {
+                // A person may have added a column of notes. Under a name that proves little, only the loader's own
+                // spelling is taken for that.
+                let [result] = find_all(header, ["ERROR"])?;
+                let is_loaders = result == last || header[result] == "ERROR" || claim.strength >= Strength::Form;
+                is_loaders.then(|| Columns { variant: CLASSIC, result, own: vec![result], ..columns })
             }
-            Role::Error if is(0, "ID") && is(1, "ERROR") => Some(bulk_2),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::csv::{self, Cell, Charset, Dialect, Record};
-use super::{Claim, FormatId, ReadSettings, Role, Row, Strength};
+use super::{Claim, Failure, FormatId, ReadSettings, Role, Row, Strength};
 use crate::source::{Content, Range};
 
 /// The most columns that a file may have. Salesforce allows an object about 900 fields.
@@ -31,8 +31,10 @@ pub struct Columns {
     pub ragged: bool,
     /// False where the first record is already a row.
     pub has_header: bool,
-    /// The columns of a failure's code, fields and message, where settings give them.
+    /// The columns of a failure's code, fields and message, where those are not `result`.
     pub why: [Option<usize>; 3],
+    /// The column that says what was done to a good row, where that is not `result`.
+    pub action: Option<usize>,
     /// The column that holds the whole input row, as CSV.
     pub nested: Option<usize>,
     /// The folder that the rows' downloads are in.
@@ -41,8 +43,8 @@ pub struct Columns {
 
 impl Columns {
     pub fn new(role: Role) -> Self {
-        let (variant, id, result, own, why, nested, downloads) = Default::default();
-        Columns { role, variant, id, result, own, ragged: false, has_header: true, why, nested, downloads }
+        let (variant, id, result, own, why, action, nested, downloads) = Default::default();
+        Columns { role, variant, id, result, own, ragged: false, has_header: true, why, action, nested, downloads }
     }
 }
 
@@ -158,6 +160,18 @@ impl Layout {
         let is_last = self.columns.result + 1 == self.width && !self.columns.ragged;
         if is_last { record.last() } else { record.cell(self.columns.result) }
     }
+
+    #[inline]
+    pub(super) fn action<'a>(&self, record: &Record<'a>) -> Cell<'a> {
+        self.columns.action.map(|column| record.cell(column)).unwrap_or_default()
+    }
+
+    /// The cells in the columns of `why`.
+    #[inline]
+    pub(super) fn failure<'a>(&self, record: &Record<'a>) -> Failure<'a> {
+        let [code, fields, message] = self.columns.why.map(|column| column.map(|n| record.cell(n)).unwrap_or_default());
+        Failure { code, fields, message }
+    }
 }
 
 /// Names for the cells of a file with no header: the `columns` setting, and then `column_4` and so on.
@@ -167,11 +181,10 @@ fn default_names(width: usize, own: &[usize], settings: &ReadSettings) -> Vec<St
     (0..width).map(|n| name(n).unwrap_or_else(|| format!("column_{}", n + 1))).collect()
 }
 
-/// Where these names stand side by side in a header, in any letter case.
-pub(super) fn find_run(header: &[String], names: &[&str]) -> Option<usize> {
-    header
-        .windows(names.len())
-        .position(|run| run.iter().zip(names).all(|(name, wanted)| name.eq_ignore_ascii_case(wanted)))
+/// Where each of these names is in a header, in any letter case, if all are there.
+pub(super) fn find_all<const N: usize>(header: &[String], names: [&str; N]) -> Option<[usize; N]> {
+    let places = names.map(|wanted| header.iter().rposition(|name| name.eq_ignore_ascii_case(wanted)));
+    places.iter().all(Option::is_some).then(|| places.map(Option::unwrap_or_default))
 }
 
 /// The start of a file.

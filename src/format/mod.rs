@@ -169,6 +169,11 @@ pub trait Format: Sync {
         Duration::MAX
     }
 
+    /// Whether it leaves a file with nothing in it when it has no rows, and not only when it dies.
+    fn idles_with_empty_file(&self) -> bool {
+        false
+    }
+
     /// Whether its own files say how many rows succeeded.
     fn counts_successes(&self, _settings: &ReadSettings) -> bool {
         true

@@ -66,6 +66,10 @@ impl Format for Sfdmu {
         }
     }
 
+    fn idles_with_empty_file(&self) -> bool {
+        true
+    }
+
     fn appends_within(&self) -> Duration {
         Duration::ZERO
     }

@@ -2,7 +2,7 @@
 //! `Status` what was done or the code.
 
 use super::csv::Record;
-use super::{Action, Claim, Columns, Failure, Format, FormatId, Layout, ReadSettings, Role, Row};
+use super::{Action, Claim, Columns, Format, FormatId, Layout, ReadSettings, Role, Row};
 
 pub struct Workbench;
 
@@ -20,8 +20,9 @@ impl Format for Workbench {
     }
 
     fn columns(&self, _: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
-        let id = super::layout::find_run(header, &["Salesforce Id", "Result", "Status"])?;
-        Some(Columns { id: Some(id), result: id + 1, own: (id..id + 3).collect(), ..Columns::new(Role::Mixed) })
+        let own @ [id, result, status] = super::layout::find_all(header, ["Salesforce Id", "Result", "Status"])?;
+        let (id, action, why) = (Some(id), Some(status), [Some(status), None, Some(result)]);
+        Some(Columns { id, result, action, why, own: own.into(), ..Columns::new(Role::Mixed) })
     }
 
     fn expected(&self, _: Role) -> &'static str {
@@ -29,14 +30,13 @@ impl Format for Workbench {
     }
 
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
-        let mut cells = record.cells().skip(layout.columns.result);
-        let (result, status) = (cells.next().unwrap_or_default(), cells.next().unwrap_or_default());
-        if result.is("Success") {
+        if layout.result(&record).is("Success") {
+            let status = layout.action(&record);
             Row::Loaded(STATUSES.iter().find(|(word, _)| status.is(word)).map_or(Action::Loaded, |&(_, action)| action))
         } else if record.width() != layout.width || record.is_blank() {
             Row::wrong_width(layout, &record)
         } else {
-            Row::Failed(Failure { code: status, message: result, ..Failure::default() })
+            Row::Failed(layout.failure(&record))
         }
     }
 }

@@ -120,6 +120,7 @@ pub fn verdict(run: &Run, zone: Zone, history: bool) -> Result<Verdict, &'static
         _ if is_unreadable && failed == 0 && run.activity().is_none() && stop.is_none() => {
             return Err("the other file of its run is unreadable");
         }
+        Some(0) if run.is_empty() && !run.format().format().idles_with_empty_file() => return Err("it is empty"),
         None if !has_rows => return Err("it has no rows, and nothing says that the run went well"),
         _ if stop.is_some() || is_cut || is_aborted => Outcome::Interrupted,
         _ if !has_rows => Outcome::Idle,

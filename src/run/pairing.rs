@@ -16,9 +16,8 @@ pub fn misfit(one: &Part, other: &Part) -> Option<impl Ord + Copy + use<>> {
     let gap = from.neighbourhoods().map(|from| to.0 - from.0).find(|gap| gap.abs() <= Stamp::SPREAD)?;
     let other_columns = success.reading.signature.zip(error.reading.signature).is_some_and(|(one, other)| one != other);
     let other_half_day = success.time.distance(error.time) > 6 * HOUR;
-    let other_fate = success.reading.signature.is_some() != error.reading.signature.is_some();
-    // The loader names the success file first.
-    Some((other_columns, other_half_day, gap < 0, other_fate && gap != 0, gap.abs()))
+    // The loader names the success file first, so an error file that is earlier is the less likely.
+    Some((other_columns, other_half_day, if gap < 0 { -3 * gap } else { gap }))
 }
 
 /// The folder in which a file's partner is looked for.

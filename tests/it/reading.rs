@@ -24,7 +24,7 @@ fn utf16(marks: &[u8], text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn each_way_of_saving_a_pair_gives_the_same_run() {
     type Save = fn(&str) -> Vec<u8>;
-    let ways: [(&str, Save); 14] = [
+    let ways: [(&str, Save); 15] = [
         ("as it is", |text| text.into()),
         ("a byte order mark", |text| format!("\u{FEFF}{text}").into()),
         ("Windows-1252", |text| encoding_rs::WINDOWS_1252.encode(text).0.into()),
@@ -37,6 +37,7 @@ fn each_way_of_saving_a_pair_gives_the_same_run() {
         ("a title", |text| format!("Results, March\r\n\r\n{text}").into()),
         ("empty rows", |text| format!("{text}\r\n,,\r\n\r\n").into()),
         ("an empty column at the end", |text| text.replace("\"\r\n", "\",\r\n").into()),
+        ("a column of notes", |text| text.replace("\"\r\n", "\",Notes\r\n").into()),
         ("no last line ending", |text| text.trim_end().into()),
         ("old Mac line endings", |text| text.replace("\r\n", "\r").into()),
     ];

@@ -58,13 +58,13 @@ pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Optio
     }
     let is_at_end = |bytes: &[u8]| from + bytes.len() as u64 == entry.stat.size;
     more(&mut bytes, SLICE)?;
-    while !is_at_end(&bytes) && !bytes.contains(&b'\n') {
+    while !is_at_end(&bytes) && memchr::memchr2(b'\n', b'\r', &bytes).is_none() {
         if bytes.len() > MAX_RECORD {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a line is longer than the limit of 32 MiB"));
         }
         more(&mut bytes, SLICE)?;
     }
-    let mut whole = memchr::memrchr(b'\n', &bytes).map_or(0, |at| at + 1);
+    let mut whole = memchr::memrchr2(b'\n', b'\r', &bytes).map_or(0, |at| at + 1);
     // A last line with no ending is whole if it parses, and is otherwise still being written.
     if is_at_end(&bytes) && line(&bytes[whole..]).is_ok() {
         whole = bytes.len();
@@ -93,7 +93,7 @@ pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Optio
 
 fn lines(bytes: &[u8], offset: u64) -> Activities {
     let (mut read, mut start) = (Activities::default(), 0);
-    for end in memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]) {
+    for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
         match line(&bytes[start..end]) {
             Ok(report) => read.reports.extend(report),
             Err(_) if read.flaw.is_some() => {}

@@ -18,7 +18,7 @@ pub struct Dialect {
     pub separator: u8,
     /// Spaces may stand between a separator and a cell's opening quote.
     pub spaced: bool,
-    /// A line that ends in a separator goes on in the next line.
+    /// A line that ends in a quoted cell and a separator goes on in the next line.
     pub wrapped: bool,
 }
 

@@ -57,7 +57,7 @@ impl Index {
         }
         self.ends_in_quote = inside != 0;
         if dialect.wrapped {
-            self.ends.retain(|&end| bytes[..end as usize].trim_ascii_end().last() != Some(&dialect.separator));
+            self.ends.retain(|&end| !bytes[..end as usize].trim_ascii_end().ends_with(&[b'"', dialect.separator]));
         }
     }
 }

@@ -54,6 +54,23 @@ fn two_jobs_that_start_in_the_same_millisecond_or_so_are_paired_by_their_columns
 }
 
 #[test]
+fn a_file_waits_for_its_nearest_partner_although_a_neighbours_is_closed_first() {
+    let mut rig = Rig::watching("");
+    let job = |rig: &Rig, stamps: [u16; 2]| {
+        rig.job()
+            .named(&format!("success030926080000{}.csv", stamps[0]), &format!("error030926080000{}.csv", stamps[1]))
+    };
+    let (first, second) = (job(&rig, [100, 102]).load(5, 1).unwrap(), job(&rig, [110, 108]).load(7, 20).unwrap());
+    let late = [first.error, second.success].map(|file| (std::fs::read(&file).unwrap(), file));
+    late.iter().for_each(|(_, file)| std::fs::write(file, "").unwrap());
+    rig.tick();
+    assert_eq!(rig.value("open_runs"), Some(2.0));
+    late.iter().for_each(|(bytes, file)| std::fs::write(file, bytes).unwrap());
+    rig.tick();
+    assert_eq!(rig.totals(), "2 runs, 12 good, 21 bad");
+}
+
+#[test]
 fn an_empty_pair_goes_to_the_only_sync_that_was_due_or_else_to_the_folders() {
     let second = "[[sync]]\nname = \"nightly\"\ndir = \"status\"\ncolumns = [\"SITE\"]\nschedule = \"0 2 * * *\"\ntimezone = \"UTC\"";
     let mut rig = Rig::watching(&format!("columns = [\"EMAIL\"]\nschedule = \"0 8 * * *\"\n{second}"));

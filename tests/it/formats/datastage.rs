@@ -39,7 +39,7 @@ fn it_is_read_as_written_as_printed_and_with_empty_last_cells() {
             format!("\"00P5g00000AbCd{n}EAF\",\"{folder}{in_path}P5g00000AbCd{n}EAF_a.pdf\",{after_path}{last}\n")
         };
         let no_path = format!("\"00P5g00000AbCd9EAF\",\"\",{after_path}\"b.pdf\"\n");
-        home.write("status/attachments.txt", [no_path, row(1), row(2), row(1)].concat());
+        home.write("status/attachments.txt", ["sep=,\n".into(), no_path, row(1), row(2), row(1)].concat());
         assert_eq!(home.scan(&["status"]), ["partial 2/2"], "{in_path:?} {after_path:?} {last:?}");
     }
 }
