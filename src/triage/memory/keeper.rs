@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use tracing::warn;
 
@@ -14,15 +15,18 @@ use crate::ledger::{self, Ledger, SourceId};
 use crate::time::{MINUTE, SECOND, Time};
 use crate::triage::notes::{self, NoteKind, Roster};
 
+/// How often it looks while a sync with a key is catching up, so that its replay follows at once.
+const EAGER: Duration = Duration::from_millis(10);
+
 /// Posts the gauges, so that the first scrape has them, and starts the thread.
 pub fn start(shared: &Arc<Shared>, gauges: Arc<Gauges>) -> anyhow::Result<()> {
     let now = Time::now();
     let Roster(members) = Roster::load(&shared.config(), &shared.ledger, now).map_err(ledger::explain)?;
     gauges.post(members.iter().map(|member| &*member.config), now).map_err(ledger::explain)?;
-    let mut keeper = Keeper { gauges, seen: None, replays: BTreeMap::new() };
+    let mut keeper = Keeper { gauges, seen: None, replays: BTreeMap::new(), pace: EAGER };
     Ok(shared.spawn("memory", move |shared| {
         let mut was_failing = false;
-        while shared.sleep(SECOND / 2) {
+        while shared.sleep(keeper.pace) {
             let result = keeper.look(shared, Time::now());
             if let Some(error) = result.as_ref().err().filter(|_| !was_failing) {
                 warn!("cannot bring pauses, acks and row memory up to date, and will keep trying: {error:#}");
@@ -47,11 +51,17 @@ struct Keeper {
     seen: Option<Seen>,
     /// Each is alive for as long as that source's thread.
     replays: BTreeMap<SourceId, Weak<()>>,
+    /// How long it waits before it looks again.
+    pace: Duration,
 }
 
 impl Keeper {
     fn look(&mut self, shared: &Arc<Shared>, now: Time) -> anyhow::Result<()> {
         let syncs = shared.board.syncs();
+        let will_replay = |SyncStatus { view, source }: &SyncStatus| {
+            view.config.key.is_some() && source.catching_up && source.outage.is_none()
+        };
+        self.pace = if syncs.is_empty() || syncs.iter().any(will_replay) { EAGER } else { SECOND / 2 };
         let seen = Seen {
             notes: shared.ledger.read(|tables| tables.notes_version(now))?,
             syncs: syncs.iter().map(|sync| sync.view.config.clone()).collect(),

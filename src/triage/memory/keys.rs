@@ -8,7 +8,7 @@ use crate::format::{Layout, Reader, ResultRow, Rows, Secret, Tally};
 use crate::run::{Part, Run};
 use crate::source::{Content, Source};
 use crate::survey;
-use crate::triage::keys::{Key, KeyAt};
+use crate::triage::keys::{Key, KeyAt, likeness};
 
 /// Set in the hash of a row whose key is blank. That hash is of all the row's cells.
 const KEYLESS: u64 = 1;
@@ -71,7 +71,10 @@ impl Files<'_> {
         let key = Key::new(self.key, &[]);
         let mut keys = self.read(run, &key, Tally::failed, |row, at| {
             row.failure()?;
-            let keyless = || self.secret.fingerprint(row.cells().join("\0").as_bytes()) | KEYLESS;
+            let keyless = || {
+                let cells = row.cells();
+                self.secret.fingerprint(&likeness(&cells, 0..cells.len()).to_le_bytes()) | KEYLESS
+            };
             Some(key.of(row, at, |text| self.hash(text)).unwrap_or_else(keyless))
         });
         // A run that has only just been counted still knows its columns, so a wrong `key` shows before a row fails.

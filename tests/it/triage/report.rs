@@ -84,7 +84,8 @@ fn no_form_holds_row_data_and_a_reason_stays_text() {
         assert!(text.contains("INVALID_EMAIL_ADDRESS") && text.contains("Paused from"), "{text}");
         assert!(!text.contains("example.test") && !text.contains("Quill") && !text.contains(&key(1)), "{text}");
     }
-    let page = report("html");
+    home.expect(0, &["report", "--day=today", "--output.file=day.html", config]);
+    let page = std::fs::read_to_string(home.path("day.html")).unwrap();
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("src="), "{page}");
 }
 

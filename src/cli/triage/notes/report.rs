@@ -9,7 +9,7 @@ use anyhow::ensure;
 use chrono::{Days, NaiveDate};
 
 use crate::cli::flags::ConfigFlags;
-use crate::cli::output::{self, number, printable};
+use crate::cli::output::{self, Destination, number, printable};
 use crate::cli::progress;
 use crate::ledger::{self, StateDir};
 use crate::time::{Time, Zone};
@@ -34,9 +34,13 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     sync: Option<String>,
 
-    /// How to write the report
-    #[arg(long, value_enum, default_value = "text")]
-    output: Form,
+    /// How to write the report [default: by the ending of --output.file, or else text]
+    #[arg(long, value_enum, value_name = "FORM")]
+    output: Option<Form>,
+
+    /// Write it to this file, and not to standard output
+    #[arg(long = "output.file", value_name = "FILE")]
+    file: Option<PathBuf>,
 
     #[command(flatten)]
     config: ConfigFlags,
@@ -47,7 +51,6 @@ enum Form {
     #[value(alias = "table")]
     Text,
     Json,
-    /// One page that needs no other file
     Html,
 }
 
@@ -95,16 +98,18 @@ pub fn main(args: Args) -> anyhow::Result<()> {
         Some(report) => report,
         None => {
             let survey = progress::survey(&args.config.target(&args.paths)?)?;
+            Destination::spare(args.file.as_deref(), &[], &survey.places)?;
             let (members, day) = args.choose(Roster(survey.syncs.iter().cloned().map(Member::from).collect()), now)?;
             Report::of_survey(&survey, &members, day, now)
         }
     };
-    let text = match args.output {
-        Form::Json => return output::json(&report),
+    let by_ending = || clap::ValueEnum::from_str(args.file.as_ref()?.extension()?.to_str()?, true).ok();
+    let text = match args.output.or_else(by_ending).unwrap_or(Form::Text) {
+        Form::Json => serde_json::to_string(&report)?,
         Form::Html => report.html(),
         Form::Text => text(&report),
     };
-    Ok(writeln!(output::stdout(), "{text}")?)
+    Destination::write(args.file.as_deref(), |out| Ok(writeln!(out, "{text}")?))
 }
 
 /// `None` if the files are to be read instead.
