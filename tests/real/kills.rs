@@ -35,7 +35,7 @@ struct Loader {
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Written {
-    success_file: String,
+    files: [String; 2],
     good: u64,
     bad: u64,
 }
@@ -74,7 +74,8 @@ impl Loader {
             (good, bad) = (good + more_good, bad + more_bad);
             sleep(Duration::from_millis(random.u64(..150)));
         }
-        self.runs.push(Written { success_file: name(&run.close().unwrap().success), good, bad });
+        run.close().unwrap();
+        self.runs.push(Written { files: handles.each_ref().map(|(name, _)| name.clone()), good, bad });
         self.files.extend(handles.map(|(name, file)| (name, bytes(file))));
     }
 
@@ -88,7 +89,7 @@ impl Loader {
 
     fn assert_traced(&mut self, collector: &Collector) {
         let as_written = |run: serde_json::Value| Written {
-            success_file: run["loadwatch.run.files"][0].as_str().unwrap().into(),
+            files: [0, 1].map(|n| run["loadwatch.run.files"][n].as_str().unwrap_or_default().into()),
             good: run["loadwatch.rows.succeeded"].as_u64().unwrap(),
             bad: run["loadwatch.rows.failed"].as_u64().unwrap(),
         };
@@ -96,7 +97,8 @@ impl Loader {
         let mut traced: Vec<_> = runs.filter(|run| run["loadwatch.sync"] == self.sync).map(as_written).collect();
         traced.sort();
         self.runs.sort();
-        assert_eq!(traced, self.runs);
+        let odd: Vec<_> = traced.iter().zip(&self.runs).filter(|(traced, written)| traced != written).take(4).collect();
+        assert_eq!((odd, traced.len()), (Vec::new(), self.runs.len()), "each is as traced, and as written");
     }
 
     /// Each file is in the archive once, and nowhere else, except that fixed names stay for the loader.
