@@ -151,8 +151,12 @@ fn keep_killing(agent: &mut Agent, collector: &Collector, kills: u64, mut random
             2 => Reply::Silence,
             _ => Reply::Status(200),
         });
-        // Most of an agent's work comes in its first moments, as it catches up and archives.
-        let longest = *random.choice(&[60, 250, 250, 1500]).unwrap();
+        // Most of an agent's work comes in its first moments. Some agents are left to catch up and archive, or on a
+        // busy machine none would get that far.
+        let longest = *random.choice(&[60, 250, 250, 1200]).unwrap();
+        if longest > 250 {
+            agent.expect("catching_up", 0.0);
+        }
         sleep(Duration::from_millis(random.u64(..longest)));
         let scrape = agent.scrape();
         for (counter, value) in COUNTERS.iter().filter_map(|counter| Some((counter, sum(&scrape, counter)?))) {
