@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::config::Config;
 use crate::source::Pulse;
 use crate::survey::{Place, Survey, Target};
 use crate::time::Time;
@@ -40,8 +41,15 @@ pub fn with_bar<T>(verb: &'static str, state: impl Fn() -> (u64, u64) + Send, wo
 
 /// Surveys a target, with a progress bar.
 pub fn survey(target: &Target) -> anyhow::Result<Survey> {
+    survey_by(target, Survey::take)
+}
+
+pub fn survey_by(
+    target: &Target,
+    take: fn(&Config, Vec<Place>, Time) -> anyhow::Result<Survey>,
+) -> anyhow::Result<Survey> {
     let pulse = Arc::new(Pulse::default());
     let places = target.places(&pulse)?;
     let size = if std::io::stderr().is_terminal() { places.iter().map(Place::size).sum() } else { 0 };
-    with_bar("Reading", || (pulse.bytes_read(), size), || Survey::take(&target.config, places, Time::now()))
+    with_bar("Reading", || (pulse.bytes_read(), size), || take(&target.config, places, Time::now()))
 }

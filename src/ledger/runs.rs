@@ -15,7 +15,7 @@ pub(super) const SCHEMA: &str = "
         reason TEXT, top_code TEXT, history INTEGER NOT NULL);
     CREATE INDEX runs_by_key ON runs (source, key, stamp);
     CREATE INDEX runs_by_time ON runs (source, finished);
-    CREATE INDEX runs_by_sync ON runs (sync, finished);
+    CREATE INDEX runs_by_sync ON runs (sync, finished, id, outcome, succeeded, failed);
     CREATE TABLE run_details (id INTEGER PRIMARY KEY, run TEXT NOT NULL);";
 
 const SUMMARIES: &str =

@@ -14,7 +14,7 @@ use crate::ledger::Ledger;
 use crate::run::{Outcome, Run, UNKNOWN_OBJECT, judge};
 use crate::source::Finding;
 use crate::time::Time;
-use crate::tracker::{self, Notice, SyncView, Tracker};
+use crate::tracker::{self, AsideRun, Notice, SyncView, Tracker};
 pub use counted::open_counted;
 pub use place::{Place, Target};
 
@@ -45,12 +45,22 @@ pub struct Survey {
     pub runs: Vec<SurveyedRun>,
     pub ignored: Vec<Ignored>,
     pub syncs: Vec<SyncView>,
+    /// Present in a survey of the runs only: Data Factory runs that have no files, and are not among `runs`.
+    pub aside: Option<Vec<AsideRun>>,
 }
 
 impl Survey {
     pub fn take(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
-        let mut survey = Survey::default();
-        let ledger = Arc::new(Ledger::in_memory()?);
+        Survey::default().fill(config, places, now)
+    }
+
+    /// A quicker survey, which judges no sync's health and may set runs `aside`.
+    pub fn take_runs_only(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
+        Survey { aside: Some(Vec::new()), ..Survey::default() }.fill(config, places, now)
+    }
+
+    fn fill(self, config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
+        let (mut survey, ledger) = (self, Arc::new(Ledger::in_memory()?));
         for place in places {
             survey.add(config, &place, &ledger, now)?;
             survey.places.push(place);
@@ -70,7 +80,12 @@ impl Survey {
     }
 
     fn add(&mut self, config: &Config, place: &Place, ledger: &Arc<Ledger>, now: Time) -> anyhow::Result<()> {
-        let options = tracker::Options { one_pass: true, tell_ignored: true, ..Default::default() };
+        let options = tracker::Options {
+            one_pass: true,
+            tell_ignored: true,
+            runs_only: self.aside.is_some(),
+            ..Default::default()
+        };
         let mut tracker =
             Tracker::open(place.config.clone(), config, place.source.clone(), ledger.clone(), options, now)?;
         place.entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
@@ -106,6 +121,7 @@ impl Survey {
                 }
             })
         })?;
+        self.aside.iter_mut().for_each(|aside| aside.append(&mut tracker.take_aside()));
         self.syncs.extend(tracker.views());
         Ok(())
     }

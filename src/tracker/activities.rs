@@ -47,9 +47,10 @@ impl Tracker {
     }
 
     fn join(&mut self, mut report: Report, keys: &mut Keys, now: Time) -> Result<(), Error> {
-        let key = report.run_id.clone().unwrap_or_default();
         report.ended = report.ended.min(now);
         report.heard = report.ended;
+        let Some(mut report) = self.set_aside(report) else { return Ok(()) };
+        let key = report.run_id.clone().unwrap_or_default();
         let has_skipped = report.counts.is_some_and(|(_, skipped)| skipped > 0) && !report.is_foreign;
         let expected = report.log_folder.take().filter(|_| has_skipped && !self.is_first_look());
         match keys.find(&mut self.desk.open, &key) {

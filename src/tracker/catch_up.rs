@@ -4,15 +4,13 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::format::{Identity, Reader, Stamp};
+use crate::format::{Identity, Reader, Stamp, activity};
 use crate::source::Entry;
 use crate::time::Time;
 
 /// How many files make a step.
 const STEP: usize = 2000;
 
-/// How many bytes of diagnostic logs make a step, unless one has more.
-const STEP_BYTES: u64 = 8 << 20;
 /// Later than any file.
 const ACTIVITIES: Time = Time(i64::MAX / 2);
 
@@ -53,7 +51,7 @@ impl Steps {
         let has_room = |((time, _), entry): &&(Place, Entry)| {
             let before = bytes;
             bytes += if *time >= ACTIVITIES { entry.stat.size } else { 0 };
-            before < STEP_BYTES
+            before < activity::SLICE
         };
         let first = self.entries.iter().rev().take(STEP).take_while(has_room).last().map(|(place, _)| *place);
         let cut = self.entries.partition_point(|(place, _)| Some(*place) < first);

@@ -132,7 +132,7 @@ impl Tracker {
         state.first_seen = state.first_seen.min(now);
         // The steps of a catch-up go back in time, so most of them change nothing that is shown meanwhile.
         let is_older = |run: &Run| state.health.last_success().is_some_and(|success| run.time() < success);
-        if self.desk.caught_up || !self.pending.over.iter().all(is_older) {
+        if !self.options.runs_only && (self.desk.caught_up || !self.pending.over.iter().all(is_older)) {
             state.health.update(policy, state.first_seen, &tables.history(sync, WINDOW, policy.max_failed_ratio)?, now);
         }
         tables.save_sync_state(sync, self.id, state)

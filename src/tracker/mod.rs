@@ -4,6 +4,7 @@
 //! It holds only open runs in memory, and takes the time as an argument.
 
 mod activities;
+mod aside;
 mod catch_up;
 mod commit;
 mod counting;
@@ -29,6 +30,7 @@ use crate::ledger::{self, FileKind, FileRow, Ledger, SourceId, Tables};
 use crate::run::{Run, Verdict};
 use crate::source::{Entry, Finding, Source, Stat};
 use crate::time::Time;
+pub use aside::{AsideJob, AsideRun};
 use desk::Desk;
 use roster::Roster;
 pub use roster::SyncState;
@@ -102,6 +104,8 @@ pub struct Options {
     pub one_pass: bool,
     /// Give a notice for each ignored file too.
     pub tell_ignored: bool,
+    /// Only the runs are wanted, so no sync's health is judged, and runs may be [set aside](Tracker::take_aside).
+    pub runs_only: bool,
     /// Once this is set it commits nothing more, so that another tracker can take over even if this one hangs.
     pub retired: Arc<AtomicBool>,
 }
@@ -124,6 +128,7 @@ pub struct Tracker {
     notices: Vec<Notice>,
     /// The folders of session logs that activities have named and that have not been seen.
     expected: Vec<String>,
+    aside: aside::Aside,
 }
 
 impl Tracker {
@@ -149,6 +154,7 @@ impl Tracker {
             inbox: Vec::new(),
             notices: Vec::new(),
             expected: Vec::new(),
+            aside: Default::default(),
             config,
             source,
             ledger,
@@ -166,8 +172,11 @@ impl Tracker {
             Finding::File(entry) => match self.reader.claims(&entry.path) {
                 Err(reason) if !self.reader.may_hold_activities(&entry.path) => self.ignore(entry.path, reason),
                 _ => {
-                    let known = self.ledger.read(|tables| tables.file(self.id, &entry.path));
-                    if !known.is_ok_and(|known| known.is_some_and(|known| known.stat == entry.stat)) {
+                    let known = || self.ledger.read(|tables| tables.file(self.id, &entry.path));
+                    // Until the history is counted, nearly every file is new.
+                    if !self.desk.caught_up
+                        || !known().is_ok_and(|known| known.is_some_and(|known| known.stat == entry.stat))
+                    {
                         self.inbox.push(entry);
                     }
                 }
@@ -188,6 +197,7 @@ impl Tracker {
         let stats = self.stat_open_runs()?;
         self.hear_witnesses(now)?;
         self.refresh_open_runs(&stats, now)?;
+        self.note_session_logs();
         let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader);
         loop {
             let step = steps.next_step();

@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::{Totals, files, outcome_name, reason};
+use super::{Line, Totals};
 use crate::format::{Action, FormatId};
 use crate::run::Reason;
-use crate::survey::{Survey, SurveyedRun};
+use crate::survey::Survey;
 
-pub fn write(out: &mut impl Write, survey: &Survey) -> anyhow::Result<()> {
-    serde_json::to_writer(&mut *out, &Json::of(survey))?;
+pub fn write(out: &mut impl Write, survey: &Survey, runs: &[Line]) -> anyhow::Result<()> {
+    let ignored = survey.ignored.iter().map(|file| JsonIgnored { file: &file.file, reason: &file.reason }).collect();
+    serde_json::to_writer(&mut *out, &Json { runs, totals: Totals::of(runs.iter()), ignored })?;
     Ok(writeln!(out)?)
 }
 
 #[derive(Serialize)]
 struct Json<'a> {
-    runs: Vec<JsonRun<'a>>,
+    #[serde(serialize_with = "one_at_a_time")]
+    runs: &'a [Line<'a>],
     totals: Totals,
     ignored: Vec<JsonIgnored<'a>>,
 }
@@ -43,29 +45,21 @@ struct JsonIgnored<'a> {
     reason: &'a str,
 }
 
-impl<'a> Json<'a> {
-    fn of(survey: &'a Survey) -> Self {
-        let run = |run: &'a SurveyedRun| {
-            let tally = run.run.tally();
-            JsonRun {
-                sync: &run.sync,
-                format: run.run.format(),
-                object: &run.object,
-                outcome: outcome_name(run),
-                reason: reason(run),
-                finished: run.time.to_string(),
-                files: files(survey, run),
-                succeeded: run.succeeded,
-                failed: run.failed,
-                errors: tally.codes(),
-                actions: tally.actions,
-            }
-        };
-        let ignored = survey.ignored.iter().map(|file| JsonIgnored { file: &file.file, reason: &file.reason });
-        Json {
-            runs: survey.runs.iter().map(run).collect(),
-            totals: Totals::of(survey.runs.iter()),
-            ignored: ignored.collect(),
+fn one_at_a_time<S: Serializer>(runs: &[Line], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(runs.iter().map(|run| {
+        let tally = run.tally();
+        JsonRun {
+            sync: run.sync,
+            format: run.format(),
+            object: run.object,
+            outcome: run.outcome_name(),
+            reason: run.reason,
+            finished: run.time.to_string(),
+            files: run.files(),
+            succeeded: run.succeeded,
+            failed: run.failed,
+            errors: tally.codes(),
+            actions: tally.actions,
         }
-    }
+    }))
 }

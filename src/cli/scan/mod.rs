@@ -1,6 +1,7 @@
 //! `loadwatch scan`.
 
 mod json;
+mod line;
 mod table;
 
 use std::io::Write;
@@ -12,8 +13,9 @@ use super::flags::ConfigFlags;
 use super::output::{Destination, Form, RowFlags, printable};
 use super::{Status, progress};
 use crate::run::{Outcome, Reason};
-use crate::survey::{Survey, SurveyedRun};
+use crate::survey::Survey;
 use crate::triage::sheet::{Sheet, Value};
+use line::Line;
 
 const EXPECTED: &str = "loadwatch knows these by itself:
   Data Loader   success<stamp>.csv and error<stamp>.csv, or fixed names like accountsuccess.csv
@@ -43,30 +45,23 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (form, file) = (args.output.form()?, args.output.file());
-    let survey = progress::survey(&args.config.target(&args.paths)?)?;
+    let survey = progress::survey_by(&args.config.target(&args.paths)?, Survey::take_runs_only)?;
+    let runs = line::lines(&survey);
     Destination::spare(file, &[], &survey.places)?;
     match form {
-        Form::Table => Destination::write(file, |out| Ok(writeln!(out, "{}", table::of(&survey, args.all))?))?,
-        Form::Json => Destination::write(file, |out| json::write(out, &survey))?,
-        Form::Csv | Form::Xlsx => args.output.write(&HEADINGS, |sheet| write_rows(sheet, &survey))?,
+        Form::Table => Destination::write(file, |out| Ok(writeln!(out, "{}", table::of(&survey, &runs, args.all))?))?,
+        Form::Json => Destination::write(file, |out| json::write(out, &survey, &runs))?,
+        Form::Csv | Form::Xlsx => args.output.write(&HEADINGS, |sheet| write_rows(sheet, &runs))?,
     }
-    if survey.runs.is_empty() && form != Form::Table {
+    if runs.is_empty() && form != Form::Table {
         eprintln!("{}", nothing_found(&survey));
     }
-    let has_fault = survey.runs.iter().any(|run| run.outcome.is_some_and(Outcome::has_fault));
-    let unreadable = survey.ignored.iter().find(|file| file.is_unreadable).filter(|_| survey.runs.is_empty());
+    let has_fault = runs.iter().any(|run| run.outcome.is_some_and(Outcome::has_fault));
+    let unreadable = survey.ignored.iter().find(|file| file.is_unreadable).filter(|_| runs.is_empty());
     if let Some(file) = unreadable {
         eprintln!("loadwatch: {}: {}", printable(&file.file), file.reason);
     }
     Ok(if has_fault || unreadable.is_some() { Status::Trouble } else { Status::Fine })
-}
-
-fn outcome_name(run: &SurveyedRun) -> &'static str {
-    run.outcome.map_or("running", Outcome::name)
-}
-
-fn reason(run: &SurveyedRun) -> Option<Reason> {
-    run.run.verdict.as_ref().filter(|_| run.outcome.is_some())?.reason
 }
 
 fn nothing_found(survey: &Survey) -> String {
@@ -83,7 +78,7 @@ struct Totals {
 }
 
 impl Totals {
-    fn of<'a>(runs: impl Iterator<Item = &'a SurveyedRun> + Clone) -> Self {
+    fn of<'a>(runs: impl Iterator<Item = &'a Line<'a>> + Clone) -> Self {
         let count = runs.clone().count() as u64;
         let succeeded = runs.clone().filter_map(|run| run.succeeded).reduce(|sum, rows| sum + rows);
         Totals {
@@ -97,16 +92,16 @@ impl Totals {
 const HEADINGS: [&str; 10] =
     ["finished", "sync", "format", "object", "outcome", "reason", "succeeded", "failed", "top_code", "files"];
 
-fn write_rows(sheet: &mut dyn Sheet, survey: &Survey) -> anyhow::Result<()> {
-    for run in &survey.runs {
-        let (top_code, files) = (run.run.top_code(), files(survey, run).join("\n"));
+fn write_rows(sheet: &mut dyn Sheet, runs: &[Line]) -> anyhow::Result<()> {
+    for run in runs {
+        let (top_code, files) = (run.top_code(), run.files().join("\n"));
         sheet.row(&[
             run.time.into(),
-            Value::Text(&run.sync),
-            run.run.format().name().into(),
-            Value::Text(&run.object),
-            outcome_name(run).into(),
-            reason(run).map(Reason::name).into(),
+            Value::Text(run.sync),
+            run.format().name().into(),
+            Value::Text(run.object),
+            run.outcome_name().into(),
+            run.reason.map(Reason::name).into(),
             run.succeeded.into(),
             run.failed.into(),
             top_code.as_deref().into(),
@@ -114,8 +109,4 @@ fn write_rows(sheet: &mut dyn Sheet, survey: &Survey) -> anyhow::Result<()> {
         ])?;
     }
     Ok(())
-}
-
-fn files(survey: &Survey, run: &SurveyedRun) -> Vec<String> {
-    run.run.parts.iter().map(|part| survey.places[run.place].source.locate(&part.path)).collect()
 }

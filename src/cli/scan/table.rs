@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Totals, nothing_found, outcome_name, reason};
+use super::{Line, Totals, nothing_found};
 use crate::cause::{self, Class};
 use crate::cli::output::{self, count, number, printable};
 use crate::format::Tally;
 use crate::run::Reason;
-use crate::survey::{Survey, SurveyedRun};
+use crate::survey::Survey;
 use crate::time::Zone;
 
 /// How many runs, and how many causes and ignored files, the table shows without `--all`.
@@ -18,11 +18,11 @@ fn known(rows: Option<u64>) -> String {
     rows.map_or("unknown".into(), number)
 }
 
-pub fn of(survey: &Survey, all: bool) -> String {
+pub fn of(survey: &Survey, lines: &[Line], all: bool) -> String {
     let most = |shown| if all { usize::MAX } else { shown };
-    let sections = match survey.runs.is_empty() {
+    let sections = match lines.is_empty() {
         true => vec![nothing_found(survey)],
-        false => vec![runs(survey, most(RUNS_SHOWN)), totals(survey), causes(survey, most(OTHERS_SHOWN))],
+        false => vec![runs(lines, most(RUNS_SHOWN)), totals(lines), causes(lines, most(OTHERS_SHOWN))],
     };
     let sections: Vec<_> =
         sections.into_iter().chain([ignored(survey, most(OTHERS_SHOWN))]).filter(|text| !text.is_empty()).collect();
@@ -35,27 +35,27 @@ fn left_out(length: usize, shown: usize, noun: &str) -> String {
     if more == 0 { String::new() } else { format!("\n... and {} (--all shows them)", count(more, noun)) }
 }
 
-fn runs(survey: &Survey, most: usize) -> String {
-    let row = |run: &SurveyedRun| {
-        let why = reason(run).filter(|reason| *reason != Reason::Unknown).map(|reason| reason.to_string());
-        let cause = why.or_else(|| run.run.top_code()).unwrap_or_default();
-        let (time, outcome) = (Zone::Local.show(run.time), outcome_name(run).into());
-        vec![time, run.sync.clone(), run.object.clone(), outcome, known(run.succeeded), number(run.failed), cause]
+fn runs(lines: &[Line], most: usize) -> String {
+    let row = |run: &Line| {
+        let why = run.reason.filter(|reason| *reason != Reason::Unknown).map(|reason| reason.to_string());
+        let cause = why.or_else(|| run.top_code()).unwrap_or_default();
+        let (time, outcome) = (Zone::Local.show(run.time), run.outcome_name().into());
+        vec![time, run.sync.into(), run.object.into(), outcome, known(run.succeeded), number(run.failed), cause]
     };
-    let shown = survey.runs[survey.runs.len().saturating_sub(most)..].iter().map(row);
+    let shown = lines[lines.len().saturating_sub(most)..].iter().map(row);
     let headings = ["FINISHED", "SYNC", "OBJECT", "OUTCOME", ">SUCCEEDED", ">FAILED", "TOP CAUSE"];
-    output::table(&headings, shown) + &left_out(survey.runs.len(), most, "earlier run")
+    output::table(&headings, shown) + &left_out(lines.len(), most, "earlier run")
 }
 
-fn totals(survey: &Survey) -> String {
+fn totals(lines: &[Line]) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    survey.runs.iter().for_each(|run| groups.entry((&run.sync[..], &run.object[..])).or_default().push(run));
+    lines.iter().for_each(|run| groups.entry((run.sync, run.object)).or_default().push(run));
     if groups.len() > 1 {
-        groups.insert(("\u{10FFFF}", ""), survey.runs.iter().collect());
+        groups.insert(("\u{10FFFF}", ""), lines.iter().collect());
     }
-    let row = |((sync, object), runs): ((&str, &str), Vec<&SurveyedRun>)| {
+    let row = |((sync, object), runs): ((&str, &str), Vec<&Line>)| {
         let (totals, mut outcomes) = (Totals::of(runs.iter().copied()), BTreeMap::new());
-        runs.iter().for_each(|run| outcomes.entry(run.outcome).or_insert((0, outcome_name(run))).0 += 1);
+        runs.iter().for_each(|run| outcomes.entry(run.outcome).or_insert((0, run.outcome_name())).0 += 1);
         let outcomes: Vec<_> = outcomes.values().map(|(runs, name)| format!("{} {name}", number(*runs))).collect();
         let sync = if object.is_empty() { "total" } else { sync };
         vec![sync.into(), object.into(), known(totals.succeeded), number(totals.failed), outcomes.join(", ")]
@@ -63,9 +63,9 @@ fn totals(survey: &Survey) -> String {
     output::table(&["SYNC", "OBJECT", ">SUCCEEDED", ">FAILED", "RUNS"], groups.into_iter().map(row))
 }
 
-fn causes(survey: &Survey, most: usize) -> String {
+fn causes(lines: &[Line], most: usize) -> String {
     let mut tally = Tally::default();
-    survey.runs.iter().filter(|run| run.failed > 0).for_each(|run| tally.append(&run.run.tally()));
+    lines.iter().filter(|run| run.failed > 0).for_each(|run| tally.append(&run.tally()));
     let mut causes: BTreeMap<_, u64> = BTreeMap::new();
     tally
         .causes

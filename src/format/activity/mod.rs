@@ -3,15 +3,19 @@
 
 mod record;
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use super::{Problem, csv::MAX_RECORD};
+use super::Problem;
+use super::csv::MAX_RECORD;
+use super::layout::Head;
 use crate::run::Report;
 use crate::source::{Content, Entry, Range};
 use record::{line, saved_output};
 
 /// How much of a log is read in one step, which bounds memory.
-const SLICE: u64 = 8 << 20;
+pub const SLICE: u64 = 2 << 20;
+/// The least that is worth a second thread.
+const MIN_SHARED: u64 = 512 << 10;
 /// A saved output is a few KiB.
 const MAX_OUTPUT: u64 = 1 << 20;
 
@@ -37,75 +41,56 @@ pub fn is_diagnostic_log(path: &str) -> bool {
 
 /// Reads on from `from`, the end of a line. `None` if the file is neither a diagnostic log nor a saved output.
 pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Option<Activities>> {
-    let mut bytes = Vec::new();
-    let mut range = Range { content, from, to: entry.stat.size };
-    let is_known = from > 0 || is_diagnostic_log(&entry.path);
-    let mut more = |bytes: &mut Vec<u8>, most: u64| {
-        let length = bytes.len();
-        bytes.resize(length + most.min(range.to - range.from) as usize, 0);
-        range.read_exact(&mut bytes[length..])
-    };
-    if !is_known {
-        more(&mut bytes, MAX_OUTPUT)?;
-        if memchr::memmem::find(&bytes, b"\"activityRunId\"").is_none() {
-            let report = saved_output(&encoding_rs::UTF_8.decode(&bytes).0, entry);
-            return Ok(report.map(|report| Activities {
-                reports: vec![report],
-                cursor: entry.stat.size,
-                ..Default::default()
-            }));
+    let size = entry.stat.size;
+    if from == 0 && !is_diagnostic_log(&entry.path) {
+        let head = Head::read(content, size, MAX_OUTPUT)?.bytes;
+        if memchr::memmem::find(&head, b"\"activityRunId\"").is_none() {
+            let report = saved_output(&encoding_rs::UTF_8.decode(&head).0, entry);
+            return Ok(report.map(|report| Activities { reports: vec![report], cursor: size, ..Default::default() }));
         }
     }
-    let is_at_end = |bytes: &[u8]| from + bytes.len() as u64 == entry.stat.size;
-    more(&mut bytes, SLICE)?;
-    while !is_at_end(&bytes) && memchr::memchr2(b'\n', b'\r', &bytes).is_none() {
-        if bytes.len() > MAX_RECORD {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "a line is longer than the limit of 32 MiB"));
-        }
-        more(&mut bytes, SLICE)?;
+    let until = size.min(from + SLICE);
+    let log = |from| Range { content, from, to: size };
+    if until - from < MIN_SHARED || !content.is_seekable() {
+        return lines(log(from), false, until).map(Some);
     }
-    let mut whole = memchr::memrchr2(b'\n', b'\r', &bytes).map_or(0, |at| at + 1);
-    // A last line with no ending is whole if it parses, and is otherwise still being written.
-    if is_at_end(&bytes) && line(&bytes[whole..]).is_ok() {
-        whole = bytes.len();
-    }
-    let half = memchr::memchr(b'\n', &bytes[whole / 2..whole])
-        .filter(|_| whole > 1 << 20)
-        .map_or(whole, |at| whole / 2 + at + 1);
-    let (mut read, second) = std::thread::scope(|scope| {
-        let second = (half < whole).then(|| scope.spawn(|| lines(&bytes[half..whole], from + half as u64)));
-        let first = lines(&bytes[..half], from);
-        (
-            first,
-            second
-                .map(|second| second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .unwrap_or_default(),
-        )
+    let half = from.midpoint(until);
+    let (first, second) = std::thread::scope(|scope| {
+        let second = scope.spawn(|| lines(log(half - 1), true, until));
+        (lines(log(from), false, half), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
-    read.reports.extend(second.reports);
-    Ok(Some(Activities {
-        cursor: from + whole as u64,
-        flaw: read.flaw.or(second.flaw),
-        has_more: !is_at_end(&bytes),
-        reports: read.reports,
-    }))
+    let (mut first, second) = (first?, second?);
+    if !first.has_more {
+        return Ok(Some(first));
+    }
+    first.reports.extend(second.reports);
+    Ok(Some(Activities { reports: first.reports, flaw: first.flaw.or(second.flaw), ..second }))
 }
 
-fn lines(bytes: &[u8], offset: u64) -> Activities {
-    let (mut read, mut start) = (Activities::default(), 0);
-    for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
-        match line(&bytes[start..end]) {
+/// Reads the lines that begin before `until`. With `is_mid_line`, the rest of the first is someone else's.
+fn lines(log: Range, is_mid_line: bool, until: u64) -> io::Result<Activities> {
+    let (size, mut read) = (log.to, Activities { cursor: log.from, ..Activities::default() });
+    let mut input = BufReader::with_capacity((size - log.from).min(128 << 10) as usize, log);
+    if is_mid_line {
+        read.cursor += input.skip_until(b'\n')? as u64;
+    }
+    let mut text = Vec::new();
+    while read.cursor < until {
+        text.clear();
+        if input.by_ref().take(MAX_RECORD as u64 + 1).read_until(b'\n', &mut text)? > MAX_RECORD {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "a line is longer than the limit of 32 MiB"));
+        }
+        match line(&text) {
             Ok(report) => read.reports.extend(report),
-            Err(_) if read.flaw.is_some() => {}
+            // A last line with no ending is still being written, unless it parses.
+            Err(_) if memchr::memchr2(b'\n', b'\r', &text).is_none() => return Ok(read),
             Err(_) => {
-                let text = format!(
-                    "the line at byte {} is not an activity's JSON record, and was passed over",
-                    offset + start as u64
-                );
-                read.flaw = Some(Problem::lasting(text));
+                let text =
+                    format!("the line at byte {} is not an activity's JSON record, and was passed over", read.cursor);
+                read.flaw.get_or_insert(Problem::lasting(text));
             }
         }
-        start = end + 1;
+        read.cursor += text.len() as u64;
     }
-    read
+    Ok(Activities { has_more: read.cursor < size, ..read })
 }

@@ -137,6 +137,22 @@ fn a_broken_line_or_nested_row_is_reported_and_loses_no_other() {
 }
 
 #[test]
+fn scan_and_the_agent_agree_on_a_log_of_many_slices_that_repeats_itself() {
+    let mut rig = Rig::new("");
+    let output = |n: u64| json!({"rowsCopied": n, "rowsSkipped": 1, "padding": "x".repeat(9000)});
+    let lines: String =
+        (0..300).map(|n| line('1', "SalesforceSink", output(n)).replace("c801", &format!("{n:04}"))).collect();
+    rig.write("PT1H.json", lines.repeat(2));
+    rig.write(
+        &format!("{}/{LOG}", RUN.replace("6a1", "1a1").replace("c801", "0299")),
+        HEADER.to_owned() + &skip("\"K1\","),
+    );
+    rig.tick();
+    assert_eq!((rig.totals().as_str(), rig.value("row_errors_total")), ("300 runs, 44850 good, 300 bad", Some(1.0)));
+    assert_eq!(rig.home.json(&["scan", "status"])["totals"], json!({"runs": 300, "succeeded": 44850, "failed": 300}));
+}
+
+#[test]
 fn a_line_that_is_still_being_written_is_read_when_it_is_whole() {
     let mut rig = Rig::watching("");
     let whole = line('1', "SalesforceV2Sink", json!({"rowsCopied": 5}));
