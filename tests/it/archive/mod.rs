@@ -1,5 +1,11 @@
 //! Archiving, pruning, and reading what is in archives.
 
+mod agent;
+mod desk;
+mod failures;
+mod history;
+mod moving;
+mod pruning;
 mod reading;
 
 use std::fs::{self, File};

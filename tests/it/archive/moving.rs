@@ -1,0 +1,191 @@
+//! What is archived, and where it goes.
+
+use std::fs;
+use std::io::{ErrorKind, Read};
+
+use loadwatch::archive::day_zips;
+use loadwatch::demo::writer::data_factory::Activity;
+use loadwatch::demo::writer::{Results, bulk, datastage};
+use loadwatch::source::Range;
+use loadwatch::survey::open_counted;
+use loadwatch::time::{DAY, HOUR, MINUTE};
+
+use super::desk::{Desk, archived, assert_same, at, live, zip_names};
+use super::pack;
+use crate::support::{Home, ago, set_mtime};
+
+#[test]
+fn a_dry_run_lists_what_a_pass_then_does_and_scan_sees_no_difference() {
+    let home = Home::new();
+    home.job().at(ago(2 * DAY)).load(30_000, 7).unwrap();
+    loadwatch::demo::writer::Job::new(home.path("status/März")).at(ago(3 * DAY)).die().unwrap();
+    let moving = live(&home);
+    home.job().at(ago(MINUTE)).load(1, 0).unwrap();
+    home.write("status/success010126010101001.csv", "not,a,result\n");
+    pack(&home.path("status/Archive/LOGS-200101.zip"), None, &[]);
+    let (config, before) = (home.config("[archive]\nkeep = \"90d\""), live(&home));
+    let runs = || {
+        let mut runs = home.json(&["scan", config])["runs"].take();
+        runs.as_array_mut().unwrap().iter_mut().for_each(|run| _ = run["files"].take());
+        runs
+    };
+    let scanned = runs();
+
+    let dry = home.expect(0, &["archive", config, "--dry-run"]).stdout;
+    assert!(moving.iter().all(|(path, _)| dry.contains(&format!("would move {path} to LOGS-"))), "{dry}");
+    assert!(dry.contains("would prune LOGS-200101.zip") && dry.contains("Would move 4 files"), "{dry}");
+    assert_same(&live(&home), &before);
+    assert_eq!(fs::read_dir(home.path("status/Archive")).unwrap().count(), 1);
+
+    let done = home.expect(0, &["archive", config]).stdout;
+    assert!(done.contains("Moved 4 files") && done.contains("pruned 1 zip."), "{done}");
+    assert_same(&archived(&home), &moving);
+    assert_same(&live(&home), &before.into_iter().filter(|file| !moving.contains(file)).collect());
+    assert_eq!(runs(), scanned);
+}
+
+#[test]
+fn logs_of_other_formats_move_and_business_data_never_does() {
+    let desk = Desk::new("");
+    let (job, results) = (desk.job(at("2026-03-09 04:00")), Results::new(5, 2));
+    bulk::bulk2(&job, 1, &results).unwrap();
+    let activity = Activity::new(&job, "Copy contacts", 1);
+    let log = activity.session_log(&results).unwrap();
+    let logs = live(&desk.home);
+    activity.log_succeeded(5, 2).unwrap();
+    datastage::extract(&job, "attachments.csv", DOWNLOADS).unwrap();
+    job.input("contacts.csv", 0..5).unwrap();
+    let (before, config) = (live(&desk.home), desk.configure(""));
+    let scanned = desk.home.scan(&[config]);
+    desk.pass(at("2026-03-12 00:00"));
+    assert_same(&archived(&desk.home), &logs);
+    assert_same(&live(&desk.home), &before.into_iter().filter(|file| !logs.contains(file)).collect());
+    assert!(!log.parent().unwrap().exists());
+    let mut both = [scanned, desk.home.scan(&[config])];
+    both.iter_mut().for_each(|runs| runs.sort());
+    assert_eq!((both[0].len(), &both[0]), (3, &both[1]));
+}
+
+#[test]
+fn an_error_file_that_a_person_has_edited_stays() {
+    let desk = Desk::new("");
+    let pair = desk.job(at("2026-03-09 04:00")).load(5, 2).unwrap();
+    desk.count(at("2026-03-09 04:01"));
+    fs::write(&pair.error, fs::read_to_string(&pair.error).unwrap().replace('"', "")).unwrap();
+    set_mtime(&pair.error, at("2026-03-09 09:00"));
+    desk.pass(at("2026-03-12 00:00"));
+    assert!(pair.error.exists() && !pair.success.exists());
+}
+
+#[test]
+fn the_days_zip_keeps_what_the_old_scripts_put_in_it_and_both_files_of_one_name() {
+    let desk = Desk::new("");
+    let pair = desk.job(at("2026-03-09 04:00")).load(5, 2).unwrap();
+    let mut all = live(&desk.home);
+    let name = pair.success.file_name().unwrap().display().to_string();
+    let others = [desk.home.write(&format!("old/{name}"), "other bytes"), desk.home.write("old/notes.txt", "mine")];
+    pack(&desk.zip("LOGS-20260309.ZIP"), None, &[&others[0], &others[1]]);
+    all.extend([(name, b"other bytes".into()), ("notes.txt".into(), b"mine".into())]);
+    desk.pass(at("2026-03-12 00:00"));
+    assert_eq!(zip_names(&desk.home), ["LOGS-20260309.ZIP"]);
+    assert_same(&archived(&desk.home), &all);
+}
+
+#[test]
+fn a_restored_run_is_neither_counted_nor_archived_twice() {
+    let (desk, now) = (Desk::new(""), at("2026-03-12 00:00"));
+    desk.job(at("2026-03-09 04:00")).load(5, 2).unwrap();
+    let all = live(&desk.home);
+    desk.pass(now);
+    all.iter().for_each(|(path, bytes)| set_mtime(&desk.home.write(&format!("status/{path}"), bytes), now));
+    assert_eq!(desk.pass(now + MINUTE).moved, 0);
+    assert_eq!(desk.pass(now + 2 * HOUR).moved, 2);
+    assert_same(&archived(&desk.home), &all);
+    assert_eq!(desk.count(now + DAY).0[0].state.totals.runs.values().sum::<u64>(), 1);
+    assert_eq!(desk.ledger.read(|tables| tables.archive_totals("contacts")).unwrap().files, 2);
+}
+
+#[test]
+fn passes_over_a_busy_day_write_little_more_than_it_holds_and_end_in_one_zip() {
+    const PASSES: u32 = 48;
+    let (desk, start) = (Desk::new("after = \"1m\""), at("2026-03-09 00:10"));
+    let (mut all, mut written, mut most, mut before) = (Vec::new(), 0, 0, Vec::new());
+    for pass in 0..PASSES {
+        let time = start + pass * 20 * MINUTE;
+        (0..16).for_each(|n| _ = desk.job(time + n * MINUTE).load(2, 0).unwrap());
+        all.extend(live(&desk.home));
+        desk.pass(time + 18 * MINUTE);
+        let zips: Vec<_> = day_zips(&desk.zip("")).unwrap().into_iter().map(|zip| (zip.path, zip.stat)).collect();
+        written += zips.iter().filter(|zip| !before.contains(*zip)).map(|(_, stat)| stat.size).sum::<u64>();
+        (most, before) = (most.max(zips.len()), zips);
+    }
+    let size = desk.pass(start + DAY).size.unwrap();
+    // Rewriting the day at each pass would write 24 times its size.
+    assert!(written < 7 * size && (2..=5).contains(&most), "{written} bytes for {size}, in up to {most} zips");
+    assert_eq!(zip_names(&desk.home), ["LOGS-20260309.zip"]);
+    assert_same(&archived(&desk.home), &all);
+}
+
+#[test]
+fn each_run_of_fixed_names_can_be_read_again_until_it_is_pruned() {
+    let desk = Desk::new("keep = \"10d\"");
+    let (start, mut successes) = (at("2026-03-09 04:00"), Vec::new());
+    let config = desk.home.config("success = \"ok/a.csv\"\nerror = \"bad/a.csv\"\ntimezone = \"UTC\"\n[archive]\nkeep = \"10d\"");
+    for (n, rows) in [(0, 5), (1, 5), (2, 30_000), (3, 6)] {
+        let pair = desk.job(start + n * MINUTE).named("ok/a.csv", "bad/a.csv").load(rows, 1).unwrap();
+        successes.push(fs::read(pair.success).unwrap());
+        assert_eq!([0; 2].map(|_| desk.pass(start + n * MINUTE + MINUTE / 2).copied), [2, 0]);
+    }
+    assert_eq!(desk.home.scan(&[config]), ["partial 5/1", "partial 5/1", "partial 30000/1", "partial 6/1"]);
+    let source = desk.config().sources().remove(0);
+    let read = |id| {
+        let run = desk.ledger.read(|tables| tables.run(id)).unwrap().unwrap();
+        let (content, mut bytes) = (open_counted(&source, &run, &run.parts[0])?, Vec::new());
+        Range { content: &*content, from: 0, to: run.parts[0].stat.size }.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    assert!((1..=4).map(|id| read(id).unwrap()).eq(successes));
+    desk.pass(start + 12 * DAY);
+    assert_eq!((desk.pass(start + 12 * DAY).copied, zip_names(&desk.home).len()), (0, 0));
+    assert_eq!([1, 4].map(|id| read(id).err().map(|error| error.kind())), [Some(ErrorKind::NotFound), None]);
+}
+
+#[test]
+fn syncs_that_share_an_archive_folder_each_read_their_own_runs() {
+    let home = Home::new();
+    let rest = "[[sync]]\nname = \"leads\"\ndir = \"leads\"\n[[sync]]\nname = \"kept\"\ndir = \"kept\"\narchive.enabled = false";
+    let (config, time) = (home.config(&format!("{rest}\n[archive]\ndir = \"../zips\"")), ago(2 * DAY));
+    for (folder, rows) in [("status", 3), ("leads", 4), ("kept", 5)] {
+        loadwatch::demo::writer::Job::new(home.path(folder)).at(time).load(rows, 0).unwrap();
+    }
+    home.expect(0, &["archive", config]);
+    assert_eq!(["status", "leads", "kept"].map(|folder| fs::read_dir(home.path(folder)).unwrap().count()), [0, 0, 2]);
+    assert_eq!(["status", "leads"].map(|folder| home.scan(&[config, folder])), [["succeeded 3/0"], ["succeeded 4/0"]]);
+}
+
+#[test]
+fn settings_that_could_lose_files_are_refused() {
+    let home = Home::new();
+    let other = "[[sync]]\nname = \"leads\"\ndir = \"leads\"\narchive.dir = \"../status/Archive\"";
+    for (rest, words) in [
+        ("".into(), "no sync is archived"),
+        ("[archive]\nafter = \"2d\"\nkeep = \"1d\"".into(), "shorter than its `after`"),
+        ("[archive]\nafter = \"1m\"\nkeep = \"3M\"".into(), "minutes or months"),
+        ("[archive]\npassword = \"secret\"".into(), "unknown setting `password`"),
+        (format!("{other}\narchive.keep = \"forever\"\n[archive]\nkeep = \"9d\""), "not its `keep`"),
+        (format!("{other}\narchive.password_file = \"key\"\n[archive]"), "not its `password_file`"),
+    ] {
+        let said = home.expect(2, &["archive", home.config(&rest)]).stderr;
+        assert!(said.contains(words) && !said.contains("secret"), "{said}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn only_its_owner_can_read_an_archive() {
+    use std::os::unix::fs::PermissionsExt;
+    let desk = Desk::new("");
+    desk.job(at("2026-03-09 04:00")).load(5, 2).unwrap();
+    desk.pass(at("2026-03-12 00:00"));
+    let modes = ["", "LOGS-20260309.zip"].map(|name| desk.zip(name).metadata().unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes, [0o700, 0o600]);
+}

@@ -1,0 +1,65 @@
+//! Which zips go, and when.
+
+use loadwatch::time::{DAY, HOUR, MINUTE, Time};
+
+use super::desk::{Desk, at, zip_names};
+use super::pack;
+use crate::support::set_mtime;
+
+/// Zips of the old scripts, each last written on its day.
+fn with_zips(archive: &str, days: &[&str]) -> Desk {
+    let desk = Desk::new(archive);
+    for day in days {
+        let zip = desk.zip(&format!("LOGS-{day}.ZIP"));
+        pack(&zip, None, &[]);
+        set_mtime(&zip, at(&format!("{day} 23:00")));
+    }
+    desk
+}
+
+fn left_after(desk: &Desk, now: Time) -> usize {
+    desk.pass(now);
+    zip_names(&desk.home).len()
+}
+
+#[test]
+fn a_zip_goes_once_all_of_its_day_is_older_than_keep() {
+    let desk = with_zips("keep = \"10d\"", &["2026-03-01", "2026-03-02"]);
+    assert_eq!(["2026-03-11 23:59", "2026-03-12 00:00", "2026-03-13 00:00"].map(|now| left_after(&desk, at(now))), [2, 1, 0]);
+}
+
+#[test]
+fn old_files_are_not_zipped_and_pruned_at_once_whichever_ledger_the_next_pass_has() {
+    for (keep, spared) in [("90d", 7 * DAY), ("2d", 2 * DAY)] {
+        let (mut desk, now) = (Desk::new(""), at("2026-03-09 12:00"));
+        desk.job(at("2023-05-01 04:00")).load(5, 0).unwrap();
+        desk.pass(now);
+        desk.configure(&format!("keep = \"{keep}\""));
+        desk.ledger = loadwatch::ledger::Ledger::in_memory().unwrap().into();
+        assert_eq!(desk.pass(now + MINUTE).spared, [(desk.zip("LOGS-20230501.zip"), now + spared)]);
+        assert_eq!([now + spared - MINUTE, now + spared].map(|now| left_after(&desk, now)), [1, 0]);
+    }
+}
+
+#[test]
+fn a_clock_that_jumps_ahead_prunes_only_what_was_due_before() {
+    let now = at("2026-03-09 12:00");
+    for (has_passed, jump) in [(true, 100 * DAY), (true, 3650 * DAY), (false, 365 * DAY)] {
+        let desk = with_zips("keep = \"90d\"", &["2025-10-01", "2026-01-01", "2026-03-08"]);
+        has_passed.then(|| desk.pass(now));
+        desk.job(now + jump - 2 * HOUR).load(5, 0).unwrap();
+        assert!(desk.pass(now + jump).doubt.is_some());
+        assert_eq!([HOUR, 29 * DAY].map(|later| left_after(&desk, now + jump + later)), [3, 3]);
+        // The clock is set right.
+        assert_eq!([DAY, 30 * DAY].map(|later| left_after(&desk, now + later)), [3, 2]);
+    }
+}
+
+#[test]
+fn a_long_break_only_puts_pruning_off() {
+    let (desk, now) = (with_zips("keep = \"90d\"", &["2026-03-08"]), at("2026-03-09 12:00"));
+    assert_eq!([0, 200, 229, 230].map(|days| left_after(&desk, now + days * DAY)), [1, 1, 1, 0]);
+    // Passes that are always far apart prune one pass late.
+    let desk = with_zips("keep = \"90d\"", &["2026-03-08"]);
+    assert_eq!([0, 60, 120, 180].map(|days| left_after(&desk, now + days * DAY)), [1, 1, 1, 0]);
+}
