@@ -18,7 +18,6 @@ use super::pass::{Step, Task};
 use super::plan::{DueFile, DueRun};
 use super::verify::{Draft, VerifiedArchive};
 use super::zip_file::Zip;
-use crate::source::Stat;
 
 /// A zip that is lighter than this is cheaper to rewrite than to keep a part file beside.
 const LIGHT: u64 = 512 << 10;
@@ -28,7 +27,6 @@ const ENTRY_WEIGHT: u64 = 4 << 10;
 /// One of the day's zips.
 pub struct Existing {
     pub zip: Zip,
-    pub stat: Stat,
     part: u32,
     /// The entries that an earlier zip has too, since a pass was killed while it was merging.
     repeated: HashSet<usize>,
@@ -40,7 +38,7 @@ impl Existing {
     }
 
     fn weight(&self) -> u64 {
-        self.stat.size + ENTRY_WEIGHT * self.zip.archive.len() as u64
+        self.zip.stat.size + ENTRY_WEIGHT * self.zip.archive.len() as u64
     }
 }
 
@@ -83,7 +81,7 @@ impl Task<'_> {
         loop {
             let new_files = || runs.iter().flat_map(Placed::new_files);
             let weight = new_files().map(|file| file.stat.size / 4 + ENTRY_WEIGHT).sum();
-            let (mut staying, mut replaced) = existing.split_at(self.first_to_replace(day, &existing, weight));
+            let (mut staying, replaced) = existing.split_at(self.first_to_replace(day, &existing, weight));
             let mut draft = None;
             if weight > 0 || replaced.len() > 1 {
                 let (file, left_out) = self.pack(temporary, replaced, &runs)?;
@@ -96,14 +94,17 @@ impl Task<'_> {
                     draft = Some(Draft { path: temporary, target, replaced });
                 }
             }
-            if draft.is_none() {
-                (staying, replaced) = (&existing, &[]);
+            match draft {
+                None if runs.is_empty() => return Ok(None),
+                None => staying = &existing,
+                Some(_) => {}
             }
-            if runs.is_empty() && replaced.is_empty() && draft.is_none() {
-                return Ok(None);
-            }
-            match self.verify(draft, staying, &runs)? {
-                Ok(verified) => return Ok(Some(verified)),
+            match self.compare(draft, staying, &runs)? {
+                Ok(compared) => {
+                    // A share may refuse to replace a file that is open.
+                    drop(existing);
+                    return self.install(compared).map(Some);
+                }
                 Err(left_out) => set_aside(&mut runs, left_out, skipped),
             }
             discard(temporary).doing("delete", temporary)?;
@@ -126,7 +127,7 @@ impl Task<'_> {
                     repeated.insert(index);
                 }
             }
-            existing.push(Existing { zip, stat: file.stat, part: file.name.part, repeated });
+            existing.push(Existing { zip, part: file.name.part, repeated });
         }
         Ok((existing, names))
     }

@@ -66,7 +66,7 @@ impl Listing {
 fn trim_details(tables: &Tables, source: SourceId, id: i64, listing: &Listing) -> ledger::Result<()> {
     let files = tables.files_of_run(id)?;
     // A share that is not mounted looks like an empty folder.
-    let is_unsure = listing.files.is_empty() && !files.is_empty() && !tables.is_archived(id)?;
+    let is_unsure = listing.files.is_empty() && !files.is_empty() && tables.archived_bytes(id)?.is_none();
     if is_unsure || files.iter().any(|file| listing.may_have(&file.path)) {
         return Ok(());
     }

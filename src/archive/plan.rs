@@ -6,8 +6,7 @@ use chrono::NaiveDate;
 
 use crate::config::SyncConfig;
 use crate::config::archive::ArchiveConfig;
-use crate::ledger::archive::CountedFile;
-use crate::ledger::{self, Ledger, Tables};
+use crate::ledger::{self, FileKind, Ledger, Tables};
 use crate::run::Run;
 use crate::source::{Entry, Finder, Finding, Folder, Stat, split_path};
 use crate::time::{Time, Zone};
@@ -128,28 +127,27 @@ pub fn list(finder: &mut dyn Finder, now: Time) -> std::io::Result<Vec<Entry>> {
 /// The work on one source. `views` are its syncs, and `entries` all the files that it has now.
 pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time) -> ledger::Result<Vec<Work>> {
     let mut works = Work::of(views);
-    let soonest = views.iter().filter_map(|view| Some(view.config.archive.as_ref()?.after)).min();
-    let Some((view, soonest)) = views.first().zip(soonest) else { return Ok(works) };
+    let Some(view) = views.first().filter(|_| !works.is_empty()) else { return Ok(works) };
     let mut counted = Vec::new();
     for batch in entries.chunks(BATCH) {
         ledger.read(|tables| {
             for entry in batch {
-                let file = tables.counted_file(view.source_id, &entry.path)?;
-                counted.extend(
-                    file.filter(|file| file.is_fixed || file.finished + soonest <= now).map(|file| (file, entry)),
-                );
+                let Some(row) = tables.file(view.source_id, &entry.path)? else { continue };
+                let (is_fixed, is_seen) = (row.kind == FileKind::Fixed, row.stat == entry.stat);
+                let run = row.run.filter(|_| is_fixed || row.kind == FileKind::Unique);
+                counted.extend(run.map(|run| Counted { run, entry, is_fixed, is_seen }));
             }
             Ok(())
         })?;
     }
-    counted.sort_by_key(|(file, _)| file.run);
+    counted.sort_by_key(|file| file.run);
     let mut behind = Vec::new();
     for view in views {
         if !view.caught_up || ledger.read(|tables| triage::memory::is_behind(tables, &view.config))? {
             behind.push(&view.config.name);
         }
     }
-    for files in counted.chunk_by(|(one, _), (other, _)| one.run == other.run) {
+    for files in counted.chunk_by(|one, other| one.run == other.run) {
         let Some(run) = ledger.read(|tables| due(tables, views, files, now))? else { continue };
         match works.iter_mut().find(|work| work.takes(&run)) {
             Some(work) if !run.is_copied && behind.contains(&&run.sync.name) => work.is_partial = true,
@@ -160,29 +158,32 @@ pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time)
     Ok(works)
 }
 
+/// A file that the ledger knows as a run's own.
+struct Counted<'a> {
+    run: i64,
+    entry: &'a Entry,
+    is_fixed: bool,
+    /// The tracker has dealt with its present state. If not, its run may be going on.
+    is_seen: bool,
+}
+
 /// What is to be archived of the run that has these files.
-fn due(
-    tables: &Tables,
-    views: &[SyncView],
-    files: &[(CountedFile, &Entry)],
-    now: Time,
-) -> ledger::Result<Option<DueRun>> {
-    let first = &files[0].0;
-    let has_copy = |bytes| first.is_fixed && first.archived_bytes == Some(bytes);
-    // A change that the tracker has not dealt with may be the run going on.
-    if files.iter().any(|(file, entry)| file.stat != entry.stat)
-        || has_copy(files.iter().map(|(file, _)| file.stat.size).sum())
-    {
+fn due(tables: &Tables, views: &[SyncView], files: &[Counted], now: Time) -> ledger::Result<Option<DueRun>> {
+    let copied = if files[0].is_fixed { tables.archived_bytes(files[0].run)? } else { None };
+    if files.iter().any(|file| !file.is_seen) || copied == Some(files.iter().map(|file| file.entry.stat.size).sum()) {
         return Ok(None);
     }
     let due = |run: Run| {
         let sync = &views.iter().find(|view| Some(&*view.config.name) == run.sync.as_deref())?.config;
-        let mut due = DueRun::of(&run, sync).filter(|due| !has_copy(due.bytes))?;
+        let mut due = DueRun::of(&run, sync).filter(|due| copied != Some(due.bytes))?;
         // A file that a person has edited may be the input of the next load, and stays.
-        due.files.retain(|file| files.iter().any(|(_, entry)| (&entry.path, entry.stat) == (&file.path, file.stat)));
+        let is_intact = |file: &DueFile| {
+            files.iter().any(|Counted { entry, .. }| (&entry.path, entry.stat) == (&file.path, file.stat))
+        };
+        due.files.retain(is_intact);
         let written = due.files.iter().map(|file| file.stat.time()).filter(|time| *time <= now).max();
-        let is_old = written.unwrap_or_default().max(first.finished) + sync.archive.as_ref()?.after <= now;
+        let is_old = written.unwrap_or_default().max(run.verdict?.finished) + sync.archive.as_ref()?.after <= now;
         (!due.files.is_empty() && (due.is_copied || is_old)).then_some(due)
     };
-    Ok(tables.run(first.run)?.and_then(due))
+    Ok(tables.run(files[0].run)?.and_then(due))
 }

@@ -40,15 +40,22 @@ pub struct Draft<'a> {
     pub replaced: &'a [Existing],
 }
 
+/// Runs whose files are the same as their entries, in a zip that may not have its name yet.
+pub struct Compared<'a> {
+    runs: Vec<&'a DueRun>,
+    rename: Option<(PathBuf, PathBuf)>,
+    replaced: Vec<(PathBuf, Stat)>,
+}
+
 impl Task<'_> {
-    /// Compares each run's files with their entries, in the draft or in the day's zips that stay. If all are the same,
-    /// gives the draft its name. `Err` inside is the runs that could not be compared, and then nothing has changed.
-    pub(super) fn verify<'a>(
+    /// Compares each run's files with their entries, in the draft or in the day's zips that stay. `Err` inside is the
+    /// runs whose files could not be read as they were.
+    pub(super) fn compare<'a>(
         &self,
         draft: Option<Draft>,
         staying: &[Existing],
         runs: &[Placed<'a>],
-    ) -> Result<Result<VerifiedArchive<'a>, Vec<Skipped<'a>>>, Fault> {
+    ) -> Result<Result<Compared<'a>, Vec<Skipped<'a>>>, Fault> {
         let mut zips = Vec::new();
         if let Some(draft) = &draft {
             let zip = self
@@ -69,23 +76,27 @@ impl Task<'_> {
         if !skipped.is_empty() {
             return Ok(Err(skipped));
         }
-        drop(zips);
-        let mut merged = Vec::new();
-        if let Some(Draft { path, target, replaced }) = draft {
+        let replaced = draft.iter().flat_map(|draft| draft.replaced).map(|old| (old.zip.path.clone(), old.zip.stat));
+        let (replaced, runs) = (replaced.collect(), runs.iter().map(|placed| placed.run).collect());
+        Ok(Ok(Compared { runs, replaced, rename: draft.map(|draft| (draft.path.to_owned(), draft.target)) }))
+    }
+
+    /// Gives the draft its name, and makes that last.
+    pub(super) fn install<'a>(&self, compared: Compared<'a>) -> Result<VerifiedArchive<'a>, Fault> {
+        let Compared { runs, replaced, rename } = compared;
+        if let Some((draft, target)) = rename {
             self.pass.step(Step::Rename).doing("replace", &target)?;
             // The old scripts know nothing of the folder's lock.
             let present = |path: &Path| path.symlink_metadata().ok().map(|metadata| Stat::from(&metadata));
-            if replaced.iter().any(|old| present(&old.zip.path) != Some(old.stat))
-                || replaced.is_empty() && present(&target).is_some()
-            {
+            let has_changed = replaced.iter().any(|(path, stat)| present(path) != Some(*stat));
+            if has_changed || replaced.is_empty() && present(&target).is_some() {
                 return Err(Fault::new("replace", &target, io::Error::other("something else has been put there")));
             }
-            fs::rename(path, &target).doing("replace", &target)?;
-            merged.extend(replaced.iter().skip(1).map(|old| old.zip.path.clone()));
+            fs::rename(draft, &target).doing("replace", &target)?;
         }
         let dir = &self.work.archive.dir;
         self.pass.step(Step::FlushFolder).and_then(|()| flush_folder(dir)).doing("flush", dir)?;
-        Ok(Ok(VerifiedArchive { runs: runs.iter().map(|placed| placed.run).collect(), merged }))
+        Ok(VerifiedArchive { runs, merged: replaced.into_iter().skip(1).map(|(path, _)| path).collect() })
     }
 
     fn compare_batch<'a>(&self, mut zips: Vec<Zip>, runs: &[Placed<'a>]) -> Result<Vec<Skipped<'a>>, Fault> {

@@ -24,6 +24,8 @@ pub(super) const RUN_MARK: &str = ", run ";
 #[derive(Clone)]
 pub struct Zip {
     pub path: PathBuf,
+    /// As it was when it was opened.
+    pub stat: Stat,
     pub(super) archive: ZipArchive<Handle>,
 }
 
@@ -54,8 +56,9 @@ impl Member {
 impl Zip {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let handle = Handle { size: file.metadata()?.len(), file: Arc::new(file), at: 0, buffer: Vec::new(), from: 0 };
-        Ok(Zip { path: path.into(), archive: ZipArchive::new(handle).map_err(explain)? })
+        let stat = Stat::from(&file.metadata()?);
+        let handle = Handle { size: stat.size, file: Arc::new(file), at: 0, buffer: Vec::new(), from: 0 };
+        Ok(Zip { path: path.into(), stat, archive: ZipArchive::new(handle).map_err(explain)? })
     }
 
     /// Each entry's name, in the order of their indexes.
@@ -88,6 +91,11 @@ impl Zip {
 
     /// An entry's bytes. Its checksum is checked when the stream is read to its end.
     pub fn unpack(&mut self, index: usize, password: Option<&str>) -> io::Result<impl Read + use<'_>> {
+        // The crate would say so only at the first read, where it looks like damage.
+        let method = self.archive.by_index_data(index).map_err(explain)?.compression();
+        if !zip::SUPPORTED_COMPRESSION_METHODS.contains(&method) {
+            return Err(io::Error::new(ErrorKind::Unsupported, "it is not packed with Deflate: unpack it with 7-Zip"));
+        }
         let options = ZipReadOptions::new().password(password.map(str::as_bytes));
         self.archive.by_index_with_options(index, options).map_err(explain)
     }
@@ -125,9 +133,7 @@ pub(super) fn explain(error: ZipError) -> io::Error {
         ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => {
             (ErrorKind::InvalidInput, "it is encrypted, and the sync's archive has no `password_file`".into())
         }
-        ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_) => {
-            (ErrorKind::Unsupported, format!("it is not packed with Deflate: unpack it with 7-Zip ({error})"))
-        }
+        ZipError::UnsupportedArchive(_) => (ErrorKind::Unsupported, format!("unpack it with 7-Zip ({error})")),
         _ => (ErrorKind::InvalidData, format!("it is damaged ({error})")),
     };
     io::Error::new(kind, text)

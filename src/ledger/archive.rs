@@ -3,10 +3,9 @@
 use rusqlite::params;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{FileKind, Result, SourceId, Tables};
+use super::{Result, SourceId, Tables};
 use crate::format::{Identity, Stamp, is_dated};
 use crate::run::Run;
-use crate::source::Stat;
 use crate::time::{DAY, SECOND, Time};
 
 /// A source has a row in `horizons` once any of its runs has lost its details. Up to `time`, summaries are gone too.
@@ -27,41 +26,16 @@ pub struct ArchiveTotals {
     pub last_success: Option<Time>,
 }
 
-/// A result file of a run that has a verdict.
-pub struct CountedFile {
-    pub run: i64,
-    /// As the tracker last saw it.
-    pub stat: Stat,
-    pub is_fixed: bool,
-    pub finished: Time,
-    /// The size of the run's files when they were last archived.
-    pub archived_bytes: Option<u64>,
-}
-
 impl Tables<'_> {
-    pub fn counted_file(&self, source: SourceId, path: &str) -> Result<Option<CountedFile>> {
-        let sql = "SELECT run, size, modified, kind, finished, bytes
-                   FROM files JOIN runs ON runs.id = run LEFT JOIN archived_runs ON archived_runs.id = run
-                   WHERE files.source = ? AND path = ? AND kind IN (1, 2) AND outcome IS NOT NULL";
-        self.first(sql, params![source, path], |row| {
-            Ok(CountedFile {
-                run: row.get(0)?,
-                stat: Stat { size: row.get(1)?, modified: row.get(2)? },
-                is_fixed: row.get::<_, u8>(3)? == FileKind::Fixed as u8,
-                finished: row.get(4)?,
-                archived_bytes: row.get(5)?,
-            })
-        })
-    }
-
     /// Records that a run is in an archive, and says whether that is news.
     pub fn note_archived(&self, run: i64, bytes: u64) -> Result<bool> {
         let sql = "INSERT INTO archived_runs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2 WHERE bytes != ?2";
         Ok(self.execute(sql, params![run, bytes])? > 0)
     }
 
-    pub fn is_archived(&self, run: i64) -> Result<bool> {
-        Ok(self.first("SELECT 1 FROM archived_runs WHERE id = ?", [run], |_| Ok(()))?.is_some())
+    /// The size of a run's files when they were last archived.
+    pub fn archived_bytes(&self, run: i64) -> Result<Option<u64>> {
+        self.first("SELECT bytes FROM archived_runs WHERE id = ?", [run], |row| row.get(0))
     }
 
     pub fn archive_totals(&self, sync: &str) -> Result<ArchiveTotals> {

@@ -1,5 +1,6 @@
 //! Lists the files that a reading command is to look at.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -128,21 +129,25 @@ impl Place {
     fn list_with_partners(&mut self, folder: &Path, names: &[String]) -> std::io::Result<()> {
         let claim = |name: &str| self.reader.claims(name).ok()?.into_iter().next();
         let wanted: Vec<_> = names.iter().filter_map(|name| claim(name)).collect();
-        let is_partner = |other: &Claim| {
-            wanted.iter().any(|claim| {
-                let stamps = claim.identity.stamp().zip(other.identity.stamp());
-                let is_near = |(one, other): (Stamp, Stamp)| {
-                    one.neighbourhoods().any(|one| (one.0 - other.0).abs() <= Stamp::SPREAD)
-                };
-                claim.role != other.role && claim.identity.key() == other.identity.key() && stamps.is_none_or(is_near)
-            })
-        };
+        // For each stamped file, the nearest of those that may be its partner.
+        let (mut paths, mut nearest) = (BTreeSet::new(), vec![None; wanted.len()]);
         for item in fs::read_dir(folder)? {
-            let item = item?;
-            let path = item.file_name().to_string_lossy().into_owned();
-            if names.contains(&path) || claim(&path).is_some_and(|claim| is_partner(&claim)) {
-                self.entries.push(Entry { stat: Stat::from(&item.path().metadata()?), path });
+            let path = item?.file_name().to_string_lossy().into_owned();
+            let other = claim(&path);
+            for (claim, nearest) in wanted.iter().zip(&mut nearest) {
+                let is_akin = |other: &&Claim| claim.role != other.role && claim.identity.key() == other.identity.key();
+                match other.as_ref().filter(is_akin).map(|other| misfit(claim, other)) {
+                    Some(None) => _ = paths.insert(path.clone()),
+                    Some(Some(misfit)) if misfit.1 <= Stamp::SPREAD => {
+                        *nearest = nearest.take().into_iter().chain([(misfit, path.clone())]).min();
+                    }
+                    _ => {}
+                }
             }
+        }
+        paths.extend(names.iter().cloned().chain(nearest.into_iter().flatten().map(|(_, path)| path)));
+        for path in paths {
+            self.entries.push(Entry { stat: Stat::from(&folder.join(&path).metadata()?), path });
         }
         Ok(())
     }
@@ -155,4 +160,13 @@ impl Place {
     pub fn cannot_read(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
         error.into().context(format!("cannot read {}", self.config.location))
     }
+}
+
+/// Whether two stamps are in the wrong order for a pair, and how far apart they are. `None` without stamps.
+fn misfit(one: &Claim, other: &Claim) -> Option<(bool, i64)> {
+    // The loader names the success file first.
+    let (success, error) = if one.role < other.role { (one, other) } else { (other, one) };
+    let to = error.identity.stamp()?;
+    let gap = success.identity.stamp()?.neighbourhoods().map(|from| to.0 - from.0).min_by_key(|gap| gap.abs())?;
+    Some((gap < 0, gap.abs()))
 }

@@ -53,5 +53,8 @@ fn a_reload_turns_archiving_on_and_a_fault_shows_until_it_is_mended() {
     agent.server.restart();
     agent.expect("archived_files_total", 4.0);
     agent.expect("rows_succeeded_total", 57.0);
-    assert!(agent.value("archive_size_bytes") > Some(0.0) && agent.value("archive_last_success_timestamp_seconds").is_some());
+    assert!(
+        agent.value("archive_size_bytes") > Some(0.0)
+            && agent.value("archive_last_success_timestamp_seconds").is_some()
+    );
 }

@@ -1,7 +1,7 @@
 //! Whatever goes wrong, and whenever, every byte is still there.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -34,13 +34,17 @@ fn busy_folder() -> (Desk, Files) {
 #[test]
 fn a_full_disk_a_lost_right_or_a_kill_at_each_step_loses_nothing_and_the_next_pass_finishes() {
     let steps = std::sync::Mutex::new(Vec::new());
-    busy_folder().0.pass_with(now(), &|step| Ok(steps.lock().unwrap().push(step)));
+    busy_folder().0.pass_with(now(), &|step| {
+        steps.lock().unwrap().push(step);
+        Ok(())
+    });
     let steps = steps.into_inner().unwrap();
     use Step::*;
     let first_day = [Lock, Write, Flush, Verify, Rename, FlushFolder, Record, DeletePart, Delete, Delete];
     assert_eq!((&steps[..first_day.len()], steps.last()), (&first_day[..], Some(&Prune)));
 
-    let ways = [Some((ErrorKind::StorageFull, Reason::DiskFull)), Some((ErrorKind::PermissionDenied, Reason::Denied)), None];
+    let ways =
+        [Some((ErrorKind::StorageFull, Reason::DiskFull)), Some((ErrorKind::PermissionDenied, Reason::Denied)), None];
     for (failing, way) in (0..steps.len()).flat_map(|step| ways.map(|way| (step, way))) {
         let ((desk, all), calls) = (busy_folder(), AtomicUsize::new(0));
         let before = live(&desk.home);
@@ -51,14 +55,22 @@ fn a_full_disk_a_lost_right_or_a_kill_at_each_step_loses_nothing_and_the_next_pa
             None => resume_unwind(Box::new(())),
         };
         let report = catch_unwind(AssertUnwindSafe(|| desk.pass_with(now(), &permit)));
-        assert_eq!(report.ok().map(|report| reasons(&report)), way.map(|(_, reason)| vec![reason]), "{:?}", steps[failing]);
+        assert_eq!(
+            report.ok().map(|report| reasons(&report)),
+            way.map(|(_, reason)| vec![reason]),
+            "{:?}",
+            steps[failing]
+        );
         let mut found = [live(&desk.home), archived(&desk.home)].concat();
         found.sort();
         found.dedup();
         assert_same(&found, &all);
         assert!(desk.zip("LOGS-260101.zip").exists(), "pruned after a failure at {:?}", steps[failing]);
         if failing < first_day.len() {
-            assert_same(&live(&desk.home).into_iter().filter(|(path, _)| path.contains("030926")).collect(), &before.into_iter().filter(|(path, _)| path.contains("030926")).collect());
+            assert_same(
+                &live(&desk.home).into_iter().filter(|(path, _)| path.contains("030926")).collect(),
+                &before.into_iter().filter(|(path, _)| path.contains("030926")).collect(),
+            );
         }
 
         desk.pass(now());
@@ -79,7 +91,8 @@ fn a_run_that_changes_during_a_pass_stays_and_the_others_go() {
         desk.job(at("2026-03-11 13:00")).load(5, 0).unwrap();
         let mut grown = fs::read(&changing.error).unwrap();
         grown.extend(grown.split_inclusive(|byte| *byte == b'\n').next_back().unwrap().to_vec());
-        let report = desk.pass_with(now(), &|step| if step == moment { fs::write(&changing.error, &grown) } else { Ok(()) });
+        let report =
+            desk.pass_with(now(), &|step| if step == moment { fs::write(&changing.error, &grown) } else { Ok(()) });
         assert_eq!((report.moved, reasons(&report)), (2, vec![]), "{moment:?}");
         assert!(changing.success.exists() && fs::read(&changing.error).unwrap() == grown);
 
@@ -117,7 +130,11 @@ fn a_damaged_zip_is_left_as_it_is_and_stops_only_its_own_day() {
         damage(&mut bytes);
         fs::write(desk.zip("LOGS-20260309.ZIP"), &bytes).unwrap();
         let report = desk.pass_with(now(), &|_| Ok(()));
-        assert_eq!((reasons(&report), report.moved, live(&desk.home).len()), (vec![Reason::Damaged], 2, 2), "{report:?}");
+        assert_eq!(
+            (reasons(&report), report.moved, live(&desk.home).len()),
+            (vec![Reason::Damaged], 2, 2),
+            "{report:?}"
+        );
         assert!(report.faults[0].text.contains("LOGS-20260309.ZIP"));
         assert_eq!(fs::read(desk.zip("LOGS-20260309.ZIP")).unwrap(), bytes);
     }
@@ -127,7 +144,12 @@ fn a_damaged_zip_is_left_as_it_is_and_stops_only_its_own_day() {
 fn a_zip_that_a_script_writes_during_a_pass_is_not_replaced() {
     let desk = Desk::new("");
     let pair = desk.job(now() - DAY).load(3, 0).unwrap();
-    let script = |step| Ok((step == Step::Rename).then(|| pack(&desk.zip("LOGS-20260311.zip"), None, &[&pair.error])).unwrap_or(()));
+    let script = |step| {
+        if step == Step::Rename {
+            pack(&desk.zip("LOGS-20260311.zip"), None, &[&pair.error]);
+        }
+        Ok(())
+    };
     assert_eq!(reasons(&desk.pass_with(now(), &script)), [Reason::Other]);
     assert_eq!((archived(&desk.home).len(), live(&desk.home).len()), (1, 2));
     assert_eq!(desk.pass(now()).moved, 2);
@@ -164,10 +186,9 @@ fn a_changed_lost_or_removed_password_deletes_nothing() {
 fn a_run_stays_whole_while_one_of_its_files_is_open_for_writing() {
     let desk = Desk::new("");
     let pair = desk.job(now() - DAY).load(3, 0).unwrap();
-    let mut writer = File::options().append(true).open(&pair.error).unwrap();
+    let writer = File::options().append(true).open(&pair.error).unwrap();
     assert_eq!(desk.pass(now()).held, [pair.error]);
     assert_eq!((live(&desk.home).len(), zip_names(&desk.home).len()), (2, 0));
-    writer.flush().unwrap();
     drop(writer);
     // A child that another test is starting holds every open file for a moment.
     crate::support::until("the files moved", 2, || desk.pass(now()).moved);
@@ -187,8 +208,9 @@ fn commands_that_run_at_once_take_turns() {
     (1..40).for_each(|n| _ = desk.job(now() - n * loadwatch::time::HOUR).load(5, 1).unwrap());
     let (all, config) = (live(&desk.home), desk.configure(""));
     std::thread::scope(|scope| {
+        let home = &desk.home;
         for state in ["--state.dir=one", "--state.dir=two"] {
-            scope.spawn(|| desk.home.expect(0, &["archive", config, state]));
+            scope.spawn(move || home.expect(0, &["archive", config, state]));
         }
     });
     assert_same(&archived(&desk.home), &all);

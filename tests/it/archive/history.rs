@@ -26,9 +26,12 @@ fn old_runs_lose_their_details_once_their_files_are_gone_and_are_never_counted_a
     let detailed = || (1..=6).filter(|id| desk.ledger.read(|tables| tables.run(*id)).unwrap().is_some()).count();
     let trim = || trim_history(&desk.ledger, &desk.count(now).0, Default::default(), now).unwrap();
     trim();
-    assert_eq!((runs(now), detailed()), (116, 6));
+    // The activity has no files of its own.
+    assert_eq!((runs(now), detailed()), (116, 5));
 
-    let restore = |time: Time| gone.iter().for_each(|(path, bytes)| set_mtime(&desk.home.write(&format!("status/{path}"), bytes), time));
+    let restore = |time: Time| {
+        gone.iter().for_each(|(path, bytes)| set_mtime(&desk.home.write(&format!("status/{path}"), bytes), time))
+    };
     [fixed.success, fixed.error].iter().for_each(|path| fs::remove_file(path).unwrap());
     for time in [then, now - 30 * MINUTE] {
         gone.iter().for_each(|(path, _)| fs::remove_file(desk.home.status().join(path)).unwrap());

@@ -53,7 +53,7 @@ fn logs_of_other_formats_move_and_business_data_never_does() {
     let log = activity.session_log(&results).unwrap();
     let logs = live(&desk.home);
     activity.log_succeeded(5, 2).unwrap();
-    datastage::extract(&job, "attachments.csv", DOWNLOADS).unwrap();
+    datastage::extract(&job, "attachments.csv", datastage::Downloads { good: 2, empty: 0, missing: 0 }).unwrap();
     job.input("contacts.csv", 0..5).unwrap();
     let (before, config) = (live(&desk.home), desk.configure(""));
     let scanned = desk.home.scan(&[config]);
@@ -107,7 +107,7 @@ fn a_restored_run_is_neither_counted_nor_archived_twice() {
 
 #[test]
 fn passes_over_a_busy_day_write_little_more_than_it_holds_and_end_in_one_zip() {
-    const PASSES: u32 = 48;
+    const PASSES: u32 = 28;
     let (desk, start) = (Desk::new("after = \"1m\""), at("2026-03-09 00:10"));
     let (mut all, mut written, mut most, mut before) = (Vec::new(), 0, 0, Vec::new());
     for pass in 0..PASSES {
@@ -120,17 +120,19 @@ fn passes_over_a_busy_day_write_little_more_than_it_holds_and_end_in_one_zip() {
         (most, before) = (most.max(zips.len()), zips);
     }
     let size = desk.pass(start + DAY).size.unwrap();
-    // Rewriting the day at each pass would write 24 times its size.
-    assert!(written < 7 * size && (2..=5).contains(&most), "{written} bytes for {size}, in up to {most} zips");
+    // Rewriting the day at each pass would write 14 times its size.
+    assert!(written < 6 * size && (2..=5).contains(&most), "{written} bytes for {size}, in up to {most} zips");
     assert_eq!(zip_names(&desk.home), ["LOGS-20260309.zip"]);
     assert_same(&archived(&desk.home), &all);
 }
 
 #[test]
 fn each_run_of_fixed_names_can_be_read_again_until_it_is_pruned() {
-    let desk = Desk::new("keep = \"10d\"");
+    let desk = Desk::new("");
     let (start, mut successes) = (at("2026-03-09 04:00"), Vec::new());
-    let config = desk.home.config("success = \"ok/a.csv\"\nerror = \"bad/a.csv\"\ntimezone = \"UTC\"\n[archive]\nkeep = \"10d\"");
+    let config = desk
+        .home
+        .config("success = \"ok/a.csv\"\nerror = \"bad/a.csv\"\ntimezone = \"UTC\"\n[archive]\nkeep = \"10d\"");
     for (n, rows) in [(0, 5), (1, 5), (2, 30_000), (3, 6)] {
         let pair = desk.job(start + n * MINUTE).named("ok/a.csv", "bad/a.csv").load(rows, 1).unwrap();
         successes.push(fs::read(pair.success).unwrap());

@@ -25,7 +25,10 @@ fn left_after(desk: &Desk, now: Time) -> usize {
 #[test]
 fn a_zip_goes_once_all_of_its_day_is_older_than_keep() {
     let desk = with_zips("keep = \"10d\"", &["2026-03-01", "2026-03-02"]);
-    assert_eq!(["2026-03-11 23:59", "2026-03-12 00:00", "2026-03-13 00:00"].map(|now| left_after(&desk, at(now))), [2, 1, 0]);
+    assert_eq!(
+        ["2026-03-11 23:59", "2026-03-12 00:00", "2026-03-13 00:00"].map(|now| left_after(&desk, at(now))),
+        [2, 1, 0]
+    );
 }
 
 #[test]

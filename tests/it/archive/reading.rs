@@ -87,3 +87,12 @@ fn damage_is_reported_and_never_counted_as_rows() {
         assert!(reasons(&home, &["status"]).contains("damaged"));
     }
 }
+
+#[test]
+fn a_file_given_by_itself_brings_only_its_own_partner() {
+    let (home, time) = (Home::new(), ago(HOUR));
+    let pairs = [0, 1, 2].map(|n| home.job().at(time + n * loadwatch::time::SECOND).load(5, 1 + u64::from(n)).unwrap());
+    for file in [&pairs[1].success, &pairs[1].error] {
+        assert_eq!(home.scan(&[file.to_str().unwrap()]), ["partial 5/2"]);
+    }
+}

@@ -23,10 +23,12 @@ fn the_ledger_stops_growing_and_keeps_its_totals_and_its_last_success() {
     home.write("status/input.txt", "");
     let (config, start) = (Config::load(&home.path("loadwatch.toml")).unwrap(), ago(RUNS * HOUR));
     let (folder, ledger) = (config.sources().remove(0), Arc::new(Ledger::open(&home.path("ledger.sqlite")).unwrap()));
-    let (files, options) = (source::connect(&folder, Arc::default()).0, Options { one_pass: true, ..Options::default() });
+    let (files, options) =
+        (source::connect(&folder, Arc::default()).0, Options { one_pass: true, ..Options::default() });
     let mut tracker = Tracker::open(folder.clone(), &config, files, ledger.clone(), options, start).unwrap();
     // Only the first run succeeds, so the sync's health needs that one to the end.
-    let load = |run: u32| home.job().zone("UTC".parse().unwrap()).at(start + run * HOUR).load(1, u64::from(run > 0)).unwrap();
+    let load =
+        |run: u32| home.job().zone("UTC".parse().unwrap()).at(start + run * HOUR).load(1, u64::from(run > 0)).unwrap();
     let mut count = |runs: std::ops::Range<u32>, now: Time| {
         let pairs: Vec<_> = runs.map(load).collect();
         let entries = list(&mut *source::connect(&folder, Arc::default()).1, now).unwrap();

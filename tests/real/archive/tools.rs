@@ -48,7 +48,9 @@ fn both_tools_restore_paths_bytes_and_times_and_only_7zip_with_the_password_an_e
         assert!(succeeds(&home, "7zz", &["t", "-pcorrect horse"], &zip));
         assert_eq!(succeeds(&home, "7zz", &["t", "-pwrong"], &zip), !is_encrypted);
         assert!(succeeds(&home, "7zz", &["x", "-pcorrect horse", "-o7zz"], &zip));
-        assert!(is_encrypted || succeeds(&home, "unzip", &["-t"], &zip) && succeeds(&home, "unzip", &["-d", "unzip"], &zip));
+        assert!(
+            is_encrypted || succeeds(&home, "unzip", &["-t"], &zip) && succeeds(&home, "unzip", &["-d", "unzip"], &zip)
+        );
         for folder in if is_encrypted { &["7zz"][..] } else { &["7zz", "unzip"] } {
             for (name, bytes, time) in &files {
                 let path = home.path(folder).join(name);

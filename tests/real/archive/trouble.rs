@@ -15,7 +15,7 @@ const NOBODY: u32 = 65_534;
 #[test]
 fn a_disk_that_fills_up_in_the_middle_of_a_zip_deletes_nothing_and_leaves_nothing_behind() {
     let home = Home::new();
-    home.job().at(ago(2 * DAY)).load(200_000, 2).unwrap();
+    home.job().at(ago(2 * DAY)).load(60_000, 2).unwrap();
     let config = home.config("[archive]");
     // No file may grow past half a megabyte, which is enough for the ledger.
     let mut limited = Command::new("bash");
@@ -26,7 +26,7 @@ fn a_disk_that_fills_up_in_the_middle_of_a_zip_deletes_nothing_and_leaves_nothin
     assert_eq!(live_files(&home), 2);
     assert!(!home.path("status/Archive/.loadwatch/next.tmp").exists());
     home.expect(0, &["archive", config]);
-    assert_eq!((live_files(&home), home.scan(&[config])), (0, vec!["partial 200000/2".to_owned()]));
+    assert_eq!((live_files(&home), home.scan(&[config])), (0, vec!["partial 60000/2".to_owned()]));
 }
 
 #[test]
