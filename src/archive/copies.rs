@@ -71,8 +71,12 @@ impl Listener for Copier {
         // A first start may find years of dated names, which nothing will write over.
         let is_dated = || finished.verdict.history && finished.run.parts.iter().all(|part| is_dated(&part.path));
         if !finished.run.is_fixed() || is_dated() {
-            inbox.with(&source, |news| news.has_old_run |= finished.run.time() + after <= finished.now);
-            return None;
+            // Told any sooner, a pass might look before the run is in the ledger.
+            let tell: Effect = Box::new(move |_, _| {
+                inbox.with(&source, |news| news.has_old_run = true);
+                Ok(())
+            });
+            return (finished.run.is_fixed() || finished.run.time() + after <= finished.now).then_some(tell);
         }
         let mut run = DueRun::of(finished.run, &Arc::new(finished.sync.clone()))?;
         if inbox.kept_bytes() + run.size() <= MAX_KEPT {

@@ -182,8 +182,8 @@ impl Task<'_> {
 
     /// How many of the day's zips stay as they are, when entries of this weight are added.
     fn first_to_replace(&self, day: NaiveDate, existing: &[Existing], mut weight: u64) -> usize {
-        // Copying such a zip would lose the entries that are hidden.
-        let mut first = existing.iter().rposition(|old| old.zip.hides_entries()).map_or(0, |last| last + 1);
+        // A zip that cannot be copied faithfully is never replaced, and has a part file beside it for good.
+        let mut first = existing.iter().rposition(|old| !old.zip.can_be_copied()).map_or(0, |last| last + 1);
         let is_open = day >= self.work.zone().wall(self.pass.now - self.work.archive.after).date();
         if is_open && existing.iter().all(|old| old.repeated.is_empty()) {
             let mut is_worth_it = |old: &&Existing| {

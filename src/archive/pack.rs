@@ -8,7 +8,7 @@ use std::io::{self, BufWriter, Cursor, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use flate2::{Compress, Compression, Crc, FlushCompress};
-use zip::ZipWriter;
+use zip::{ZipArchive, ZipWriter};
 
 use super::crew::in_order;
 use super::day::{Existing, Placed};
@@ -28,7 +28,7 @@ const WINDOW: u64 = 32 << 10;
 const BATCH: usize = 64;
 
 /// A zip in memory.
-type Batch = zip::ZipArchive<Cursor<Vec<u8>>>;
+type Batch = Cursor<Vec<u8>>;
 
 /// Splits runs into the jobs of threads. A large run is a job by itself.
 pub fn batches<'a, 'b>(runs: &'a [Placed<'b>]) -> Vec<&'a [Placed<'b>]> {
@@ -96,7 +96,8 @@ impl Task<'_> {
             |packed| {
                 let merged = self.pass.step(Step::Write).and(packed).and_then(|(batch, left_out)| {
                     skipped.extend(left_out);
-                    Ok(zip.merge_archive(batch)?)
+                    // The entries stay in memory to the end. Made on this thread, they do not break up the others' heaps.
+                    Ok(zip.merge_archive(ZipArchive::new(batch)?)?)
                 });
                 merged.doing("write", path)
             },
@@ -158,7 +159,7 @@ impl Task<'_> {
                 }
             }
         }
-        Ok((zip.finish_into_readable()?, skipped))
+        Ok((zip.finish()?, skipped))
     }
 
     fn pack_large(

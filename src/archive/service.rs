@@ -168,8 +168,8 @@ impl Rota {
             Chore::Archive => {
                 self.failures = if self.outcome.is_unfinished { self.failures + 1 } else { 0 };
                 self.next_pass = if self.outcome.is_unfinished { soon } else { now + pause };
-                // However busy the folder, going through it takes a small share of the time.
-                self.rests_until = now + (10 * began.elapsed()).clamp(SECOND, MAX_PAUSE).min(pause);
+                // However much news there is, the passes leave time for the rest of the host.
+                self.rests_until = now + (4 * began.elapsed()).clamp(SECOND, STALLED).min(pause);
             }
         }
     }

@@ -138,7 +138,7 @@ impl Task<'_> {
                 let one = before.archive.by_index_raw(index).map_err(explain)?;
                 let other = after.archive.get_raw_by_raw_name(one.name_raw()).map_err(explain)?;
                 let sums =
-                    [(one.crc32(), one.size(), one.compression()), (other.crc32(), other.size(), other.compression())];
+                    [&one, &other].map(|entry| (entry.crc32(), entry.size(), entry.compression(), entry.encrypted()));
                 let size = one.compressed_size();
                 Ok(sums[0] == sums[1] && are_same(one, other, size, &quiet)?)
             };

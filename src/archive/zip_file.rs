@@ -9,7 +9,7 @@ use std::sync::Arc;
 use chrono::NaiveDate;
 use zip::read::ZipFile;
 use zip::result::ZipError;
-use zip::{ExtraField, ZipArchive, ZipReadOptions};
+use zip::{CompressionMethod, ExtraField, ZipArchive, ZipReadOptions};
 
 use crate::platform;
 use crate::source::Stat;
@@ -69,6 +69,18 @@ impl Zip {
     /// Whether some entry cannot be reached, since another has the same name.
     pub fn hides_entries(&self) -> bool {
         self.archive.has_duplicate_names()
+    }
+
+    /// Whether the crate can copy all its entries. It drops two flags, which are only a hint in Deflate but which
+    /// methods such as LZMA need.
+    pub(super) fn can_be_copied(&self) -> bool {
+        let is_plain = |index| {
+            let entry = self.archive.by_index_data(index);
+            entry.is_ok_and(|entry| {
+                entry.flags().as_u16() & 0b110 == 0 || entry.compression() == CompressionMethod::Deflated
+            })
+        };
+        !self.hides_entries() && (0..self.archive.len()).all(is_plain)
     }
 
     /// `zone` is that of its time, if it has only a wall clock's. `None` for a folder or a link.

@@ -65,6 +65,7 @@ fn both_tools_restore_paths_bytes_and_times_and_only_7zip_with_the_password_an_e
 fn a_zip_that_7zip_made_keeps_all_it_holds_whatever_its_method_or_password() {
     for (switches, is_readable) in [
         (&["-mm=Deflate"][..], true),
+        (&["-mx=9"], true),
         (&["-mm=Deflate64"], false),
         (&["-mm=LZMA"], false),
         (&["-ptheirs"], false),
@@ -78,8 +79,10 @@ fn a_zip_that_7zip_made_keeps_all_it_holds_whatever_its_method_or_password() {
         home.job().at(noon() + 5 * SECOND).load(7, 0).unwrap();
         let config = home.config("[archive]");
         home.expect(0, &["archive", config]);
-        assert_eq!((live_files(&home), only_zip(&home)), (0, day_zip(&home)));
-        assert!(succeeds(&home, "7zz", &["x", "-ptheirs", "-oout"], &day_zip(&home)), "{switches:?}");
+        let zips = loadwatch::archive::day_zips(&home.path("status/Archive")).unwrap();
+        // A zip with LZMA in it is left as it is, and gets a part file.
+        assert_eq!((live_files(&home), zips.len()), (0, if switches == ["-mm=LZMA"] { 2 } else { 1 }));
+        assert!(zips.iter().all(|zip| succeeds(&home, "7zz", &["x", "-ptheirs", "-oout"], &zip.path)), "{switches:?}");
         assert_eq!(fs::read_dir(home.path("out")).unwrap().count(), 4);
         assert_eq!(home.scan(&[config]), &["partial 50/20", "succeeded 7/0"][usize::from(!is_readable)..]);
     }
