@@ -5,6 +5,7 @@ use std::ops::{ControlFlow, Range};
 
 use anyhow::{Context, ensure};
 
+use super::shares;
 use crate::format::{FormatId, Layout, Reader, ResultRow, Role, Rows};
 use crate::run::Part;
 use crate::source::Content;
@@ -120,6 +121,15 @@ impl<'a> ResultFile<'a> {
             visit(row);
             Ok(())
         })
+    }
+
+    /// The same on several threads: see [`shares::gather`].
+    pub fn gather<T: Default + Send>(
+        &self,
+        visit: impl Fn(&mut T, &ResultRow) + Sync,
+    ) -> anyhow::Result<Vec<(u64, T)>> {
+        let rows = Rows { content: &*self.content()?, layout: &self.layout, size: self.part.stat.size };
+        shares::gather(&rows, visit).with_context(|| self.path())
     }
 
     pub fn try_each(&self, mut visit: impl FnMut(&ResultRow) -> std::io::Result<()>) -> anyhow::Result<()> {

@@ -47,7 +47,7 @@ impl Key {
     #[inline]
     pub fn normal<'a>(&self, text: &'a str) -> Cow<'a, str> {
         // To the Bulk API and to SFDMU this is a null.
-        let text = Some(text.trim()).filter(|text| *text != "#N/A").unwrap_or_default();
+        let text = Some(trim(text)).filter(|text| *text != "#N/A").unwrap_or_default();
         self.is_id.then(|| id::long_form(text)).flatten().map_or(text.into(), Cow::Owned)
     }
 
@@ -59,6 +59,15 @@ impl Key {
             KeyAt::Id => String::from_utf8_lossy(row.id_bytes()),
         };
         with(&self.normal(&text))
+    }
+}
+
+/// Nearly every key starts and ends with a letter or a digit, which is quicker to see than that it has no white space.
+#[inline]
+fn trim(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
+        _ => text.trim(),
     }
 }
 

@@ -12,6 +12,7 @@ pub mod reconcile;
 pub mod report;
 pub mod retry;
 pub mod scope;
+mod shares;
 pub mod sheet;
 mod table;
 pub mod when;

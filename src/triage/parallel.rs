@@ -1,11 +1,19 @@
 //! Reads files on several threads, and hands back what they held in the order of the files.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+/// How many are worth having. Asking the system reads files of its own, so that is done once.
+pub fn threads() -> usize {
+    static THREADS: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(8)));
+    *THREADS
+}
+
 /// What `work` gives for each item, in order.
 pub fn map<'a, I: Sync, T: Send>(items: &'a [I], work: impl Fn(&'a I) -> T + Sync) -> Vec<T> {
-    let threads = thread::available_parallelism().map_or(1, |cores| cores.get().min(8)).min(items.len());
+    let threads = if items.len() > 1 { threads().min(items.len()) } else { 1 };
     let next = AtomicUsize::new(0);
     let share = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

@@ -40,10 +40,12 @@ struct Hits {
     likenesses: Vec<(usize, u128)>,
     texts: Texts,
     strangers: u64,
+    /// The number of the last key that was found.
+    last: usize,
 }
 
 pub struct Results {
-    /// The texts of each file that was read, and the place of its run.
+    /// The texts of each file, or share of one, that was read, and the place of its run.
     files: Vec<(usize, Texts)>,
     by_key: Vec<Option<Place>>,
     /// By the row's place in the source, where its key says too little. This comes before `by_key`.
@@ -63,13 +65,20 @@ impl Results {
         let by_key = vec![None; source.keys.count()];
         let mut results =
             Results { files: Vec::new(), by_key, by_row: HashMap::default(), is_complete: false, strangers: 0 };
-        let (mut open, has_blanks) = (source.keys.count(), source.rows.contains(&BLANK));
+        let (mut open, has_blanks) = (source.keys.count(), source.has_blanks);
         let mut candidates = Candidates::default();
-        for (&(load, _), hits) in parallel::stream(&files, |(_, file)| Hits::read(file, source, &shared)) {
+        let shares =
+            parallel::stream(&files, |(_, file)| Hits::read(file, source, &shared)).flat_map(|((load, _), read)| {
+                let shares = read.map_or_else(|error| vec![Err(error)], |shares| shares.into_iter().map(Ok).collect());
+                shares.into_iter().map(move |share| (*load, share))
+            });
+        let mut first_share = 0;
+        for (load, share) in shares {
             if open == 0 && !has_blanks && results.files.last().is_some_and(|(last, _)| *last != load) {
                 break;
             }
-            let (hits, file) = (hits?, results.files.len() as u32);
+            let ((rows_before, hits), file) = (share?, results.files.len() as u32);
+            first_share = if rows_before == 0 { file } else { first_share };
             let place = |&(_, text, is_failure): &(u32, u32, bool)| Place { file, text, is_failure };
             results.strangers += if load + 1 == loads.len() { hits.strangers } else { 0 };
             results.files.push((load, hits.texts));
@@ -78,7 +87,7 @@ impl Results {
                 let known = &mut results.by_key[hit.0 as usize];
                 // In one file the later row is the later result. Across a run's files, no failure is to be hidden.
                 let is_later =
-                    |known: Place| known.file == file || hit.2 && results.files[known.file as usize].0 == load;
+                    |known: Place| known.file >= first_share || hit.2 && results.files[known.file as usize].0 == load;
                 if known.is_none_or(is_later) {
                     open -= usize::from(known.replace(place(hit)).is_none());
                     is_needed = true;
@@ -173,22 +182,21 @@ fn shared_columns(source: &Source, loads: &[&Load]) -> Vec<String> {
 }
 
 impl Hits {
-    fn read(file: &ResultFile, source: &Source, shared: &[String]) -> anyhow::Result<Self> {
+    fn read(file: &ResultFile, source: &Source, shared: &[String]) -> anyhow::Result<Vec<(u64, Self)>> {
         let at = key_at(file, source)?;
         let columns: Vec<_> = positions(&file.names, shared).into_iter().flatten().collect();
-        let (mut hits, mut last, has_blanks) = (Hits::default(), 0, source.rows.contains(&BLANK));
-        file.each(|row| {
+        let has_blanks = source.has_blanks;
+        file.gather(|hits: &mut Hits, row| {
             let key = source.key.of(row, at, |key| match key {
                 "" => has_blanks.then_some(BLANK),
-                key => source.keys.find_after(key, &mut last).map(|number| number as u32),
+                key => source.keys.find_after(key, &mut hits.last).map(|number| number as u32),
             });
             let Some(key) = key else { return hits.strangers += 1 };
             if source.is_ambiguous(key) && !columns.is_empty() {
                 hits.likenesses.push((hits.rows.len(), keys::likeness(&row.cells(), columns.iter().copied())));
             }
             hits.push(key, row);
-        })?;
-        Ok(hits)
+        })
     }
 
     #[inline]

@@ -21,6 +21,7 @@ pub struct Source {
     pub is_duplicate: Vec<bool>,
     /// The rows whose key is not spelled in its normal form, in order, with their own spelling.
     pub spellings: Vec<(usize, String)>,
+    pub has_blanks: bool,
     /// How many rows have values beyond the last column.
     pub wide: u64,
 }
@@ -34,7 +35,7 @@ impl Source {
         table.each(|row| {
             let cell = row.cell(column);
             let normal = key.normal(&cell);
-            if normal != cell.trim() {
+            if normal != cell && normal != cell.trim() {
                 spellings.push((rows.len(), cell.trim().to_owned()));
             }
             wide += u64::from(row.is_wider(table.header.len()));
@@ -48,7 +49,7 @@ impl Source {
             });
             Ok(())
         })?;
-        Ok(Source { table, key, column, keys, rows, is_duplicate, spellings, wide })
+        Ok(Source { has_blanks: rows.contains(&BLANK), table, key, column, keys, rows, is_duplicate, spellings, wide })
     }
 
     pub fn header(&self) -> &[String] {

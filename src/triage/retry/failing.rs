@@ -1,6 +1,5 @@
 //! Follows one job's failed rows through the runs after them. Only the keys of failed rows are held in memory.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
@@ -8,7 +7,7 @@ use super::Request;
 use super::identifier::{Identifier, KEYLESS};
 use super::lines::{Line, Lines};
 use crate::time::Time;
-use crate::triage::file::{self, ResultFile};
+use crate::triage::file::ResultFile;
 use crate::triage::job::{self, Job, Load};
 use crate::triage::keys::{Key, Keys};
 use crate::triage::parallel;
@@ -149,22 +148,18 @@ impl<'a> Search<'a, '_> {
         let order = self.lines.order(file)?;
         file.each(|row| {
             let Some(failure) = row.failure() else { return };
-            let cells: Vec<Cow<str>> = file::cells(row);
             let (number, is_new) = identifier.of(row, |key| self.keys.add(key));
             if !is_new && self.latest[number].at.0 != load {
                 self.counts.repeated += 1;
                 return;
             }
-            let fate = if !is_within {
-                Fate::Later
-            } else if cells.len() != file.names.len() {
-                Fate::Misshapen
+            let (fate, line) = if !is_within {
+                (Fate::Later, Line::default())
             } else if !filter.is_empty() && !row.diagnose(failure, |diagnosis, _| filter.admits(&diagnosis)) {
-                Fate::Filtered
+                (Fate::Filtered, Line::default())
             } else {
-                Fate::Written
+                self.lines.add(row, &order).map_or((Fate::Misshapen, Line::default()), |line| (Fate::Written, line))
             };
-            let line = if fate == Fate::Written { self.lines.add(row, &cells, &order) } else { Line::default() };
             let latest = Latest { at: (load, place, row.number), fate, line };
             if is_new {
                 self.latest.push(latest);
@@ -192,19 +187,20 @@ impl<'a> Search<'a, '_> {
             }
         }
         let read = |&(.., file, _, takes_failures): &(usize, usize, &ResultFile, bool, bool)| {
-            let (identifier, mut hits) = (Identifier::new(file, job, &request.key)?, Vec::new());
-            file.each(|row| {
+            let identifier = Identifier::new(file, job, &request.key)?;
+            file.gather(|hits: &mut Vec<_>, row| {
                 let has_failed = row.failure().is_some();
                 if (takes_failures || !has_failed)
                     && let Some(number) = identifier.of(row, |key| keys.find(key))
                 {
                     hits.push((number, row.number, has_failed));
                 }
-            })?;
-            anyhow::Ok(hits)
+            })
         };
         for (&(load, place, _, covers, _), hits) in parallel::stream(&files, read) {
-            for (number, row, has_failed) in hits? {
+            let hits = hits?;
+            let hits = hits.iter().flat_map(|(before, hits)| hits.iter().map(move |hit| (before, *hit)));
+            for (before, (number, row, has_failed)) in hits {
                 let Latest { at, fate, .. } = &mut self.latest[number];
                 *fate = match *fate {
                     Fate::Written if !covers && load > at.0 => Fate::Contested,
@@ -215,7 +211,7 @@ impl<'a> Search<'a, '_> {
                         continue;
                     }
                     _ if has_failed => Fate::Replaced,
-                    _ if load > at.0 || row > at.2 => Fate::Settled,
+                    _ if load > at.0 || before + row > at.2 => Fate::Settled,
                     _ => continue,
                 };
             }

@@ -1,4 +1,4 @@
-//! Writes rows for the loader: every cell quoted, no value changed, and in the charset that the loader wrote them in,
+//! Writes rows for the loader: quoted as it quotes them, no value changed, and in the charset that the loader wrote them in,
 //! which is the one that it reads.
 
 use std::borrow::Cow;
@@ -9,7 +9,7 @@ use encoding_rs::UTF_8;
 use crate::format::csv::{Chunks, Record};
 use crate::format::{FormatId, Layout, ResultRow};
 use crate::source::Range;
-use crate::triage::file::{ResultFile, positions};
+use crate::triage::file::{self, ResultFile, positions};
 use crate::triage::job;
 use crate::triage::sheet::push_doubling_quotes;
 
@@ -21,6 +21,16 @@ pub struct Line {
     end: usize,
     /// Its file starts with a byte order mark.
     is_marked: bool,
+}
+
+/// How one file's rows become lines.
+pub struct Order {
+    /// Which of its cells goes into each column.
+    cells: Vec<usize>,
+    /// How many cells a row has.
+    width: usize,
+    /// The first and last of the record's columns, where those between them can be copied as they stand.
+    stretch: Option<(usize, usize)>,
 }
 
 pub struct Lines<'a> {
@@ -52,19 +62,44 @@ impl<'a> Lines<'a> {
         let is_as_written = layout.input.iter().map(|(_, name)| name).eq(&model.names);
         let mut chunks = Chunks::new(&head[..], layout.dialect, head.len() as u64);
         while chunks.advance()? {}
-        lines.header = lines.push(layout, chunks.tail().as_ref().filter(|_| is_as_written), &names, &order);
+        lines.header = lines.push(layout, chunks.tail().as_ref().filter(|_| is_as_written), &names, &order.cells);
         Ok(lines)
     }
 
-    /// Which of a file's cells goes into each column.
-    pub fn order(&self, file: &ResultFile) -> anyhow::Result<Vec<usize>> {
-        let own = file.own();
-        let order = positions(&file.names[own.clone()], self.columns).into_iter().map(|n| Some(own.start + n?));
-        order.collect::<Option<_>>().filter(|_| file.is_named()).ok_or_else(|| job::unnamed(file))
+    pub fn order(&self, file: &ResultFile) -> anyhow::Result<Order> {
+        let (own, layout) = (file.own(), &file.layout);
+        let cells = positions(&file.names[own.clone()], self.columns).into_iter().map(|n| Some(own.start + n?));
+        let cells: Vec<_> =
+            cells.collect::<Option<_>>().filter(|_| file.is_named()).ok_or_else(|| job::unnamed(file))?;
+        let columns: Vec<_> = cells.iter().filter_map(|&n| Some(layout.input.get(n)?.0)).collect();
+        let is_as_wanted = layout.format == FormatId::DataLoader
+            && layout.quoted
+            && layout.input.len() == file.names.len()
+            && columns.is_sorted_by(|one, next| one + 1 == *next);
+        let stretch = columns.first().copied().zip(columns.last().copied()).filter(|_| is_as_wanted);
+        Ok(Order { cells, width: file.names.len(), stretch })
     }
 
-    pub fn add(&mut self, row: &ResultRow, cells: &[Cow<str>], order: &[usize]) -> Line {
-        self.push(row.layout, Some(&row.record), cells, order)
+    /// `None` if the row has not as many cells as its file has names.
+    #[inline]
+    pub fn add(&mut self, row: &ResultRow, order: &Order) -> Option<Line> {
+        let (layout, record) = (row.layout, &row.record);
+        if let Some((first, last)) =
+            order.stretch.filter(|_| record.width() == layout.width && !is_legacy(layout, record))
+        {
+            let place = |byte: *const u8| byte.addr() - record.raw().as_ptr().addr();
+            let (from, to) = (place(record.cell(first).0.as_ptr()), place(record.cell(last).0.as_ptr_range().end));
+            // An empty line would be no row.
+            if from < to {
+                let start = self.bytes.len();
+                self.bytes.extend(&record.raw()[from..to]);
+                self.bytes.extend(self.ending);
+                let end = self.bytes.len();
+                return Some(Line { start, middle: end, end, is_marked: layout.charset.mark > 0 });
+            }
+        }
+        let cells = file::cells(row);
+        (cells.len() == order.width).then(|| self.push(layout, Some(record), &cells, &order.cells))
     }
 
     fn push(&mut self, layout: &Layout, record: Option<&Record>, cells: &[Cow<str>], order: &[usize]) -> Line {
@@ -105,13 +140,18 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// The bytes that `cells` were decoded from, if those are not UTF-8.
-fn own_bytes<'a>(layout: &Layout, record: &Record<'a>, cells: &'a [Cow<str>]) -> Option<Vec<Cow<'a, [u8]>>> {
-    let is_legacy = match layout.charset.encoding {
+/// Whether a record's bytes are not its text in UTF-8.
+#[inline]
+fn is_legacy(layout: &Layout, record: &Record) -> bool {
+    match layout.charset.encoding {
         None => encoding_rs::Encoding::utf8_valid_up_to(record.raw()) < record.raw().len(),
         Some(encoding) => encoding != UTF_8 && !layout.charset.is_transcoded() && !record.raw().is_ascii(),
-    };
-    if !is_legacy || layout.columns.nested.is_some() {
+    }
+}
+
+/// The bytes that `cells` were decoded from, if those are not UTF-8.
+fn own_bytes<'a>(layout: &Layout, record: &Record<'a>, cells: &'a [Cow<str>]) -> Option<Vec<Cow<'a, [u8]>>> {
+    if !is_legacy(layout, record) || layout.columns.nested.is_some() {
         return None;
     }
     let own = |(cell, (column, _)): (&'a Cow<str>, &(usize, String))| {
