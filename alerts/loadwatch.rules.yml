@@ -309,7 +309,7 @@ groups:
           summary: '{{ $labels.sync }} stopped early'
           description: Its last run did not reach the end of its input, so some rows were never sent.
           cause: *reason
-          next_step: Mend the cause. Find the unsent rows with `loadwatch reconcile` before you send any again.
+          next_step: Mend the cause. Find the unsent rows with `loadwatch reconcile --last` before you send any again.
 
       - alert: LoadwatchRunFailed
         expr: loadwatch:sync_alert{alertname="LoadwatchRunFailed"}

@@ -28,8 +28,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    let (mut target, now) = (args.config.target(&args.folders)?, Time::now());
-    target.reads_archives = false;
+    let (target, now) = (args.config.target(&args.folders)?, Time::now());
     let (mut out, mut failures) = (output::stdout(), 0);
     if let Some(file) = args.config.file(&args.folders) {
         writeln!(out, "{} is valid.\n", file.display())?;

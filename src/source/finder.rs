@@ -16,6 +16,8 @@ use crate::time::{MINUTE, SECOND, Time};
 /// How many folders deep the walk goes.
 pub const MAX_DEPTH: usize = 64;
 
+const MAX_RELISTINGS: usize = 3;
+
 #[derive(Default)]
 struct Listing {
     /// The folder's stat when it was listed. It is trusted only after two listings have seen the same, because a
@@ -55,7 +57,19 @@ impl FolderFinder {
         let mut pending = vec![path.to_owned()];
         while let Some(path) = pending.pop() {
             let mut listing = self.listings.remove(&path).unwrap_or_default();
-            let result = self.list(&path, &mut listing, all_files, &mut pending, found);
+            let mut result = self.list(&path, &mut listing, all_files, &mut pending, found);
+            // A listing shows only some of the files that are made while it runs, which could leave one run's
+            // success file to be paired with the next run's error file.
+            for _ in 0..MAX_RELISTINGS {
+                let has_moved = |now: fs::Metadata| listing.stat != Some(Stat::from(&now));
+                if result.is_err()
+                    || listing.trusted && !all_files
+                    || !self.folder.path(&path).metadata().is_ok_and(has_moved)
+                {
+                    break;
+                }
+                result = self.list(&path, &mut listing, false, &mut pending, found);
+            }
             let was_blocked = std::mem::take(&mut listing.blocked);
             let gone = matches!(&result, Err(error) if error.kind() == io::ErrorKind::NotFound);
             match result {
