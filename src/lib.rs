@@ -24,3 +24,4 @@ pub mod time;
 pub mod tracker;
 pub mod triage;
 pub mod web;
+mod words;

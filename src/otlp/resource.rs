@@ -13,7 +13,7 @@ use super::Settings;
 /// The name for an agent that has none yet. Two on one host differ in their state directories.
 pub fn instance_name(state_dir: &Path) -> String {
     let place = xxh3_64(state_dir.as_os_str().as_encoded_bytes()) >> 40;
-    format!("{}-{place:06x}", host_name().unwrap_or("loadwatch".into()))
+    format!("{}-{place:06x}", crate::platform::host_name().unwrap_or("loadwatch".into()))
 }
 
 pub fn resource(settings: &Settings, instance: &str) -> Resource {
@@ -25,12 +25,8 @@ pub fn resource(settings: &Settings, instance: &str) -> Resource {
     Resource::builder_empty()
         .with_detector(Box::new(TelemetryResourceDetector))
         .with_attributes(own.map(|(name, value)| KeyValue::new(name, value.to_owned())))
-        .with_attributes(host_name().map(|name| KeyValue::new("host.name", name)))
+        .with_attributes(crate::platform::host_name().map(|name| KeyValue::new("host.name", name)))
         .with_attributes(settings.attributes.iter().cloned().map(|(name, value)| KeyValue::new(name, value)))
         .build()
 }
 
-fn host_name() -> Option<String> {
-    let name = std::env::var("COMPUTERNAME").ok().or_else(|| std::fs::read_to_string("/proc/sys/kernel/hostname").ok());
-    Some(name.or_else(|| std::env::var("HOSTNAME").ok())?.trim().to_lowercase())
-}

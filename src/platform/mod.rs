@@ -24,3 +24,8 @@ pub enum Signal {
     Stop,
     Reload,
 }
+
+pub fn host_name() -> Option<String> {
+    let name = std::env::var("COMPUTERNAME").ok().or_else(|| std::fs::read_to_string("/proc/sys/kernel/hostname").ok());
+    Some(name.or_else(|| std::env::var("HOSTNAME").ok())?.trim().to_lowercase())
+}

@@ -16,8 +16,7 @@ use crate::time::Time;
 /// What a command was pointed at.
 pub struct Target {
     pub config: Config,
-    /// Whether the zips of a whole source are read too, as they are unless this is cleared.
-    pub reads_archives: bool,
+    
     /// Each path, after its source's folder. With none, every sync of the configuration is meant.
     paths: Vec<(PathBuf, Given)>,
 }
@@ -64,7 +63,7 @@ impl Target {
             }
         }
         config.add_folders(&paths.iter().map(|(folder, _)| folder.clone()).collect::<Vec<_>>())?;
-        Ok(Target { config, reads_archives: true, paths })
+        Ok(Target { config,  paths })
     }
 
     /// The sources that are meant.
@@ -110,7 +109,7 @@ impl Target {
         };
         listed.map_err(|error| place.cannot_read(error))?;
         // The live files are listed first, so one that a pass moves meanwhile is seen twice rather than not at all.
-        if let Some(folder) = folder.filter(|_| is_whole && self.reads_archives) {
+        if let Some(folder) = folder.filter(|_| is_whole) {
             search.whole_source(&place.config, &folder);
         }
         place.add_archives(search, &self.config, pulse);

@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 
+pub use crate::words::{count, number};
 pub use destination::Destination;
 pub use rows::{Form, RowFlags};
 
@@ -45,12 +46,3 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
-/// `1,234,567`.
-pub fn number(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// `1 run`, `2 runs`.
-pub fn count(how_many: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(how_many), if how_many == 1 { "" } else { "s" })
-}

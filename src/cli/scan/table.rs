@@ -9,14 +9,11 @@ use crate::format::Tally;
 use crate::run::Reason;
 use crate::survey::Survey;
 use crate::time::Zone;
+use crate::words::known;
 
 /// How many runs, and how many causes and ignored files, the table shows without `--all`.
 const RUNS_SHOWN: usize = 20;
 const OTHERS_SHOWN: usize = 8;
-
-fn known(rows: Option<u64>) -> String {
-    rows.map_or("unknown".into(), number)
-}
 
 pub fn of(survey: &Survey, lines: &[Line], all: bool) -> String {
     let most = |shown| if all { usize::MAX } else { shown };

@@ -73,5 +73,5 @@ impl Report {
 
 /// `1,234`, or `-` for what cannot be told.
 pub fn figure(number: Option<u64>) -> String {
-    number.map_or("-".into(), |number| indicatif::HumanCount(number).to_string())
+    number.map_or("-".into(), crate::words::number)
 }

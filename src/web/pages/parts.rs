@@ -1,6 +1,6 @@
 //! The small pieces that several pages have.
 
-use indicatif::HumanCount;
+
 use maud::{Markup, html};
 
 use super::Frame;
@@ -8,6 +8,7 @@ use crate::health::Trouble;
 use crate::run::{Outcome, RunSummary};
 use crate::time::{Time, Zone, show_span};
 use crate::web::facts::{RECENT, SyncLine};
+pub use crate::words::{count, known, number};
 
 /// The shape of a level or an outcome, by its name. Words always stand beside it.
 pub fn icon(name: &str) -> Markup {
@@ -16,19 +17,6 @@ pub fn icon(name: &str) -> Markup {
 
 pub fn outcome(name: &str) -> Markup {
     html! { span.outcome { (icon(name)) (name) } }
-}
-
-pub fn number(number: u64) -> String {
-    HumanCount(number).to_string()
-}
-
-/// A count that the source may not tell.
-pub fn known(rows: Option<u64>) -> String {
-    rows.map_or_else(|| "unknown".into(), number)
-}
-
-pub fn count(how_many: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(how_many), if how_many == 1 { "" } else { "s" })
 }
 
 /// `5m ago` or `in 2h`, with the time itself on hover.
