@@ -29,4 +29,3 @@ pub fn resource(settings: &Settings, instance: &str) -> Resource {
         .with_attributes(settings.attributes.iter().cloned().map(|(name, value)| KeyValue::new(name, value)))
         .build()
 }
-

@@ -39,6 +39,10 @@ pub fn is_over(run: &Run, now: Time, patience: Patience, writer: impl FnOnce() -
         Some(Witness::Log) if quiet < CLOSING => return false,
         // Azure delivers the diagnostic log minutes after the session log.
         Some(Witness::Activity) if quiet < 6 * patience.settle => return false,
+        // An activity's session log may be a moment behind it, and has the causes.
+        _ if run.parts.is_empty() && counts(run).1 > 0 && quiet < COPY_PAUSE.min(patience.settle) => {
+            return patience.first_look;
+        }
         _ if is_closed => return true,
         _ => {}
     }

@@ -16,7 +16,7 @@ use crate::time::Time;
 /// What a command was pointed at.
 pub struct Target {
     pub config: Config,
-    
+
     /// Each path, after its source's folder. With none, every sync of the configuration is meant.
     paths: Vec<(PathBuf, Given)>,
 }
@@ -63,7 +63,7 @@ impl Target {
             }
         }
         config.add_folders(&paths.iter().map(|(folder, _)| folder.clone()).collect::<Vec<_>>())?;
-        Ok(Target { config,  paths })
+        Ok(Target { config, paths })
     }
 
     /// The sources that are meant.

@@ -48,7 +48,7 @@ impl Tracker {
 
     fn join(&mut self, mut report: Report, keys: &mut Keys, now: Time) -> Result<(), Error> {
         report.ended = report.ended.min(now);
-        report.heard = report.ended;
+        report.heard = if self.is_first_look() { report.ended } else { now };
         let Some(mut report) = self.set_aside(report) else { return Ok(()) };
         let key = report.run_id.clone().unwrap_or_default();
         let has_skipped = report.counts.is_some_and(|(_, skipped)| skipped > 0) && !report.is_foreign;

@@ -10,6 +10,7 @@ mod formats;
 mod model;
 mod otlp;
 mod reading;
+mod released;
 mod rig;
 mod scan;
 mod setup;

@@ -1,6 +1,5 @@
 //! The small pieces that several pages have.
 
-
 use maud::{Markup, html};
 
 use super::Frame;

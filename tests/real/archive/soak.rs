@@ -17,6 +17,7 @@ const RUNS: u32 = 100_000;
 const ROUND: u32 = 2000;
 
 #[test]
+#[ignore = "it takes minutes: cargo test --release --test real -- --ignored"]
 fn the_ledger_stops_growing_and_keeps_its_totals_and_its_last_success() {
     let home = Home::new();
     home.config("timezone = \"UTC\"\nevery = \"1h\"\nmax_failed_ratio = 0.0");

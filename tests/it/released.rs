@@ -1,0 +1,25 @@
+//! What a release has stored must open whole in every later one. The fixtures are never made again.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::Home;
+
+#[test]
+fn a_ledger_and_an_archive_of_format_1_open_whole() {
+    let (home, fixtures) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"));
+    let copy =
+        |name: &str, folder: &str| home.write(&format!("{folder}/{name}"), fs::read(fixtures.join(name)).unwrap());
+    copy("ledger.sqlite", "state");
+    let zip = copy("LOGS-20261201.zip", "status/Archive");
+    assert_eq!(home.scan(&["status"]), ["partial 2/1", "fatal 0/0"]);
+
+    // Its files are restored, and are known.
+    zip::ZipArchive::new(fs::File::open(zip).unwrap()).unwrap().extract(home.status()).unwrap();
+    let mut agent = home.agent(&[home.config("key = \"EXT_ID\"\ntimezone = \"UTC\"")]);
+    home.job().load(100, 0).unwrap();
+    agent.expect("rows_succeeded_total object=Contact", 102.0);
+    assert_eq!((agent.value("runs_total"), agent.value("runs_total outcome=fatal")), (Some(3.0), Some(1.0)));
+    assert_eq!(agent.value("row_errors_total code=REQUIRED_FIELD_MISSING"), Some(1.0));
+    assert!(agent.value("paused_until_timestamp_seconds").is_some());
+}
