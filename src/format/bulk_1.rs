@@ -22,6 +22,7 @@ impl Format for Bulk1 {
         "the Bulk API 1.0 header Id, Success, Created, Error"
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         match layout.result(&record) {
             success if success.is("true") => Row::created_or_updated(&record, layout.action(&record)),

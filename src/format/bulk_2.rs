@@ -62,6 +62,7 @@ impl Format for Bulk2 {
         }
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         let result = layout.result(&record);
         match layout.columns.role {

@@ -4,14 +4,16 @@ use std::io;
 use std::ops::ControlFlow;
 use std::thread;
 
+use fearless_simd::{Level, dispatch};
+
 use super::reading::Problem;
 use super::rows::{Rows, Stop, Tail};
 use super::tally::Counter;
-use super::{Layout, Row, Secret, Tally};
+use super::{Failure, Layout, ResultRow, Row, Secret, Tally, with_format};
 use crate::source::{Content, Range};
 
 /// The least that is worth a thread of its own.
-const MIN_SHARE: u64 = 2 << 20;
+const MIN_SHARE: u64 = 1 << 20;
 const MAX_THREADS: u64 = 8;
 
 pub struct Count {
@@ -84,26 +86,40 @@ fn likely_start(window: &[u8], separator: u8) -> Option<usize> {
 
 fn count_range(rows: &Rows, secret: Secret, from: u64, to: u64) -> Result<Count, Stop> {
     let mut counters = [Counter::new(secret), Counter::new(secret)];
-    // Failures come in streaks of one message, which need not be diagnosed again.
-    let (mut last_message, mut last_place) = (Vec::new(), None);
-    let end = rows.walk(from, to, |row| {
+    let mut last = LastFailure::default();
+    // Each format and each kind of processor gets a loop of its own, with the instructions that count bits.
+    let end = with_format!(rows.layout.format, format => dispatch!(Level::new(), _simd => rows.walk(format, from, to, #[inline(always)] |row| {
         let counter = &mut counters[usize::from(row.is_unended)];
-        match row.row {
-            Row::Loaded(action) => counter.loaded(action, row.bytes, || row.id_bytes()),
-            Row::Failed(failure) => {
-                let is_plain = failure.code.0.is_empty() && failure.fields.0.is_empty() && !row.is_unended;
-                let place = last_place.filter(|_| is_plain && last_message == failure.message.0).unwrap_or_else(|| {
-                    failure.message.0.clone_into(&mut last_message);
-                    row.diagnose(&failure, |diagnosis, _| counter.place(diagnosis))
-                });
-                last_place = is_plain.then_some(place);
-                counter.failed(place);
-            }
+        match &row.row {
+            Row::Loaded(action) => counter.loaded(*action, row.bytes, || row.id_bytes()),
+            Row::Failed(failure) => last.count(row, failure, counter),
             _ => {}
         }
         ControlFlow::Continue(())
-    })?;
+    })))?;
     let [mut whole, unended] = counters.map(Counter::finish);
     whole.flaw = end.flaw.map(|(row, why)| (row, why.into()));
     Ok(Count { whole, cursor: end.cursor, unended, tail: end.tail })
+}
+
+/// Failures come in streaks of one message, which need not be diagnosed again.
+#[derive(Default)]
+struct LastFailure {
+    cells: [Vec<u8>; 3],
+    place: Option<usize>,
+}
+
+impl LastFailure {
+    #[inline(never)]
+    fn count(&mut self, row: &ResultRow, failure: &Failure, counter: &mut Counter) {
+        let cells = [failure.message.0, failure.code.0, failure.fields.0];
+        // The unended row has a counter of its own.
+        let is_same = !row.is_unended && self.cells.iter().zip(cells).all(|(last, cell)| last == cell);
+        let place = self.place.filter(|_| is_same).unwrap_or_else(|| {
+            self.cells.iter_mut().zip(cells).for_each(|(last, cell)| cell.clone_into(last));
+            row.diagnose(failure, |diagnosis, _| counter.place(diagnosis))
+        });
+        self.place = Some(place);
+        counter.failed(place);
+    }
 }

@@ -110,6 +110,7 @@ impl Format for Custom {
         "a record that has the columns of [sync.csv]: check those, `separator` and `header`"
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         if record.width() != layout.width || record.is_blank() {
             return Row::wrong_width(layout, &record);

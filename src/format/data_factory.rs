@@ -55,6 +55,7 @@ impl Format for DataFactory {
         "a Data Factory session log's header, Timestamp, Level, OperationName, OperationItem, Message"
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         match layout.columns.nested {
             Some(_) if !layout.result(&record).is(SKIP) => Row::None,
@@ -64,6 +65,7 @@ impl Format for DataFactory {
         }
     }
 
+    #[inline(always)]
     fn flaw(&self, layout: &Layout, record: &Record) -> Option<&'static str> {
         if !layout.result(record).is(SKIP) {
             return (record.width() < layout.width && !record.is_blank())

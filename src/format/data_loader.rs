@@ -86,6 +86,7 @@ impl Format for DataLoader {
         }
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         let result = layout.result(&record);
         match (layout.columns.role, layout.columns.variant) {
@@ -124,6 +125,7 @@ impl Format for DataLoader {
 
 impl<'a> Row<'a> {
     /// The good row of a Bulk API result, from its `Created` cell.
+    #[inline(always)]
     pub(super) fn created_or_updated(record: &Record, created: super::Cell) -> Self {
         match created {
             _ if created.is("true") => Row::Loaded(Action::Created),

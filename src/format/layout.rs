@@ -155,22 +155,35 @@ impl Layout {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn result<'a>(&self, record: &Record<'a>) -> Cell<'a> {
-        let is_last = self.columns.result + 1 == self.width && !self.columns.ragged;
-        if is_last { record.last() } else { record.cell(self.columns.result) }
+        self.cell(record, Some(self.columns.result))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn action<'a>(&self, record: &Record<'a>) -> Cell<'a> {
-        self.columns.action.map(|column| record.cell(column)).unwrap_or_default()
+        self.cell(record, self.columns.action)
     }
 
     /// The cells in the columns of `why`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn failure<'a>(&self, record: &Record<'a>) -> Failure<'a> {
-        let [code, fields, message] = self.columns.why.map(|column| column.map(|n| record.cell(n)).unwrap_or_default());
-        Failure { code, fields, message }
+        let [code, fields, message] = self.columns.why;
+        Failure {
+            code: self.cell(record, code),
+            fields: self.cell(record, fields),
+            message: self.cell(record, message),
+        }
+    }
+
+    #[inline(always)]
+    fn cell<'a>(&self, record: &Record<'a>, column: Option<usize>) -> Cell<'a> {
+        match column {
+            // The last cell is found from the end, which is quicker. Only a ragged row may end sooner.
+            Some(column) if column + 1 == self.width && !self.columns.ragged => record.last(),
+            Some(column) => record.cell(column),
+            None => Cell::default(),
+        }
     }
 }
 

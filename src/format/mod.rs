@@ -51,18 +51,26 @@ labels! {
     }
 }
 
+/// Evaluates `$body` with `$format` as the format of that ID, under its own type, so that its calls can be inlined.
+macro_rules! with_format {
+    ($id:expr, $format:ident => $body:expr) => {
+        with_format!($id, $format => $body; DataLoader in data_loader, DataFactory in data_factory, DataStage in datastage,
+            Bulk1 in bulk_1, Bulk2 in bulk_2, Sfdmu in sfdmu, Workbench in workbench, Custom in custom)
+    };
+    ($id:expr, $format:ident => $body:expr; $($name:ident in $file:ident),+) => {
+        match $id {
+            $($crate::format::FormatId::$name => {
+                let $format = &$crate::format::$file::$name;
+                $body
+            })+
+        }
+    };
+}
+use with_format;
+
 impl FormatId {
     pub fn format(self) -> &'static dyn Format {
-        match self {
-            FormatId::DataLoader => &data_loader::DataLoader,
-            FormatId::DataFactory => &data_factory::DataFactory,
-            FormatId::DataStage => &datastage::DataStage,
-            FormatId::Bulk1 => &bulk_1::Bulk1,
-            FormatId::Bulk2 => &bulk_2::Bulk2,
-            FormatId::Sfdmu => &sfdmu::Sfdmu,
-            FormatId::Workbench => &workbench::Workbench,
-            FormatId::Custom => &custom::Custom,
-        }
+        with_format!(self, format => format)
     }
 }
 
@@ -102,6 +110,7 @@ pub struct Failure<'a> {
 }
 
 impl<'a> Row<'a> {
+    #[inline(always)]
     fn failed(message: Cell<'a>) -> Self {
         Row::Failed(Failure { message, ..Failure::default() })
     }

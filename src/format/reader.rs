@@ -78,6 +78,17 @@ impl Reader {
         if claims.is_empty() { Err("its name is not that of a result file") } else { Ok(claims) }
     }
 
+    /// The first of [`Self::claims`], without the cost of the others where the name is plainly a stamped one.
+    pub fn likeliest(&self, path: &str) -> Result<Claim, &'static str> {
+        let is_plain =
+            self.formats.contains(&FormatId::DataLoader) && !self.syncs.iter().any(|sync| sync.settings.has_patterns());
+        let stamped = || FormatId::DataLoader.format().claim(path).filter(|claim| claim.identity.stamp().is_some());
+        match is_plain.then(stamped).flatten() {
+            Some(claim) => never_a_result(split_path(path).1).map_or(Ok(claim), Err),
+            None => self.claims(path).map(|mut claims| claims.swap_remove(0)),
+        }
+    }
+
     /// Recognises a file, and reads it from its start.
     pub fn examine(&self, path: &str, content: io::Result<&dyn Content>, size: u64) -> Examined {
         let claims = match self.claims(path) {

@@ -6,7 +6,7 @@ use std::io;
 use std::ops::ControlFlow;
 
 use super::csv::{Decoder, Record};
-use super::{Ending, Failure, Layout, Problem, Row};
+use super::{Ending, Failure, Format, Layout, Problem, Row};
 use crate::cause::{self, Diagnosis};
 use crate::source::{Content, Range};
 
@@ -74,7 +74,9 @@ impl Stop {
 impl Rows<'_> {
     /// Calls `visit` for each row in turn, until it breaks. A torn last record is no row.
     pub fn each(&self, visit: impl FnMut(&ResultRow) -> ControlFlow<()>) -> Result<(), Problem> {
-        self.walk(self.layout.start, self.size, visit).map(drop).map_err(|stop| stop.problem(0))
+        self.walk(self.layout.format.format(), self.layout.start, self.size, visit)
+            .map(drop)
+            .map_err(|stop| stop.problem(0))
     }
 
     /// Whether the file ends just where a loader that still has it open would have left it.
@@ -84,14 +86,15 @@ impl Rows<'_> {
     }
 
     /// Visits the rows from the start of a record up to `to`, and numbers them from 1.
-    #[inline]
+    #[inline(always)]
     pub(super) fn walk(
         &self,
+        format: &(impl Format + ?Sized),
         from: u64,
         to: u64,
         mut visit: impl FnMut(&ResultRow) -> ControlFlow<()>,
     ) -> Result<End, Stop> {
-        let (layout, format) = (self.layout, self.layout.format.format());
+        let layout = self.layout;
         let decoder = &layout.charset.decoder();
         let mut chunks = layout.charset.chunks(Range { content: self.content, from, to }, layout.dialect, to - from);
         let (mut number, mut flaw) = (0, None);
@@ -99,7 +102,7 @@ impl Rows<'_> {
             for mut record in chunks.records() {
                 loop {
                     let may_be_joined = layout.columns.ragged && (number < 256 || record.width() > layout.width);
-                    let joined_at = may_be_joined.then(|| format.joined_at(layout, &record)).flatten();
+                    let joined_at = if may_be_joined { format.joined_at(layout, &record) } else { None };
                     let (first, rest) = joined_at.map_or((record, record), |at| record.split_at(at));
                     if layout.columns.nested.is_some() && flaw.is_none() {
                         flaw = format.flaw(layout, &first).map(|why| (number + 1, why));
@@ -143,7 +146,7 @@ impl Rows<'_> {
 }
 
 impl<'a> ResultRow<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(number: u64, row: Row<'a>, record: Record<'a>, layout: &'a Layout, decoder: &'a Decoder) -> Self {
         let (row, bytes) = match row {
             Row::Downloaded(bytes) => (Row::Loaded(super::Action::Downloaded), bytes),

@@ -53,6 +53,7 @@ impl Format for Sfdmu {
         (!head.contains(&0)).then_some("it has no Errors column, so it is an export and not a result")
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         let errors = layout.result(&record);
         if record.width() != layout.width || record.is_blank() {

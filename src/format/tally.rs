@@ -164,7 +164,7 @@ impl Counter {
     }
 
     /// Counts a good row. `id` is asked for only until one has given the prefix.
-    #[inline]
+    #[inline(always)]
     pub fn loaded<'a>(&mut self, action: Action, bytes: u64, id: impl FnOnce() -> &'a [u8]) {
         self.rows += 1;
         self.actions[action as usize] += 1;

@@ -29,6 +29,7 @@ impl Format for Workbench {
         "Workbench's header Salesforce Id, Result, Status"
     }
 
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         if layout.result(&record).is("Success") {
             let status = layout.action(&record);

@@ -78,7 +78,9 @@ impl Ledger {
 
     fn prepare(mut connection: Connection, path: Option<PathBuf>) -> anyhow::Result<Self> {
         connection.busy_timeout(Duration::from_secs(30))?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
+        // Otherwise SQLite plans a statement again whenever its values change.
+        connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let secret = schema::prepare(&mut connection)?;
         Ok(Ledger { connection: Mutex::new(connection), path, secret, last_write_failed: AtomicBool::new(false) })
     }
@@ -89,6 +91,13 @@ impl Ledger {
 
     pub fn read<T>(&self, queries: impl FnOnce(&Tables) -> Result<T>) -> Result<T> {
         queries(&Tables(&self.lock()))
+    }
+
+    /// For many queries at once, which then share one lock on the file.
+    pub fn read_many<T>(&self, queries: impl FnOnce(&Tables) -> Result<T>) -> Result<T> {
+        let mut connection = self.lock();
+        let transaction = connection.transaction()?;
+        queries(&Tables(&transaction))
     }
 
     /// Makes all the changes, or none.

@@ -75,6 +75,8 @@ impl Run {
 
     pub fn add(&mut self, part: Part) {
         let place = self.parts.partition_point(|other| (other.claim.role, &other.path) < (part.claim.role, &part.path));
+        // Parts are large, and there are seldom more than two.
+        self.parts.reserve_exact(1);
         self.parts.insert(place, part);
     }
 

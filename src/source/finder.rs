@@ -120,7 +120,7 @@ impl FolderFinder {
                 files.insert(key, generation);
                 continue;
             }
-            let child = format!("{path}{}", name.to_string_lossy());
+            let child = [path, &name.to_string_lossy()].concat();
             if kind.is_dir() {
                 let child = child + "/";
                 if !self.listings.contains_key(&child) && !self.is_excluded(&child) {

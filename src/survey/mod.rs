@@ -117,6 +117,9 @@ impl Survey {
                     (run.sync.take(), run.verdict.as_ref().map(|verdict| verdict.outcome))
                 {
                     let object = run.object.take();
+                    // There may be hundreds of thousands, and nothing more will be counted of them.
+                    run.counted = Default::default();
+                    run.parts.shrink_to_fit();
                     add(run, sync, object.as_deref().unwrap_or(UNKNOWN_OBJECT), Some(outcome));
                 }
             })

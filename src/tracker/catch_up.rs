@@ -9,7 +9,7 @@ use crate::source::Entry;
 use crate::time::Time;
 
 /// How many files make a step.
-const STEP: usize = 2000;
+const STEP: usize = 1000;
 
 /// Later than any file.
 const ACTIVITIES: Time = Time(i64::MAX / 2);
@@ -25,23 +25,23 @@ pub struct Steps {
 impl Steps {
     pub fn new(entries: Vec<Entry>, reader: &Reader) -> Self {
         let mut newest: HashMap<u64, Time> = HashMap::default();
-        let mut place =
-            |entry: &Entry| match reader.claims(&entry.path).ok().and_then(|claims| claims.into_iter().next()) {
-                Some(crate::format::Claim { identity: Identity::Stamped { stamp, .. }, .. }) => (Time(stamp.0), 0),
-                // What Data Factory says of its runs comes first, so that each is counted once with its true outcome.
-                None => (ACTIVITIES + entry.stat.time().since(Time(0)), 0),
-                Some(claim) => {
-                    let key = xxh3_64(claim.identity.key().as_bytes());
-                    let time = newest.entry(key).or_default();
-                    *time = entry.stat.time().max(*time);
-                    (Time::default(), key)
-                }
-            };
+        let mut place = |entry: &Entry| match reader.likeliest(&entry.path).ok() {
+            Some(crate::format::Claim { identity: Identity::Stamped { stamp, .. }, .. }) => (Time(stamp.0), 0),
+            // What Data Factory says of its runs comes first, so that each is counted once with its true outcome.
+            None => (ACTIVITIES + entry.stat.time().since(Time(0)), 0),
+            Some(claim) => {
+                let key = xxh3_64(claim.identity.key().as_bytes());
+                let time = newest.entry(key).or_default();
+                *time = entry.stat.time().max(*time);
+                (Time::default(), key)
+            }
+        };
         let mut entries: Vec<_> = entries.into_iter().map(|entry| (place(&entry), entry)).collect();
         entries.iter_mut().for_each(|((time, key), _)| *time = newest.get(key).copied().unwrap_or(*time));
         // A file that was found twice keeps its later stat.
-        entries.reverse();
-        entries.sort_by(|(place, entry), (other_place, other)| (place, &entry.path).cmp(&(other_place, &other.path)));
+        entries.sort_unstable_by(|(place, entry), (other_place, other)| {
+            (place, &entry.path, other.stat.modified).cmp(&(other_place, &other.path, entry.stat.modified))
+        });
         entries.dedup_by(|(_, entry), (_, other)| entry.path == other.path);
         Steps { entries }
     }

@@ -3,6 +3,7 @@
 use super::roster::Roster;
 use super::{Error, Tracker};
 use crate::format::{Identity, Stamp};
+use crate::ledger::{self, Tables};
 use crate::run::{Outcome, Run, UNKNOWN_OBJECT, Verdict, Witness, change, judge};
 use crate::time::{DAY, SECOND, Time};
 
@@ -27,9 +28,11 @@ impl Tracker {
     pub(super) fn count(&mut self, runs: &mut [Run], now: Time) -> Result<Vec<Fate>, Error> {
         let mut judged = Vec::new();
         let anchors: Vec<_> = runs.iter().map(anchor).collect();
-        for n in 0..runs.len() {
+        let recall = |tables: &Tables| runs.iter().map(|run| self.recall(tables, run)).collect();
+        let recalled: Vec<_> = self.ledger.read_many(recall)?;
+        for (n, (stored, is_long_past)) in recalled.into_iter().enumerate() {
             let is_near = |m: &usize| anchors[*m] == anchors[n] && !matches!(judged[*m], Err(Fate::Repeat(_)));
-            let original = self.original_of(&runs[n], (0..n).filter(is_near).map(|m| (m, &runs[m])))?;
+            let original = self.original_of(&runs[n], &stored, (0..n).filter(is_near).map(|m| (m, &runs[m])));
             self.adopt_fileless(&mut runs[n])?;
             let run = &runs[n];
             let history = run
@@ -38,9 +41,7 @@ impl Tracker {
                 .map_or(!self.desk.caught_up, |before| before.history && before.finished == run.time());
             judged.push(match original {
                 Some(original) => Err(Fate::Repeat(original)),
-                None if run.verdict.is_none()
-                    && self.ledger.read(|tables| tables.was_counted_long_ago(self.id, run))? =>
-                {
+                None if is_long_past => {
                     Err(Fate::Void("it was counted long ago, or is older than the ledger's history"))
                 }
                 None => judge::verdict(run, self.roster.zone(), history).map_err(Fate::Void),
@@ -103,24 +104,31 @@ impl Tracker {
         Fate::Counted { is_news, is_revision: before.0.is_some() }
     }
 
-    /// The run that this one only repeats: a stored one, or one of `earlier` in the same step.
+    /// The stored runs that this one may repeat, and whether it is one that the ledger has since trimmed away.
+    fn recall(&self, tables: &Tables, run: &Run) -> ledger::Result<(Vec<Run>, bool)> {
+        let stored = match run.identity().filter(|_| run.id.is_none()) {
+            // A lone file may be the copy of either half.
+            Some(Identity::Stamped { stem, stamp }) => {
+                tables.runs_near(self.id, stem, *stamp, if run.is_lone() { Stamp::SPREAD } else { 0 })?
+            }
+            Some(Identity::Fixed(_)) => {
+                tables.runs_between(self.id, run.time() - 2 * SECOND, run.time() + 2 * SECOND, false, 16)?
+            }
+            _ => Vec::new(),
+        };
+        Ok((stored, run.verdict.is_none() && tables.was_counted_long_ago(self.id, run)?))
+    }
+
+    /// The run that this one only repeats: one of `stored`, or of `earlier` in the same step.
     fn original_of<'a>(
         &self,
         run: &Run,
+        stored: &[Run],
         mut earlier: impl Iterator<Item = (usize, &'a Run)>,
-    ) -> Result<Option<Original>, Error> {
-        let stored = match run.identity().filter(|_| run.id.is_none()) {
-            Some(Identity::Stamped { stem, stamp }) => {
-                // A lone file may be the copy of either half.
-                let spread = if run.is_lone() { Stamp::SPREAD } else { 0 };
-                self.ledger.read(|tables| tables.runs_near(self.id, stem, *stamp, spread))?
-            }
-            Some(Identity::Fixed(_)) => {
-                let (from, to) = (run.time() - 2 * SECOND, run.time() + 2 * SECOND);
-                self.ledger.read(|tables| tables.runs_between(self.id, from, to, false, 16))?
-            }
-            _ => return Ok(None),
-        };
+    ) -> Option<Original> {
+        if run.id.is_some() || !(run.is_fixed() || run.stamp().is_some()) {
+            return None;
+        }
         let repeats = |other: &Run| {
             let has_left = || {
                 other.parts.iter().all(|part| self.source.stat(&part.path).is_ok_and(|stat| stat != Some(part.stat)))
@@ -128,7 +136,7 @@ impl Tracker {
             change::is_repeat(run, other, has_left)
         };
         let stored = stored.iter().find(|other| repeats(other)).and_then(|other| other.id).map(Original::Stored);
-        Ok(stored.or_else(|| earlier.find(|(_, other)| repeats(other)).map(|(place, _)| Original::InStep(place))))
+        stored.or_else(|| earlier.find(|(_, other)| repeats(other)).map(|(place, _)| Original::InStep(place)))
     }
 
     /// Takes over a run that a witness reported before its files were noticed.

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Error, Notice, Tracker};
 use crate::format::{Identity, Stamp};
-use crate::ledger::{FileKind, FileRow};
+use crate::ledger::{FileKind, FileRow, Tables};
 use crate::run::change::{self, Change, Meaning};
 use crate::run::{Part, Run, pairing};
 use crate::source::Entry;
@@ -34,11 +34,12 @@ impl Tracker {
         let unfinished = self.read_activities(&logs, now)?;
         let mut open: HashSet<String> = paths(&self.desk.open).collect();
         let mut new = Vec::new();
-        for entry in entries {
+        let known = |tables: &Tables| entries.iter().map(|entry| tables.file(self.id, &entry.path)).collect();
+        let known: Vec<_> = if entries.is_empty() { Vec::new() } else { self.ledger.read_many(known)? };
+        for (entry, known) in entries.into_iter().zip(known) {
             if open.contains(&entry.path) {
                 continue;
             }
-            let known = self.ledger.read(|tables| tables.file(self.id, &entry.path))?;
             if let Some(copy) = known.as_ref().filter(|known| known.kind == FileKind::Copy) {
                 self.record_file(FileRow { stat: entry.stat, ..copy.clone() });
                 continue;
@@ -79,7 +80,7 @@ impl Tracker {
         if let Some(run) = self.pending.over.iter().rfind(|run| run.part(path).is_some()) {
             return Ok(Some(run.clone()));
         }
-        let Some(run) = self.ledger.read(|tables| stored.map_or(Ok(None), |id| tables.run(id)))? else {
+        let Some(run) = stored.map_or(Ok(None), |id| self.ledger.read(|tables| tables.run(id)))? else {
             return Ok(None);
         };
         let run = match run.key().filter(|_| run.is_fixed()) {

@@ -169,7 +169,7 @@ impl Tracker {
     /// Takes in what a finder has found, for the next tick.
     pub fn note(&mut self, finding: Finding) {
         match finding {
-            Finding::File(entry) => match self.reader.claims(&entry.path) {
+            Finding::File(entry) => match self.reader.likeliest(&entry.path) {
                 Err(reason) if !self.reader.may_hold_activities(&entry.path) => self.ignore(entry.path, reason),
                 _ => {
                     let known = || self.ledger.read(|tables| tables.file(self.id, &entry.path));

@@ -60,11 +60,7 @@ impl<R: Read> Chunks<R> {
 
     /// The whole records that the last [`Self::advance`] found. Empty lines are none.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        let mut next = 0;
-        self.index.ends.iter().filter_map(move |&end| {
-            let start = std::mem::replace(&mut next, after_breaks(&self.buffer[..self.filled], end as usize));
-            (start < end as usize).then(|| self.record(start, end as usize))
-        })
+        Records { chunk: self.record(0, self.filled), ends: self.index.ends.iter() }
     }
 
     /// At the end: what follows the last line ending. It is a torn record, or one that was saved without an ending.
@@ -113,7 +109,28 @@ impl<R: Read> Chunks<R> {
     }
 }
 
-#[inline]
+struct Records<'a> {
+    /// What is left of the buffer.
+    chunk: Record<'a>,
+    ends: std::slice::Iter<'a, u32>,
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Record<'a>> {
+        loop {
+            let record = Record { end: *self.ends.next()? as usize, ..self.chunk };
+            self.chunk.start = after_breaks(record.buffer, record.end + 1);
+            if record.start < record.end {
+                return Some(record);
+            }
+        }
+    }
+}
+
+#[inline(always)]
 fn after_breaks(bytes: &[u8], mut at: usize) -> usize {
     while matches!(bytes.get(at), Some(b'\r' | b'\n')) {
         at += 1;

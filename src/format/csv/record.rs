@@ -27,29 +27,44 @@ impl<'a> Record<'a> {
     }
 
     /// The number of cells.
-    #[inline]
+    #[inline(always)]
     pub fn width(&self) -> usize {
-        1 + (self.start / 64..=self.end / 64).map(|word| self.marks(word).count_ones() as usize).sum::<usize>()
+        let mut width = 1;
+        for from in (self.start..self.end).step_by(64) {
+            width += self.marks(from).count_ones() as usize;
+        }
+        width
     }
 
     /// The cell in column `n`; an empty one past the end.
-    #[inline]
-    pub fn cell(&self, n: usize) -> Cell<'a> {
-        let mut separators = self.separator_positions();
-        let start = match n.checked_sub(1) {
-            None => Some(self.start),
-            Some(before) => separators.nth(before).map(|at| at + 1),
-        };
-        start.map(|start| self.between(start, separators.next().unwrap_or(self.end))).unwrap_or_default()
+    #[inline(always)]
+    pub fn cell(&self, mut n: usize) -> Cell<'a> {
+        let (mut start, mut from) = (self.start, self.start);
+        while from < self.end {
+            let mut marks = self.marks(from);
+            while marks != 0 {
+                let at = from + marks.trailing_zeros() as usize;
+                if n == 0 {
+                    return self.between(start, at);
+                }
+                (n, start, marks) = (n - 1, at + 1, marks & (marks - 1));
+            }
+            from += 64;
+        }
+        if n == 0 { self.between(start, self.end) } else { Cell::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn last(&self) -> Cell<'a> {
-        let after_separator = (self.start / 64..=self.end / 64).rev().find_map(|word| {
-            let marks = self.marks(word);
-            (marks != 0).then(|| word * 64 + 64 - marks.leading_zeros() as usize)
-        });
-        self.between(after_separator.unwrap_or(self.start), self.end)
+        let mut from = self.end;
+        while from > self.start {
+            from = from.saturating_sub(64).max(self.start);
+            let marks = self.marks(from);
+            if marks != 0 {
+                return self.between(from + 64 - marks.leading_zeros() as usize, self.end);
+            }
+        }
+        self.between(self.start, self.end)
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
@@ -59,8 +74,10 @@ impl<'a> Record<'a> {
     }
 
     /// Whether it holds nothing but separators, quotes and white space, as the empty rows of a spreadsheet do.
+    #[inline]
     pub fn is_blank(&self) -> bool {
-        self.cells().all(|cell| cell.bytes().iter().all(|&byte| byte <= b' '))
+        !self.raw().iter().any(u8::is_ascii_alphanumeric)
+            && self.cells().all(|cell| cell.bytes().iter().all(|&byte| byte <= b' '))
     }
 
     /// How far into the record column `n` begins.
@@ -73,38 +90,33 @@ impl<'a> Record<'a> {
         (Record { end: self.start + at, ..*self }, Record { start: self.start + at, ..*self })
     }
 
-    #[inline]
+    #[inline(always)]
     fn between(&self, start: usize, end: usize) -> Cell<'a> {
         let raw = &self.buffer[start..end];
         Cell(if self.spaced { raw.trim_ascii() } else { raw })
     }
 
-    /// The separator bits of one word that lie within the record.
-    #[inline]
-    fn marks(&self, word: usize) -> u64 {
-        let mut marks = self.separators[word];
-        if word == self.start / 64 {
-            marks &= u64::MAX << (self.start % 64);
-        }
-        if word == self.end / 64 {
-            marks &= (1 << (self.end % 64)) - 1;
-        }
-        marks
+    /// The separator bits of the 64 bytes from a place in the record, as far as the record goes.
+    #[inline(always)]
+    fn marks(&self, from: usize) -> u64 {
+        let words = &self.separators[from / 64..from / 64 + 2];
+        let marks = ((u128::from(words[1]) << 64 | u128::from(words[0])) >> (from % 64)) as u64;
+        if self.end - from < 64 { marks & ((1 << (self.end - from)) - 1) } else { marks }
     }
 
     #[inline]
     fn separator_positions(&self) -> impl Iterator<Item = usize> + use<'a> {
-        let (record, mut word) = (*self, self.start / 64);
-        let mut marks = self.marks(word);
+        let (record, mut from) = (*self, self.start);
+        let mut marks = self.marks(from);
         std::iter::from_fn(move || {
             while marks == 0 {
-                if word == record.end / 64 {
+                if from + 64 >= record.end {
                     return None;
                 }
-                word += 1;
-                marks = record.marks(word);
+                from += 64;
+                marks = record.marks(from);
             }
-            let at = word * 64 + marks.trailing_zeros() as usize;
+            let at = from + marks.trailing_zeros() as usize;
             marks &= marks - 1;
             Some(at)
         })
@@ -119,7 +131,7 @@ impl<'a> Cell<'a> {
     }
 
     /// Its value without outer quotes or white space, for comparing with words that hold no quote.
-    #[inline]
+    #[inline(always)]
     pub fn word(self) -> &'a [u8] {
         match self.0.trim_ascii() {
             [b'"', inner @ .., b'"'] => inner.trim_ascii(),
@@ -128,7 +140,7 @@ impl<'a> Cell<'a> {
     }
 
     /// Whether its value is `word`, in any letter case.
-    #[inline]
+    #[inline(always)]
     pub fn is(self, word: &str) -> bool {
         self.word().eq_ignore_ascii_case(word.as_bytes())
     }

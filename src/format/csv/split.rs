@@ -16,7 +16,8 @@ pub struct Index {
 
 impl Index {
     pub fn build(&mut self, bytes: &[u8], dialect: Dialect) {
-        self.separators.resize(bytes.len() / 64 + 1, 0);
+        // The last word is spare, so that any two in a row can be read.
+        self.separators.resize(bytes.len() / 64 + 2, 0);
         self.ends.clear();
         dispatch!(Level::new(), simd => self.mark(simd, bytes, dialect));
     }
@@ -28,7 +29,7 @@ impl Index {
         last[..rest.len()].copy_from_slice(rest);
         // What the previous block left: inside a quote (all ones), just before a cell, just after a line ending.
         let (mut inside, mut before_cell, mut after_end) = (0u64, 1u64, 0u64);
-        for (n, marks) in self.separators.iter_mut().enumerate() {
+        for (n, marks) in self.separators[..=blocks.len()].iter_mut().enumerate() {
             let block = u8x64::from_slice(simd, blocks.get(n).unwrap_or(&last));
             let separators = block.simd_eq(dialect.separator).to_bitmask();
             let breaks = (block.simd_eq(b'\n') | block.simd_eq(b'\r')).to_bitmask();
