@@ -24,6 +24,8 @@ pub fn prepare(connection: &mut Connection) -> anyhow::Result<Secret> {
     connection.pragma_update(None, "journal_mode", "wal")?;
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "journal_size_limit", 8 << 20)?;
+    // In KiB. The system caches the file anyway.
+    connection.pragma_update(None, "cache_size", -1024)?;
     if is_new {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Another process may have made it meanwhile.
