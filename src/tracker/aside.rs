@@ -40,10 +40,10 @@ impl Aside {
 
 impl Tracker {
     pub(super) fn note_session_logs(&mut self) {
-        if !self.options.runs_only || !self.inbox.iter().any(|entry| self.reader.may_hold_activities(&entry.path)) {
+        if !self.options.runs_only || !self.inbox.paths().any(|path| self.reader.may_hold_activities(path)) {
             return;
         }
-        for claim in self.inbox.iter().flat_map(|entry| self.reader.claims(&entry.path).unwrap_or_default()) {
+        for claim in self.inbox.paths().flat_map(|path| self.reader.claims(path).unwrap_or_default()) {
             if let Identity::Job { id, .. } = claim.identity {
                 self.aside.with_logs.insert(xxh3_64(id.as_bytes()));
             }

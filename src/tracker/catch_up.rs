@@ -4,12 +4,13 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::inbox::Inbox;
 use crate::format::{Identity, Reader, Stamp, activity};
 use crate::source::Entry;
 use crate::time::Time;
 
 /// How many files make a step.
-const STEP: usize = 600;
+const STEP: usize = 800;
 
 /// Later than any file.
 const ACTIVITIES: Time = Time(i64::MAX / 2);
@@ -18,33 +19,32 @@ const ACTIVITIES: Time = Time(i64::MAX / 2);
 type Place = (Time, u32);
 
 pub struct Steps {
-    /// Each is taken out when its step comes.
-    entries: Vec<Entry>,
+    entries: Inbox,
     /// The place and the number of each that is left, the oldest first.
     order: Vec<(Time, u32, u32)>,
 }
 
 impl Steps {
-    pub fn new(entries: Vec<Entry>, reader: &Reader) -> Self {
+    pub fn new(entries: Inbox, reader: &Reader) -> Self {
         let mut newest: HashMap<u32, Time> = HashMap::default();
-        let mut place = |entry: &Entry| -> Place {
-            match reader.likeliest(&entry.path).map(|claim| claim.identity) {
+        let mut place = |n: usize| -> Place {
+            match reader.likeliest(entries.path(n)).map(|claim| claim.identity) {
                 Ok(Identity::Stamped { stamp, .. }) => (Time(stamp.0), 0),
                 // What Data Factory says of its runs comes first, so that each is counted once with its true outcome.
-                Err(_) => (ACTIVITIES + entry.stat.time().since(Time(0)), 0),
+                Err(_) => (ACTIVITIES + entries.stat(n).time().since(Time(0)), 0),
                 Ok(identity) => {
                     let key = xxh3_64(identity.key().as_bytes()) as u32 | 1;
                     let time = newest.entry(key).or_default();
-                    *time = entry.stat.time().max(*time);
+                    *time = entries.stat(n).time().max(*time);
                     (Time::default(), key)
                 }
             }
         };
         let mut order: Vec<_> =
-            entries.iter().map(&mut place).zip(0..).map(|((time, key), n)| (time, key, n)).collect();
+            (0..entries.len()).map(&mut place).zip(0..).map(|((time, key), n)| (time, key, n)).collect();
         order.iter_mut().for_each(|(time, key, _)| *time = newest.get(key).copied().unwrap_or(*time));
         // A file that was found twice keeps its later stat.
-        let path = |n: u32| &entries[n as usize].path;
+        let path = |n: u32| entries.path(n as usize);
         order.sort_unstable_by_key(|&(time, key, n)| (time, key, path(n), std::cmp::Reverse(n)));
         order.dedup_by_key(|(.., n)| path(*n));
         Steps { entries, order }
@@ -54,7 +54,7 @@ impl Steps {
         let mut bytes = 0;
         let has_room = |&&(time, _, n): &&(Time, u32, u32)| {
             let before = bytes;
-            bytes += if time >= ACTIVITIES { self.entries[n as usize].stat.size } else { 0 };
+            bytes += if time >= ACTIVITIES { self.entries.stat(n as usize).size } else { 0 };
             before < activity::SLICE
         };
         let first = self.order.iter().rev().take(STEP).take_while(has_room).last().map(|&(time, key, _)| (time, key));
@@ -62,7 +62,7 @@ impl Steps {
     }
 
     fn take_from(&mut self, cut: usize) -> Vec<Entry> {
-        self.order.drain(cut..).map(|(.., n)| std::mem::take(&mut self.entries[n as usize])).collect()
+        self.order.drain(cut..).map(|(.., n)| self.entries.entry(n as usize)).collect()
     }
 
     /// Makes logs that have been read only in part the next step.

@@ -130,9 +130,10 @@ impl Tracker {
             listener.circumstances(tables, sync, now, &mut state.health.circumstances)?;
         }
         state.first_seen = state.first_seen.min(now);
-        // The steps of a catch-up go back in time, so most of them change nothing that is shown meanwhile.
-        let is_older = |run: &Run| state.health.last_success().is_some_and(|success| run.time() < success);
-        if !self.options.runs_only && (self.desk.caught_up || !self.pending.over.iter().all(is_older)) {
+        // The steps of a catch-up go back in time, so the later ones seldom change what is shown meanwhile.
+        let is_newest = |run: &Run| state.health.last_run().is_none_or(|last| run.time() > last.finished);
+        let is_due = self.desk.caught_up || self.pending.commits < 4 || self.pending.over.iter().any(is_newest);
+        if is_due && !self.options.runs_only {
             state.health.update(policy, state.first_seen, &tables.history(sync, WINDOW, policy.max_failed_ratio)?, now);
         }
         tables.save_sync_state(sync, self.id, state)

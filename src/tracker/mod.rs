@@ -10,6 +10,7 @@ mod commit;
 mod counting;
 mod desk;
 mod evidence;
+mod inbox;
 mod intake;
 mod jobs;
 mod look;
@@ -28,7 +29,7 @@ use crate::format::{Problem, Reader};
 use crate::health::Circumstances;
 use crate::ledger::{self, FileKind, FileRow, Ledger, SourceId, Tables};
 use crate::run::{Run, Verdict};
-use crate::source::{Entry, Finding, Source, Stat};
+use crate::source::{Finding, Source, Stat};
 use crate::time::Time;
 pub use aside::{AsideJob, AsideRun};
 use desk::Desk;
@@ -121,8 +122,7 @@ pub struct Tracker {
     roster: Roster,
     watchlist: Watchlist,
     witnesses: evidence::Witnesses,
-    /// Changed files that have not been looked at.
-    inbox: Vec<Entry>,
+    inbox: inbox::Inbox,
     /// What is waiting for the next transaction.
     pending: pending::Pending,
     notices: Vec<Notice>,
@@ -151,7 +151,7 @@ impl Tracker {
             reader: config.reader(ledger.secret()),
             pending: pending::Pending::at_start(),
             witnesses: Default::default(),
-            inbox: Vec::new(),
+            inbox: Default::default(),
             notices: Vec::new(),
             expected: Vec::new(),
             aside: Default::default(),

@@ -12,6 +12,8 @@ pub struct Pending {
     pub forgotten: Vec<String>,
     /// What [`Tracker::views`] gives has changed.
     pub is_news: bool,
+    /// How many transactions there have been since the start.
+    pub commits: u64,
     is_desk_changed: bool,
     is_urgent: bool,
     saved: Time,
@@ -32,7 +34,7 @@ impl Pending {
     /// Starts afresh after a transaction.
     pub fn stored(&mut self, now: Time, was_assessment: bool) {
         let assessed = if was_assessment { Some(now) } else { self.assessed };
-        *self = Pending { saved: now, assessed, ..Pending::at_start() };
+        *self = Pending { saved: now, assessed, commits: self.commits + 1, ..Pending::at_start() };
     }
 
     pub fn must_save(&mut self) {
