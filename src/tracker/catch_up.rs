@@ -10,7 +10,7 @@ use crate::source::Entry;
 use crate::time::Time;
 
 /// How many files make a step.
-const STEP: usize = 800;
+const STEP: usize = 640;
 
 /// Later than any file.
 const ACTIVITIES: Time = Time(i64::MAX / 2);
@@ -62,7 +62,12 @@ impl Steps {
     }
 
     fn take_from(&mut self, cut: usize) -> Vec<Entry> {
-        self.order.drain(cut..).map(|(.., n)| self.entries.entry(n as usize)).collect()
+        let taken = self.order.drain(cut..).map(|(.., n)| self.entries.entry(n as usize)).collect();
+        // The last step also judges each sync's whole history, and can use the room.
+        if self.order.is_empty() {
+            (self.entries, self.order) = Default::default();
+        }
+        taken
     }
 
     /// Makes logs that have been read only in part the next step.
