@@ -56,7 +56,7 @@ fn describe_source(out: &mut impl Write, survey: &Survey, now: Time) -> std::io:
         let found =
             if view.config.policy.origin == Origin::Found { " (found: a job of its own in this folder)" } else { "" };
         writeln!(out, "{}{found}", view.config.name)?;
-        for (heading, text) in describe_sync(view, &runs, now) {
+        for (heading, text) in describe_sync(view, &runs, now).into_iter().chain(describe_key(survey, view, &runs)) {
             writeln!(out, "  {heading:<10} {}", printable(&text))?;
         }
         writeln!(out)?;
@@ -106,4 +106,14 @@ fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'st
             .map(|trouble| ("now", format!("{} ({})", trouble.words(), trouble.alert()))),
     );
     lines
+}
+
+/// Says whether the sync's `key` is among the columns of its newest run that has any.
+fn describe_key(survey: &Survey, view: &SyncView, runs: &[&SurveyedRun]) -> Option<(&'static str, String)> {
+    let key = view.config.key.as_ref()?;
+    let columns = runs.iter().rev().find_map(|run| survey.columns(run).filter(|columns| !columns.is_empty()));
+    Some(match columns.filter(|columns| crate::triage::file::position(columns, key).is_none()) {
+        Some(columns) => ("key", format!("PROBLEM: `{key}` is none of its columns, which are {}", columns.join(", "))),
+        None => ("key", key.clone()),
+    })
 }

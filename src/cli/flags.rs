@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 
 use crate::config::values::Span;
 use crate::config::{Config, absolute};
@@ -56,6 +56,7 @@ impl ConfigFlags {
 
     /// What a reading command is to read: `paths`, or without any, the configured syncs.
     pub fn target(&self, paths: &[PathBuf]) -> anyhow::Result<Target> {
+        refuse_configuration(paths)?;
         let mut target = Target::new(self.load_file(self.file(paths))?, paths)?;
         self.finish(&mut target.config).map(|()| target)
     }
@@ -72,5 +73,14 @@ impl ConfigFlags {
 
     fn override_settle(&self, config: &mut Config) {
         self.settle.inspect(|settle| config.set_settle(settle.0));
+    }
+}
+
+/// A configuration file that is given as a path would be read as a result file with nothing wrong in it.
+pub fn refuse_configuration(paths: &[PathBuf]) -> anyhow::Result<()> {
+    let is_toml = |path: &&PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"));
+    match paths.iter().filter(is_toml).find(|path| path.is_file()) {
+        Some(path) => bail!("{0} is a configuration, not a result: give it as --config.file {0}", path.display()),
+        None => Ok(()),
     }
 }

@@ -35,6 +35,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
 /// Runs the agent until a signal or `stopper` ends it. The log must have been started.
 pub fn serve(args: Args, stopper: Stopper) -> anyhow::Result<()> {
     let Args { folders, config, web, .. } = args;
+    super::flags::refuse_configuration(&folders)?;
     // A configured folder may be a share that is away for now, but one on the command line is more likely misspelt.
     for folder in &folders {
         let metadata = folder.metadata().with_context(|| format!("cannot read {}", folder.display()))?;

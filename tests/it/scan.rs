@@ -56,6 +56,11 @@ fn check_shows_what_matches_the_split_and_the_deadline() {
     {
         assert!(text.contains(wanted), "{wanted}: {text}");
     }
+    let text = home.expect(0, &["check", home.config("key = \"Emial\"")]).stdout;
+    assert!(text.contains("`Emial` is none of its columns"), "{text}");
+    for command in ["check", "scan", "errors", "run"] {
+        assert!(home.expect(2, &[command, "loadwatch.toml"]).stderr.contains("--config.file loadwatch.toml"));
+    }
     std::fs::remove_dir_all(home.status()).unwrap();
     assert!(home.expect(2, &["check", home.config("")]).stdout.contains("PROBLEM: cannot read"));
 }
