@@ -2,7 +2,7 @@
 
 use super::{Part, Run};
 use crate::format::{Identity, Partner, Role};
-use crate::time::{HOUR, SECOND, Time};
+use crate::time::{HOUR, MINUTE, SECOND, Time};
 
 /// How a file differs from when its run was counted. All but `Same` and `Gone` carry its present state.
 #[derive(Clone, Debug)]
@@ -76,11 +76,28 @@ pub fn meaning(run: &Run, changes: &[Change], now: Time) -> Meaning {
                 () => Meaning::Nothing,
             }
         }
+        Some(Identity::Stamped { .. }) if is_loaders && !run.is_lone() && is_evening_run(pairs()) => {
+            // Where the morning's files were archived, the second of the evening's may be about to appear.
+            if none(|change| matches!(change, Change::Gone)) { Meaning::NewRun } else { Meaning::Nothing }
+        }
         _ if is_touch => Meaning::Touch,
         _ if is_growth => Meaning::Growth,
         _ if was_misread || is_loaders && !run.is_lone() => Meaning::Attempt,
         _ => Meaning::Nothing,
     }
+}
+
+/// Whether files, each as it was and is, are of the run that took the same stamp twelve hours later: the stamp has no
+/// AM or PM. Unchanged bytes count only if they were written at just that time, since a restore gives them too.
+fn is_evening_run<'a>(files: impl Iterator<Item = (&'a Part, &'a Part)>) -> bool {
+    let files: Vec<_> = files.collect();
+    let is_rewritten = files.iter().any(|(old, new)| !new.has_same_bytes(old));
+    let is_later = |(old, new): &(&Part, &Part)| {
+        let is_on_time = new.time.distance(old.time + 12 * HOUR) < 2 * MINUTE;
+        let is_in_evening = (11 * HOUR..24 * HOUR).contains(&new.time.since(old.time));
+        old.path == new.path && old.is_closed() && (is_on_time || is_rewritten && is_in_evening)
+    };
+    !files.is_empty() && files.iter().all(is_later)
 }
 
 fn are_far_apart(one: Option<&Part>, other: Option<&Part>) -> bool {
@@ -102,7 +119,8 @@ pub fn is_repeat(run: &Run, earlier: &Run, has_left: impl Fn() -> bool) -> bool 
             let is_edited_twin = |new: &Part, old: &Part| {
                 new.has_same_bytes(old) || new.claim.role == Role::Error && (new.is_resaved(old) || has_left())
             };
-            same_names() && (run.is_lone() || all(&is_edited_twin))
+            let is_next = is_evening_run(run.parts.iter().filter_map(|new| Some((twin(new)?, new))));
+            same_names() && (run.is_lone() || !is_next && all(&is_edited_twin))
         }
         Some(Identity::Fixed(_)) if all(&Part::has_same_bytes) => {
             // A zip keeps mtimes only to two seconds.

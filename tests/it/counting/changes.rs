@@ -84,6 +84,24 @@ fn another_attempt_adds_only_its_excess_whatever_became_of_the_rows() {
 }
 
 #[test]
+fn an_evening_run_with_the_very_stamp_of_the_mornings_is_another_run() {
+    for (rows, is_archived) in [(5, false), (5, true), (3, false), (9, true)] {
+        let mut rig = Rig::watching("");
+        let load =
+            |rig: &Rig, rows| rig.job().named("success0309260800.csv", "error0309260800.csv").load(rows, 1).unwrap();
+        let morning = load(&rig, 5);
+        rig.tick();
+        if is_archived {
+            [morning.success, morning.error].iter().for_each(|file| fs::remove_file(file).unwrap());
+        }
+        rig.wait(12 * HOUR);
+        load(&rig, rows);
+        rig.tick();
+        assert_eq!(rig.totals(), format!("2 runs, {} good, 2 bad", 5 + rows));
+    }
+}
+
+#[test]
 fn a_file_that_grows_after_its_verdict_joins_its_run() {
     let mut rig = Rig::watching("");
     let pair = rig.job().columns(&["NAME"]).load(5, 0).unwrap();
