@@ -15,6 +15,7 @@ mod label;
 pub mod ledger;
 pub mod metrics;
 pub mod otlp;
+mod parallel;
 pub mod platform;
 pub mod run;
 pub mod schedule;

@@ -5,7 +5,6 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::crew::in_order;
 use super::fault::{Doing, Fault};
 use super::original::{Obstacle, Original};
 use super::pack::Skipped;
@@ -13,6 +12,7 @@ use super::pass::{Report, Step, Task};
 use super::plan::DueRun;
 use super::verify::VerifiedArchive;
 use crate::ledger::archive::ArchiveTotals;
+use crate::parallel::in_order;
 use crate::source::split_path;
 
 /// How many runs one thread deletes at a time.

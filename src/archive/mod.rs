@@ -5,7 +5,6 @@
 //! `service` does that in the agent.
 
 mod copies;
-mod crew;
 mod day;
 mod delete;
 mod entry;

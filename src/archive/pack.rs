@@ -10,7 +10,6 @@ use std::path::Path;
 use flate2::{Compress, Compression, Crc, FlushCompress};
 use zip::{ZipArchive, ZipWriter};
 
-use super::crew::in_order;
 use super::day::{Existing, Placed};
 use super::entry::{self, LEVEL};
 use super::fault::{Doing, Fault};
@@ -18,6 +17,7 @@ use super::original::{Obstacle, Original};
 use super::pass::{Step, Task};
 use super::plan::DueFile;
 use super::zip_file::{RUN_MARK, explain};
+use crate::parallel::in_order;
 use crate::platform;
 
 /// How many bytes of a large file one job deflates, and the most that a run may have to be packed whole.

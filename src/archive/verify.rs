@@ -5,7 +5,6 @@ use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use super::crew::in_order;
 use super::day::{Existing, Placed};
 use super::fault::{Doing, Fault, Reason};
 use super::original::Original;
@@ -13,6 +12,7 @@ use super::pack::{Skipped, batches};
 use super::pass::{Step, Task};
 use super::plan::DueRun;
 use super::zip_file::{Zip, as_damage, explain};
+use crate::parallel::in_order;
 use crate::platform::files::flush_folder;
 use crate::source::{Pulse, Range, Stat};
 

@@ -1,10 +1,12 @@
 //! Takes a failed row's message apart into code, fields, template and text.
 
+use std::ops::Range;
+
 use super::UNKNOWN;
 use super::class::is_known;
 use super::fields::{is_word_byte, unmistakable};
 use super::template::Template;
-use super::wording::recognise;
+use super::wording::{only_value, recognise};
 
 /// The longest known code has 59.
 pub(super) const MAX_CODE_BYTES: usize = 64;
@@ -54,6 +56,20 @@ pub fn diagnose_with<'a>(code: &'a str, fields: &'a str, message: &'a str) -> Di
         "" => diagnosis,
         fields => Diagnosis { fields, ..diagnosis },
     }
+}
+
+/// Where `message` quotes a value that plays no part in its diagnosis. Any other in its place gives the same code,
+/// fields and template, as long as it has no line break and does not end in white space or a dash.
+pub fn quoted_value(message: &str, diagnosis: &Diagnosis) -> Option<Range<usize>> {
+    let template = diagnosis.template.filter(|template| template.code != "BATCH_FAILED")?;
+    let start = message.as_bytes().element_offset(diagnosis.text.as_bytes().first()?)?;
+    let (before, after) = (message[..start].trim_ascii(), &message[start + diagnosis.text.len()..]);
+    // A code behind a connector's words counts only because no template fitted the whole, value and all.
+    let is_leading = before.is_empty() || before.strip_suffix(':')?.trim_ascii_end() == diagnosis.code;
+    // Without a suffix of its own, the message must give no start to one that a value could complete.
+    let has_room = !after.trim_ascii().is_empty() || !message[..start].contains('\n');
+    let value = only_value(diagnosis.text, template).filter(|_| is_leading && has_room)?;
+    Some(start + value.start..start + value.end)
 }
 
 /// `CODE:message`, `CODE : message` as batches have it, or a code alone.

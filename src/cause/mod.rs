@@ -16,7 +16,7 @@ mod tests;
 mod wording;
 
 pub use class::{Class, is_known, retry_may_help};
-pub use diagnosis::{Diagnosis, diagnose, diagnose_with};
+pub use diagnosis::{Diagnosis, diagnose, diagnose_with, quoted_value};
 pub use explanation::{Explanation, explain};
 pub use fields::field_names;
 pub use object::{object_of_prefix, standard_object};

@@ -3,6 +3,8 @@
 //! What comes before the first quoted value is matched from the message's start, and what comes after the last one
 //! from its end. Field names are taken only there, so a value that imitates the wording cannot pose as one.
 
+use std::ops::Range;
+
 use super::fields::{is_api_name, is_custom, is_word_byte, plausible};
 use super::id::is_id;
 
@@ -137,6 +139,13 @@ pub(super) struct Pattern {
     tail: Vec<Part>,
 }
 
+/// How a message has a template's wording.
+pub(super) struct Fit<'a> {
+    pub fields: &'a str,
+    /// From the start of its first quoted value to the end of its last.
+    pub data: Range<usize>,
+}
+
 impl Pattern {
     pub fn new(template: &'static Template) -> Self {
         let mut head: Vec<_> = template.parts().collect();
@@ -163,8 +172,26 @@ impl Pattern {
         }
     }
 
-    /// If `message` has this wording, the fields that it names.
-    pub fn fit<'a>(&self, message: &'a str) -> Option<&'a str> {
+    /// Whether it quotes just one value, which has no bearing on how a message is found to have this wording.
+    pub fn has_one_value(&self) -> bool {
+        self.middle.as_ref().is_some_and(Vec::is_empty) && !matches!(self.opening(), Opening::Other)
+    }
+
+    /// False only if no message that begins with `start` has this wording.
+    pub fn may_begin_with(&self, start: &str) -> bool {
+        let mut rest = start;
+        for &part in &self.head {
+            rest = match part {
+                Part::Words(words) if words.starts_with(rest) => return true,
+                Part::Words(words) if !rest.starts_with(words) => return false,
+                Part::Words(words) => &rest[words.len()..],
+                _ => &rest[part.length_in(rest.as_bytes())..],
+            };
+        }
+        true
+    }
+
+    pub fn fit<'a>(&self, message: &'a str) -> Option<Fit<'a>> {
         let (mut rest, mut fields) = (message, self.template.implied_field);
         for &part in &self.head {
             rest = if let Part::Words(words) = part {
@@ -175,6 +202,7 @@ impl Pattern {
                 &rest[length..]
             };
         }
+        let start = message.len() - rest.len();
         for &part in self.tail.iter().rev() {
             rest = if let Part::Words(words) = part {
                 rest.strip_suffix(words)?
@@ -189,6 +217,6 @@ impl Pattern {
             None if rest.is_empty() || rest == "." => {}
             None => return None,
         }
-        Some(plausible(fields))
+        Some(Fit { fields: plausible(fields), data: start..start + rest.len() })
     }
 }

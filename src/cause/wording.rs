@@ -1,5 +1,6 @@
 //! The messages whose wording is known, and the search for the one that a message has.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::template::{Opening, Pattern, Template};
@@ -160,13 +161,25 @@ pub fn templates() -> &'static [Template] {
 /// The template of `text` and the fields that it names. Where the `code` is stated, only its templates count: under
 /// another, such as a validation rule's, the same words are free text.
 pub(super) fn recognise<'a>(text: &'a str, code: Option<&str>) -> Option<(&'static Template, &'a str)> {
+    let mut allowed = candidates(text).filter(|pattern| code.is_none_or(|code| code == pattern.template.code));
+    allowed.find_map(|pattern| Some((pattern.template, pattern.fit(text)?.fields)))
+}
+
+/// Where `text` has the one value that its template quotes, if no other value could make another template fit.
+pub(super) fn only_value(text: &str, template: &Template) -> Option<Range<usize>> {
+    let place = candidates(text).position(|pattern| std::ptr::eq(pattern.template, template))?;
+    let pattern = candidates(text).nth(place).filter(|pattern| pattern.has_one_value())?;
+    let value = pattern.fit(text)?.data;
+    candidates(text).take(place).all(|earlier| !earlier.may_begin_with(&text[..value.start])).then_some(value)
+}
+
+/// The patterns that `text` is tried against, in order.
+#[inline(always)]
+fn candidates(text: &str) -> impl Iterator<Item = &'static Pattern> {
     let (index, bytes) = (&*INDEX, text.as_bytes());
-    let first_fit = |patterns: &[Pattern]| {
-        let mut allowed = patterns.iter().filter(|pattern| code.is_none_or(|code| code == pattern.template.code));
-        allowed.find_map(|pattern| Some((pattern.template, pattern.fit(text)?)))
-    };
+    let after_name = std::iter::once_with(|| bytes.get(memchr::memchr(b':', bytes)? + 2)).flatten();
     // Fixed openings go first, or `malformed id Smith: owner cannot be blank` would give a label with a value in it.
-    first_fit(&index.by_first_byte[usize::from(*bytes.first()?)])
-        .or_else(|| first_fit(&index.by_byte_after_name[usize::from(*bytes.get(memchr::memchr(b':', bytes)? + 2)?)]))
-        .or_else(|| first_fit(&index.others))
+    let by_first_byte = bytes.first().map_or(&[][..], |byte| &index.by_first_byte[usize::from(*byte)]);
+    let by_byte_after_name = after_name.flat_map(|byte| &index.by_byte_after_name[usize::from(*byte)]);
+    by_first_byte.iter().chain(by_byte_after_name).chain(&index.others)
 }

@@ -1,7 +1,7 @@
 //! The result of a Bulk API 1.0 batch: good and failed rows in one file, in the input's order and without its cells.
 
 use super::csv::Record;
-use super::{Claim, Columns, Format, FormatId, Layout, ReadSettings, Role, Row};
+use super::{Claim, Columns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
 
 pub struct Bulk1;
 
@@ -23,11 +23,16 @@ impl Format for Bulk1 {
     }
 
     #[inline(always)]
+    fn echoes(&self, layout: &Layout) -> bool {
+        layout.columns.id == Some(0) && layout.input.is_empty()
+    }
+
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
-        match layout.result(&record) {
-            success if success.is("true") => Row::created_or_updated(&record, layout.action(&record)),
-            success if success.is("false") => Row::Failed(layout.failure(&record)),
-            _ => Row::odd(&record, || "its Success cell is neither true nor false".into()),
+        match layout.result(&record).among([("true", true), ("false", false)]) {
+            Some(true) => Row::created_or_updated(layout.action(&record)),
+            Some(false) => Row::failed(layout.message(&record)),
+            None => Row::Odd(Oddity::Cell("its Success cell is neither true nor false")),
         }
     }
 }

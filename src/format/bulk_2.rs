@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::claim::{stem, without};
 use super::csv::{Cell, Record};
-use super::{Claim, Columns, Ending, Failure, Format, FormatId, Identity, Layout, ReadSettings, Role, Row, Strength};
+use super::{
+    Claim, Columns, Ending, Failure, Format, FormatId, Identity, Layout, Oddity, ReadSettings, Role, Row, Strength,
+};
 use crate::cause::{UNPROCESSED, id};
 use crate::source::split_path;
 
@@ -66,10 +68,10 @@ impl Format for Bulk2 {
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         let result = layout.result(&record);
         match layout.columns.role {
-            Role::Success => Row::created_or_updated(&record, result),
+            Role::Success => Row::created_or_updated(result),
             _ if result.word().is_empty() && record.is_blank() => Row::None,
             Role::Unprocessed => Row::Failed(Failure { code: Cell(UNPROCESSED.as_bytes()), ..Failure::default() }),
-            _ if result.word().is_empty() => Row::odd(&record, || "its sf__Error cell is empty".into()),
+            _ if result.word().is_empty() => Row::Odd(Oddity::Cell("its sf__Error cell is empty")),
             _ => Row::failed(result),
         }
     }

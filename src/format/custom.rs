@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::csv::{Dialect, Record, SEPARATORS};
-use super::{Action, Claim, Columns, Failure, Format, Layout, ReadSettings, Role, Row};
+use super::{Action, Claim, Columns, Failure, Format, Layout, Oddity, ReadSettings, Role, Row};
 
 pub struct Custom;
 
@@ -113,7 +113,7 @@ impl Format for Custom {
     #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         if record.width() != layout.width || record.is_blank() {
-            return Row::wrong_width(layout, &record);
+            return Row::Odd(Oddity::Width);
         }
         let csv = &layout.settings.csv;
         let has_loaded = match layout.columns.role {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::claim::stem;
 use super::csv::{Dialect, Record, SEPARATORS};
-use super::{Claim, Columns, Ending, Format, FormatId, Identity, Layout, ReadSettings, Role, Row, Strength};
+use super::{Claim, Columns, Ending, Format, FormatId, Identity, Layout, Oddity, ReadSettings, Role, Row, Strength};
 use crate::source::split_path;
 
 pub struct DataFactory;
@@ -60,18 +60,19 @@ impl Format for DataFactory {
         match layout.columns.nested {
             Some(_) if !layout.result(&record).is(SKIP) => Row::None,
             Some(_) if record.width() != layout.width => Row::failed(record.last()),
-            None if record.width() != layout.width || record.is_blank() => Row::wrong_width(layout, &record),
+            None if record.width() != layout.width || record.is_blank() => Row::Odd(Oddity::Width),
             _ => Row::Failed(layout.failure(&record)),
         }
     }
 
     #[inline(always)]
-    fn flaw(&self, layout: &Layout, record: &Record) -> Option<&'static str> {
-        if !layout.result(record).is(SKIP) {
+    fn flaw(&self, layout: &Layout, record: Record, is_row: bool) -> Option<&'static str> {
+        let nested = layout.columns.nested?;
+        if !is_row {
             return (record.width() < layout.width && !record.is_blank())
                 .then_some("a line has too few cells, and was passed over");
         }
-        let item = record.cell(layout.columns.nested?);
+        let item = record.cell(nested);
         // Its own two quotes, and each of the row's doubled.
         let is_balanced = || matches!(memchr::memchr_iter(b'"', item.0).count() % 4, 2) || !item.0.contains(&b'"');
         (record.width() != layout.width || !is_balanced())

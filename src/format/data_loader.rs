@@ -7,8 +7,8 @@ use super::claim::{job_name, stem};
 use super::csv::Record;
 use super::layout::find_all;
 use super::{
-    Action, Claim, Columns, Ending, Format, FormatId, Identity, Layout, Partner, ReadSettings, Role, Row, Stamp,
-    Strength,
+    Action, Claim, Columns, Ending, Format, FormatId, Identity, Layout, Oddity, Partner, ReadSettings, Role, Row,
+    Stamp, Strength,
 };
 use crate::source::split_path;
 
@@ -90,27 +90,25 @@ impl Format for DataLoader {
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         let result = layout.result(&record);
         match (layout.columns.role, layout.columns.variant) {
-            (Role::Success, CLASSIC) => {
-                let word = result.word();
-                let exact = STATUSES.iter().find(|(status, _)| status.as_bytes() == word);
-                match exact.or_else(|| STATUSES.iter().find(|(status, _)| result.is(status))) {
-                    Some(&(_, action)) => Row::Loaded(action),
-                    None if record.width() != layout.width => Row::wrong_width(layout, &record),
-                    None => Row::odd(&record, || "its STATUS is none that Data Loader writes".into()),
-                }
-            }
-            (Role::Success, _) => Row::created_or_updated(&record, result),
-            (_, CLASSIC) if record.width() != layout.width => Row::wrong_width(layout, &record),
+            (Role::Success, CLASSIC) => match result.among(STATUSES) {
+                Some(action) => Row::Loaded(action),
+                None if record.width() != layout.width => Row::Odd(Oddity::Width),
+                None => Row::Odd(Oddity::Cell("its STATUS is none that Data Loader writes")),
+            },
+            (Role::Success, _) => Row::created_or_updated(result),
+            (_, CLASSIC) if record.width() != layout.width => Row::Odd(Oddity::Width),
             _ if result.word().is_empty() && record.is_blank() => Row::None,
             _ => Row::failed(result),
         }
     }
 
     /// Converting Bulk 2.0's error file can drop one line ending. The two cells that meet then read as one.
-    fn joined_at(&self, layout: &Layout, record: &Record) -> Option<usize> {
-        if (layout.columns.role, layout.columns.variant) != (Role::Error, BULK_2) {
-            return None;
-        }
+    #[inline(always)]
+    fn may_join_rows(&self, layout: &Layout) -> bool {
+        (layout.columns.role, layout.columns.variant) == (Role::Error, BULK_2)
+    }
+
+    fn joined_at(&self, _: &Layout, record: Record) -> Option<usize> {
         let is_message = |word: &[u8]| word.ends_with(b"--") && word.contains(&b':') && word[0].is_ascii_uppercase();
         let second = 3 + record.cells().skip(3).position(|cell| is_message(cell.word()))?;
         let end_of_seam = record.cells().take(second).map(|cell| cell.0.len() + 1).sum::<usize>() - 2;
@@ -126,11 +124,10 @@ impl Format for DataLoader {
 impl<'a> Row<'a> {
     /// The good row of a Bulk API result, from its `Created` cell.
     #[inline(always)]
-    pub(super) fn created_or_updated(record: &Record, created: super::Cell) -> Self {
-        match created {
-            _ if created.is("true") => Row::Loaded(Action::Created),
-            _ if created.is("false") => Row::Loaded(Action::Updated),
-            _ => Row::odd(record, || "its Created cell is neither true nor false".into()),
+    pub(super) fn created_or_updated(created: super::Cell) -> Self {
+        match created.among([("true", Action::Created), ("false", Action::Updated)]) {
+            Some(action) => Row::Loaded(action),
+            None => Row::Odd(Oddity::Cell("its Created cell is neither true nor false")),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::csv::{Cell, Dialect, Record, SEPARATORS};
 use super::custom::Column;
-use super::{Claim, Columns, Ending, Failure, Format, FormatId, Layout, ReadSettings, Role, Row, Strength};
+use super::{Claim, Columns, Ending, Failure, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row, Strength};
 use crate::cause::{FILE_EMPTY, FILE_MISSING, id::is_id};
 use crate::source::downloads;
 use crate::time::MINUTE;
@@ -98,7 +98,7 @@ impl Format for DataStage {
 
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         if !layout.columns.id.is_some_and(|id| is_id(record.cell(id).word())) {
-            return Row::odd(&record, || "it has no Salesforce ID where the first row has one".into());
+            return Row::Odd(Oddity::Cell("it has no Salesforce ID where the first row has one"));
         }
         let written = layout.charset.decoder().cell(&record, layout.result(&record));
         let size = |path: String| {
@@ -113,12 +113,16 @@ impl Format for DataStage {
             Ok(None) => failed(FILE_MISSING),
             Ok(Some(0)) => failed(FILE_EMPTY),
             Ok(Some(bytes)) => Row::Downloaded(bytes),
-            Err(error) => Row::Odd(format!("its download cannot be checked: {}", error.kind()).into()),
+            Err(error) => Row::Odd(Oddity::Download(error.kind())),
         }
     }
 
     /// A row whose last cell is empty and unquoted ends in a separator, as a wrapped one does.
-    fn joined_at(&self, layout: &Layout, record: &Record) -> Option<usize> {
+    fn may_join_rows(&self, _: &Layout) -> bool {
+        true
+    }
+
+    fn joined_at(&self, layout: &Layout, record: Record) -> Option<usize> {
         let start = record.offset_of(layout.width - 1)?;
         let breaks = record.raw()[start..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
         (record.width() > layout.width && record.raw()[start..start + breaks].contains(&b'\n'))

@@ -165,14 +165,28 @@ impl Layout {
         self.cell(record, self.columns.action)
     }
 
-    /// The cells in the columns of `why`.
+    #[inline(always)]
+    pub(super) fn message<'a>(&self, record: &Record<'a>) -> Cell<'a> {
+        self.cell(record, self.columns.why[2])
+    }
+
+    /// The cells in the columns of `why`, of a record that is as wide as the header.
     #[inline(always)]
     pub(super) fn failure<'a>(&self, record: &Record<'a>) -> Failure<'a> {
         let [code, fields, message] = self.columns.why;
         Failure {
-            code: self.cell(record, code),
-            fields: self.cell(record, fields),
-            message: self.cell(record, message),
+            code: self.nearest(record, code),
+            fields: self.nearest(record, fields),
+            message: self.nearest(record, message),
+        }
+    }
+
+    #[inline(always)]
+    fn nearest<'a>(&self, record: &Record<'a>, column: Option<usize>) -> Cell<'a> {
+        match column {
+            Some(column) if 2 * column >= self.width => record.cell_from_end(self.width - 1 - column),
+            Some(column) => record.cell(column),
+            None => Cell::default(),
         }
     }
 

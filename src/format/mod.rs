@@ -11,17 +11,19 @@ mod custom;
 mod data_factory;
 mod data_loader;
 mod datastage;
+mod echo;
 mod layout;
 mod reader;
 mod reading;
 mod rows;
 mod settings;
 mod sfdmu;
+mod shares;
 mod stamp;
+mod stencil;
 mod tally;
 mod workbench;
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use crate::label::labels;
@@ -90,6 +92,7 @@ labels! {
 }
 
 /// What one record says.
+#[derive(Clone, Copy)]
 pub enum Row<'a> {
     /// It is no row's result.
     None,
@@ -97,8 +100,17 @@ pub enum Row<'a> {
     /// A download of so many bytes is there. Those who walk [`Rows`] see it as `Loaded`.
     Downloaded(u64),
     Failed(Failure<'a>),
-    /// It does not fit the format. The text says what is wrong, and quotes nothing from the file.
-    Odd(Cow<'static, str>),
+    /// It does not fit the format. An empty row is passed over, and any other makes the file unreadable.
+    Odd(Oddity),
+}
+
+#[derive(Clone, Copy)]
+pub enum Oddity {
+    /// It has not as many cells as the header.
+    Width,
+    /// What is wrong with a cell. The text quotes nothing from the file.
+    Cell(&'static str),
+    Download(std::io::ErrorKind),
 }
 
 /// The cells that say why a row failed. Most formats have only the message.
@@ -113,17 +125,6 @@ impl<'a> Row<'a> {
     #[inline(always)]
     fn failed(message: Cell<'a>) -> Self {
         Row::Failed(Failure { message, ..Failure::default() })
-    }
-
-    /// For a record that does not fit: an empty row is passed over, and any other makes the file unreadable.
-    #[cold]
-    fn odd(record: &Record, why: impl FnOnce() -> String) -> Self {
-        if record.is_blank() { Row::None } else { Row::Odd(why().into()) }
-    }
-
-    #[cold]
-    fn wrong_width(layout: &Layout, record: &Record) -> Self {
-        Row::odd(record, || format!("it has {} cells where {} are expected", record.width(), layout.width))
     }
 }
 
@@ -153,13 +154,23 @@ pub trait Format: Sync {
 
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a>;
 
-    /// Where a second row begins, in a record that is wider than the header because the loader ran two together.
-    fn joined_at(&self, _layout: &Layout, _record: &Record) -> Option<usize> {
+    /// Whether its good rows differ only in their first cell, which has no part in what [`Self::row`] says of them.
+    fn echoes(&self, _layout: &Layout) -> bool {
+        false
+    }
+
+    /// Whether the loader may have run two rows together in one record.
+    fn may_join_rows(&self, _layout: &Layout) -> bool {
+        false
+    }
+
+    /// If so: where the second begins.
+    fn joined_at(&self, _layout: &Layout, _record: Record) -> Option<usize> {
         None
     }
 
-    /// For a layout with a nested row: what is wrong with a record that is nevertheless counted, or passed over.
-    fn flaw(&self, _layout: &Layout, _record: &Record) -> Option<&'static str> {
+    /// What is wrong with a record that is nevertheless counted, or if it `is_row` not, passed over.
+    fn flaw(&self, _layout: &Layout, _record: Record, _is_row: bool) -> Option<&'static str> {
         None
     }
 

@@ -114,7 +114,7 @@ impl Reading {
     /// Reads on from where this reading of the same bytes left off.
     pub(super) fn continued(&self, rows: &Rows, secret: Secret) -> Result<Reading, Problem> {
         let from = self.cursor.max(rows.layout.start).min(rows.size);
-        let counted = count(rows, secret, self.whole.clone(), from, rows.size)?;
+        let counted = count(rows, secret, self.whole.clone(), from)?;
         let shape = match counted.tail {
             Tail::Torn => Shape::Torn,
             Tail::None if !rows.ends_at_block() => Shape::Closed,

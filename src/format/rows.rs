@@ -6,8 +6,10 @@ use std::io;
 use std::ops::ControlFlow;
 
 use super::csv::{Decoder, Record};
-use super::{Ending, Failure, Format, Layout, Problem, Row};
+use super::echo::Echoes;
+use super::{Action, Ending, Failure, Format, Layout, Oddity, Problem, Row};
 use crate::cause::{self, Diagnosis};
+use crate::platform::with_bit_instructions;
 use crate::source::{Content, Range};
 
 /// The size of the blocks that Data Loader flushes while it has a file open.
@@ -21,6 +23,7 @@ pub struct Rows<'a> {
 }
 
 /// One row's result: `row` is `Loaded` or `Failed`.
+#[derive(Clone, Copy)]
 pub struct ResultRow<'a> {
     /// 1 for the first data row.
     pub number: u64,
@@ -46,6 +49,8 @@ pub enum Tail {
 
 pub(super) struct End {
     pub cursor: u64,
+    /// How many whole rows lie before it.
+    pub rows: u64,
     pub tail: Tail,
     /// The first record that was flawed, by the number of the row that it is or comes before.
     pub flaw: Option<(u64, &'static str)>,
@@ -53,7 +58,7 @@ pub(super) struct End {
 
 pub(super) enum Stop {
     Io(io::Error),
-    Odd { row: u64, why: Cow<'static, str> },
+    Odd { row: u64, why: String },
 }
 
 impl From<io::Error> for Stop {
@@ -63,6 +68,18 @@ impl From<io::Error> for Stop {
 }
 
 impl Stop {
+    /// Why a record that does not fit stops the walk, unless it is an empty row.
+    #[cold]
+    fn at(row: u64, oddity: Oddity, layout: &Layout, record: Record) -> Option<Self> {
+        let why = match oddity {
+            _ if record.is_blank() => return None,
+            Oddity::Width => format!("it has {} cells where {} are expected", record.width(), layout.width),
+            Oddity::Cell(why) => why.into(),
+            Oddity::Download(kind) => format!("its download cannot be checked: {kind}"),
+        };
+        Some(Stop::Odd { row, why })
+    }
+
     pub fn problem(self, rows_before: u64) -> Problem {
         match self {
             Stop::Io(error) => error.into(),
@@ -74,15 +91,26 @@ impl Stop {
 impl Rows<'_> {
     /// Calls `visit` for each row in turn, until it breaks. A torn last record is no row.
     pub fn each(&self, visit: impl FnMut(&ResultRow) -> ControlFlow<()>) -> Result<(), Problem> {
-        self.walk(self.layout.format.format(), self.layout.start, self.size, visit)
-            .map(drop)
-            .map_err(|stop| stop.problem(0))
+        self.walk_any(self.layout.start, self.size, visit).map(drop).map_err(|stop| stop.problem(0))
     }
 
     /// Whether the file ends just where a loader that still has it open would have left it.
     pub(super) fn ends_at_block(&self) -> bool {
         let sizes = [self.size, self.size - self.layout.charset.mark];
         self.layout.format.format().ending() == Ending::Blocks && sizes.iter().any(|size| size.is_multiple_of(BLOCK))
+    }
+
+    /// [`Self::walk`] in one loop for all formats, which is a little slower and takes far less code.
+    pub(super) fn walk_any(
+        &self,
+        from: u64,
+        to: u64,
+        visit: impl FnMut(&ResultRow) -> ControlFlow<()>,
+    ) -> Result<End, Stop> {
+        with_bit_instructions(
+            #[inline(always)]
+            || self.walk(self.layout.format.format(), from, to, visit),
+        )
     }
 
     /// Visits the rows from the start of a record up to `to`, and numbers them from 1.
@@ -97,36 +125,52 @@ impl Rows<'_> {
         let layout = self.layout;
         let decoder = &layout.charset.decoder();
         let mut chunks = layout.charset.chunks(Range { content: self.content, from, to }, layout.dialect, to - from);
-        let (mut number, mut flaw) = (0, None);
+        let (mut rows, mut flaw, may_join) = (0, None, format.may_join_rows(layout));
+        let (has_echoes, mut echoes) = (format.echoes(layout), Echoes::default());
         while chunks.advance()? {
-            for mut record in chunks.records() {
+            for mut rest in chunks.records() {
                 loop {
-                    let may_be_joined = layout.columns.ragged && (number < 256 || record.width() > layout.width);
-                    let joined_at = if may_be_joined { format.joined_at(layout, &record) } else { None };
-                    let (first, rest) = joined_at.map_or((record, record), |at| record.split_at(at));
-                    if layout.columns.nested.is_some() && flaw.is_none() {
-                        flaw = format.flaw(layout, &first).map(|why| (number + 1, why));
+                    let may_be_joined = may_join && (rows < 256 || rest.width() > layout.width);
+                    let joined_at = if may_be_joined { format.joined_at(layout, rest) } else { None };
+                    let record;
+                    (record, rest) = joined_at.map_or((rest, rest), |at| rest.split_at(at));
+                    let echo = if has_echoes { echoes.find(record) } else { None };
+                    let row = if let Some(action) = echo { Row::Loaded(action) } else { format.row(layout, record) };
+                    if flaw.is_none() {
+                        flaw = format.flaw(layout, record, !matches!(row, Row::None)).map(|why| (rows + 1, why));
                     }
-                    match format.row(layout, first) {
-                        Row::None => {}
-                        Row::Odd(why) => return Err(Stop::Odd { row: number + 1, why }),
-                        row => {
-                            number += 1;
-                            if visit(&ResultRow::new(number, row, first, layout, decoder)).is_break() {
-                                return Ok(End { cursor: from, tail: Tail::None, flaw });
+                    // With a call for each kind, the compiler keeps a good row in registers.
+                    let flow = match row {
+                        Row::Loaded(action) => {
+                            if has_echoes && echo.is_none() {
+                                echoes.learn(record, action);
                             }
+                            rows += 1;
+                            visit(&ResultRow::new(rows, Row::Loaded(action), record, layout, decoder))
                         }
+                        Row::Failed(_) | Row::Downloaded(_) => {
+                            rows += 1;
+                            visit(&ResultRow::new(rows, row, record, layout, decoder))
+                        }
+                        Row::None => ControlFlow::Continue(()),
+                        Row::Odd(oddity) => {
+                            Stop::at(rows + 1, oddity, layout, record).map_or(Ok(ControlFlow::Continue(())), Err)?
+                        }
+                    };
+                    if flow.is_break() {
+                        return Ok(End { cursor: from, rows, tail: Tail::None, flaw });
                     }
                     if joined_at.is_none() {
                         break;
                     }
-                    record = rest;
                 }
             }
         }
         let cursor = from + chunks.consumed();
-        let Some(record) = chunks.tail().filter(|record| chunks.ends_in_quote() || !record.is_blank()) else {
-            return Ok(End { cursor, tail: Tail::None, flaw });
+        // What a share ends with is the start of the next one's first record.
+        let is_begun = |record: &Record| to == self.size && (chunks.ends_in_quote() || !record.is_blank());
+        let Some(record) = chunks.tail().filter(is_begun) else {
+            return Ok(End { cursor, rows, tail: Tail::None, flaw });
         };
         let is_full = record.width() == layout.width || layout.columns.ragged && record.width() > layout.columns.result;
         let is_all_quoted = layout.quoted && format.ending() == Ending::Blocks;
@@ -137,11 +181,11 @@ impl Rows<'_> {
             Some(Row::None) => Tail::None,
             Some(row) => {
                 let _ =
-                    visit(&ResultRow { is_unended: true, ..ResultRow::new(number + 1, row, record, layout, decoder) });
+                    visit(&ResultRow { is_unended: true, ..ResultRow::new(rows + 1, row, record, layout, decoder) });
                 Tail::Unended
             }
         };
-        Ok(End { cursor, tail, flaw })
+        Ok(End { cursor, rows, tail, flaw })
     }
 }
 
@@ -149,12 +193,13 @@ impl<'a> ResultRow<'a> {
     #[inline(always)]
     fn new(number: u64, row: Row<'a>, record: Record<'a>, layout: &'a Layout, decoder: &'a Decoder) -> Self {
         let (row, bytes) = match row {
-            Row::Downloaded(bytes) => (Row::Loaded(super::Action::Downloaded), bytes),
+            Row::Downloaded(bytes) => (Row::Loaded(Action::Downloaded), bytes),
             row => (row, 0),
         };
         ResultRow { number, row, record, layout, decoder, is_unended: false, bytes }
     }
 
+    #[inline(always)]
     pub fn failure(&self) -> Option<&Failure<'a>> {
         match &self.row {
             Row::Failed(failure) => Some(failure),
@@ -174,9 +219,10 @@ impl<'a> ResultRow<'a> {
     }
 
     /// The cell that holds the ID that Salesforce gave the row; empty where the format has none.
-    #[inline]
+    #[inline(always)]
     pub fn id_bytes(&self) -> &'a [u8] {
-        self.layout.columns.id.map_or(&[], |column| self.record.cell(column).word())
+        let Some(column) = self.layout.columns.id else { return &[] };
+        self.record.cell(column).word()
     }
 
     /// The input's own cells, in the order of `layout.input`. A cell that the loader left out is empty.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::claim::{stem, without};
 use super::csv::Record;
-use super::{Action, Claim, Columns, Format, FormatId, Layout, ReadSettings, Role, Row, Strength};
+use super::{Action, Claim, Columns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row, Strength};
 use crate::source::split_path;
 
 pub struct Sfdmu;
@@ -57,8 +57,8 @@ impl Format for Sfdmu {
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         let errors = layout.result(&record);
         if record.width() != layout.width || record.is_blank() {
-            Row::wrong_width(layout, &record)
-        } else if errors.word().is_empty() || errors.is("#N/A") {
+            Row::Odd(Oddity::Width)
+        } else if errors.among([("#N/A", ()), ("", ())]).is_some() {
             Row::Loaded(
                 OPERATIONS.get(usize::from(layout.columns.variant)).map_or(Action::Loaded, |&(_, action)| action),
             )

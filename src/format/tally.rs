@@ -153,7 +153,6 @@ pub struct Counter {
     secret: Secret,
     tally: Tally,
     actions: [u64; Action::ALL.len()],
-    rows: u64,
     /// The place of each cause, by a hash of it.
     places: HashMap<u64, usize>,
 }
@@ -166,13 +165,16 @@ impl Counter {
     /// Counts a good row. `id` is asked for only until one has given the prefix.
     #[inline(always)]
     pub fn loaded<'a>(&mut self, action: Action, bytes: u64, id: impl FnOnce() -> &'a [u8]) {
-        self.rows += 1;
         self.actions[action as usize] += 1;
         self.tally.bytes += bytes;
         if self.tally.prefix.is_none() {
-            let id = Some(id()).filter(|id| cause::id::is_id(id));
-            self.tally.prefix = id.map(|id| String::from_utf8_lossy(&id[..3]).into());
+            self.note_prefix(id());
         }
+    }
+
+    #[cold]
+    fn note_prefix(&mut self, id: &[u8]) {
+        self.tally.prefix = cause::id::is_id(id).then(|| String::from_utf8_lossy(&id[..3]).into());
     }
 
     /// Finds the place at which [`Self::failed`] counts the rows of this cause.
@@ -203,13 +205,18 @@ impl Counter {
         place
     }
 
-    #[inline]
-    pub fn failed(&mut self, place: usize) {
-        self.rows += 1;
+    /// Whether a place is that of one free text, which some row has had before.
+    pub fn has_same_text(&self, place: usize) -> bool {
+        let CauseRows { cause, rows, .. } = &self.tally.causes[place];
+        cause.fingerprint.is_some() && *rows > 0
+    }
+
+    #[inline(always)]
+    pub fn failed(&mut self, place: usize, row: u64) {
         let cause = &mut self.tally.causes[place];
         cause.rows += 1;
         if cause.examples.len() < MAX_EXAMPLES {
-            cause.examples.push(self.rows);
+            cause.examples.push(row);
         }
     }
 

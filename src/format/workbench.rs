@@ -2,7 +2,7 @@
 //! `Status` what was done or the code.
 
 use super::csv::Record;
-use super::{Action, Claim, Columns, Format, FormatId, Layout, ReadSettings, Role, Row};
+use super::{Action, Claim, Columns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
 
 pub struct Workbench;
 
@@ -30,12 +30,16 @@ impl Format for Workbench {
     }
 
     #[inline(always)]
+    fn echoes(&self, layout: &Layout) -> bool {
+        layout.columns.id == Some(0) && layout.input.is_empty()
+    }
+
+    #[inline(always)]
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a> {
         if layout.result(&record).is("Success") {
-            let status = layout.action(&record);
-            Row::Loaded(STATUSES.iter().find(|(word, _)| status.is(word)).map_or(Action::Loaded, |&(_, action)| action))
+            Row::Loaded(layout.action(&record).among(STATUSES).unwrap_or(Action::Loaded))
         } else if record.width() != layout.width || record.is_blank() {
-            Row::wrong_width(layout, &record)
+            Row::Odd(Oddity::Width)
         } else {
             Row::Failed(layout.failure(&record))
         }

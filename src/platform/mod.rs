@@ -1,4 +1,4 @@
-//! All that differs between Unix and Windows.
+//! All that differs between systems and processors.
 
 pub mod files;
 #[cfg(unix)]
@@ -28,4 +28,15 @@ pub enum Signal {
 pub fn host_name() -> Option<String> {
     let name = std::env::var("COMPUTERNAME").ok().or_else(|| std::fs::read_to_string("/proc/sys/kernel/hostname").ok());
     Some(name.or_else(|| std::env::var("HOSTNAME").ok())?.trim().to_lowercase())
+}
+
+/// Does `work` with the instructions that count and find bits, which the oldest x86 processors lack. Only what is
+/// inlined into it gains.
+#[inline(always)]
+pub fn with_bit_instructions<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = fearless_simd::Level::new().as_avx2() {
+        return fearless_simd::Simd::vectorize(avx2, work);
+    }
+    work()
 }

@@ -96,7 +96,7 @@ pub trait Source: Send + Sync {
 
     /// How many files are worth reading at once. At least 1.
     fn readers(&self) -> usize {
-        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8))
+        crate::parallel::threads()
     }
 }
 

@@ -1,11 +1,10 @@
 //! Reads files into parts, and compares a part with what its file is now.
 
 use std::io;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread;
 
 use super::Tracker;
 use crate::format::{Examined, Reader, Reading};
+use crate::parallel;
 use crate::run::Part;
 use crate::run::change::Change;
 use crate::source::{Content, Entry, Source, Stat};
@@ -44,22 +43,8 @@ impl Looker<'_> {
 
     /// Examines many files on several threads, which also hides the delays of a share.
     pub fn examine_all(&self, entries: &[&Entry]) -> Vec<Result<Part, &'static str>> {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            turns.map_while(|n| Some((n, self.examine(entries.get(n)?)))).collect::<Vec<_>>()
-        };
-        let mut results = thread::scope(|scope| {
-            let helpers = (entries.len() / 16).min(self.source.readers() - 1);
-            let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(work)).collect();
-            let mut results = work();
-            for helper in helpers {
-                results.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-            results
-        });
-        results.sort_by_cached_key(|(n, _)| *n);
-        results.into_iter().map(|(_, result)| result).collect()
+        let threads = self.source.readers().min(1 + entries.len() / 16);
+        parallel::map_on(threads, entries, |entry| self.examine(entry))
     }
 
     /// How the file has changed, given its present stat. With `read_on`, only what it has gained is read.

@@ -5,9 +5,9 @@ use std::io;
 use foldhash::HashMap;
 
 use super::file::{ResultFile, positions};
-use super::parallel;
 use crate::cause::{self, Class, Diagnosis};
 use crate::format::ResultRow;
+use crate::parallel;
 use crate::survey::{Survey, SurveyedRun};
 use crate::time::Time;
 

@@ -5,7 +5,6 @@ use std::ops::{ControlFlow, Range};
 
 use anyhow::{Context, ensure};
 
-use super::shares;
 use crate::format::{FormatId, Layout, Reader, ResultRow, Role, Rows};
 use crate::run::Part;
 use crate::source::Content;
@@ -123,13 +122,13 @@ impl<'a> ResultFile<'a> {
         })
     }
 
-    /// The same on several threads: see [`shares::gather`].
+    /// The same on several threads: see [`Rows::gather`].
     pub fn gather<T: Default + Send>(
         &self,
         visit: impl Fn(&mut T, &ResultRow) + Sync,
     ) -> anyhow::Result<Vec<(u64, T)>> {
         let rows = Rows { content: &*self.content()?, layout: &self.layout, size: self.part.stat.size };
-        shares::gather(&rows, visit).with_context(|| self.path())
+        rows.gather(visit).with_context(|| self.path())
     }
 
     pub fn try_each(&self, mut visit: impl FnMut(&ResultRow) -> std::io::Result<()>) -> anyhow::Result<()> {

@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 
 use memchr::memmem::Finder;
 
-use super::parallel;
 use super::when::Window;
 use crate::cause::id;
 use crate::format::{Action, Claim, Identity, Problem, Reading, ResultRow, Row, Rows, Strength};
+use crate::parallel;
 use crate::run::Part;
 use crate::source::Entry;
 use crate::survey::Place;

@@ -9,8 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::file::{ResultFile, positions};
 use super::keys::{Key, KeyAt};
-use super::parallel;
 use crate::format::{Action, FormatId, Role};
+use crate::parallel;
 use crate::run::{Outcome, Part};
 use crate::survey::{Survey, SurveyedRun};
 use crate::time::{Time, Zone};

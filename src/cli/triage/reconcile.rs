@@ -9,11 +9,11 @@ use super::flags::{self, KeyFlags, Listing, NO_KEY, RunFlags, Surveyed, tell, te
 use crate::cli::Status;
 use crate::cli::output::{Destination, Form, RowFlags, count, number, printable};
 use crate::format::{Claim, FormatId, Strength};
+use crate::parallel;
 use crate::survey::Place;
 use crate::time::Zone;
 use crate::triage::job::Load;
 use crate::triage::keys::Key;
-use crate::triage::parallel;
 use crate::triage::reconcile::{Export, Fate, Reconciled, Reconciliation, Runs, Source};
 use crate::triage::sheet::{self, Sheet, Value};
 

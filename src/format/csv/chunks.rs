@@ -43,9 +43,8 @@ impl<R: Read> Chunks<R> {
             let at_end = self.fill()?;
             let bytes = &self.buffer[..self.filled];
             self.index.build(bytes, self.dialect);
-            // A last CR may be half of a line ending.
-            self.index.ends.pop_if(|end| bytes[*end as usize..] == *b"\r");
-            self.whole = self.index.ends.last().map_or(0, |&end| after_breaks(bytes, end as usize));
+
+            self.whole = self.index.ends().last().map_or(0, |&end| after_breaks(bytes, end as usize));
             self.consumed += (self.measure)(&bytes[..self.whole]);
             if self.whole > 0 || at_end {
                 return Ok(self.whole > 0);
@@ -59,8 +58,9 @@ impl<R: Read> Chunks<R> {
     }
 
     /// The whole records that the last [`Self::advance`] found. Empty lines are none.
+    #[inline(always)]
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        Records { chunk: self.record(0, self.filled), ends: self.index.ends.iter() }
+        Records { chunk: self.record(0, self.filled), ends: self.index.ends().iter() }
     }
 
     /// At the end: what follows the last line ending. It is a torn record, or one that was saved without an ending.
@@ -90,8 +90,9 @@ impl<R: Read> Chunks<R> {
         (base + (self.measure)(&self.buffer[..record.start]), base + (self.measure)(&self.buffer[..record.end]))
     }
 
+    #[inline(always)]
     fn record(&self, start: usize, end: usize) -> Record<'_> {
-        let (buffer, separators) = (&self.buffer[..self.filled], &self.index.separators[..]);
+        let (buffer, separators) = (&self.buffer[..self.filled], self.index.separators());
         Record { buffer, separators, start, end, spaced: self.dialect.spaced }
     }
 

@@ -32,7 +32,7 @@ impl Dialect {
 pub fn with_record<T>(bytes: &[u8], dialect: Dialect, with: impl FnOnce(Record) -> T) -> T {
     let mut index = split::Index::default();
     index.build(bytes, dialect);
-    with(Record { buffer: bytes, separators: &index.separators, start: 0, end: bytes.len(), spaced: dialect.spaced })
+    with(Record { buffer: bytes, separators: index.separators(), start: 0, end: bytes.len(), spaced: dialect.spaced })
 }
 
 #[cfg(test)]

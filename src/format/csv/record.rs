@@ -1,11 +1,16 @@
 //! A record and its cells, as views of the reader's buffer. A cell is found only when it is asked for.
 
 use std::borrow::Cow;
+use std::num::NonZero;
+
+/// How many bits can be read at once from any place in a byte.
+const STEP: usize = 56;
 
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub(super) buffer: &'a [u8],
-    pub(super) separators: &'a [u64],
+    /// One bit for each byte of the buffer.
+    pub(super) separators: &'a [u8],
     pub(super) start: usize,
     pub(super) end: usize,
     pub(super) spaced: bool,
@@ -17,6 +22,7 @@ pub struct Cell<'a>(pub &'a [u8]);
 
 impl<'a> Record<'a> {
     /// The record as it is written, without its line ending.
+    #[inline(always)]
     pub fn raw(&self) -> &'a [u8] {
         &self.buffer[self.start..self.end]
     }
@@ -29,9 +35,10 @@ impl<'a> Record<'a> {
     /// The number of cells.
     #[inline(always)]
     pub fn width(&self) -> usize {
-        let mut width = 1;
-        for from in (self.start..self.end).step_by(64) {
+        let (mut width, mut from) = (1, self.start);
+        while from < self.end {
             width += self.marks(from).count_ones() as usize;
+            from += STEP;
         }
         width
     }
@@ -49,22 +56,39 @@ impl<'a> Record<'a> {
                 }
                 (n, start, marks) = (n - 1, at + 1, marks & (marks - 1));
             }
-            from += 64;
+            from += STEP;
         }
         if n == 0 { self.between(start, self.end) } else { Cell::default() }
     }
 
     #[inline(always)]
     pub fn last(&self) -> Cell<'a> {
-        let mut from = self.end;
-        while from > self.start {
-            from = from.saturating_sub(64).max(self.start);
-            let marks = self.marks(from);
-            if marks != 0 {
-                return self.between(from + 64 - marks.leading_zeros() as usize, self.end);
+        self.cell_from_end(0)
+    }
+
+    /// The cell that has `n` others after it; an empty one before the start.
+    #[inline(always)]
+    pub fn cell_from_end(&self, mut n: usize) -> Cell<'a> {
+        let (mut end, mut to) = (self.end, self.end);
+        while to > self.start {
+            let from = to.saturating_sub(STEP).max(self.start);
+            let mut marks = self.marks_between(from, to);
+            while marks != 0 {
+                let bit = marks.ilog2() as usize;
+                if n == 0 {
+                    return self.between(from + bit + 1, end);
+                }
+                (n, end, marks) = (n - 1, from + bit, marks ^ 1 << bit);
             }
+            to = from;
         }
-        self.between(self.start, self.end)
+        if n == 0 { self.between(self.start, end) } else { Cell::default() }
+    }
+
+    /// All that follows the first cell, if that is a short one.
+    #[inline(always)]
+    pub fn after_first(&self) -> Option<&'a [u8]> {
+        self.buffer.get(self.start + NonZero::new(self.marks(self.start))?.trailing_zeros() as usize..self.end)
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Cell<'a>> + use<'a> {
@@ -74,8 +98,15 @@ impl<'a> Record<'a> {
     }
 
     /// Whether it holds nothing but separators, quotes and white space, as the empty rows of a spreadsheet do.
-    #[inline]
+    #[inline(always)]
     pub fn is_blank(&self) -> bool {
+        // The first byte of a record is nearly always a letter, a digit, or a quote or separator before one.
+        let is_letter = |at: usize| self.raw().get(at).is_some_and(u8::is_ascii_alphanumeric);
+        !is_letter(1) && !is_letter(0) && Record { ..*self }.has_no_value()
+    }
+
+    #[inline(never)]
+    fn has_no_value(self) -> bool {
         !self.raw().iter().any(u8::is_ascii_alphanumeric)
             && self.cells().all(|cell| cell.bytes().iter().all(|&byte| byte <= b' '))
     }
@@ -96,12 +127,16 @@ impl<'a> Record<'a> {
         Cell(if self.spaced { raw.trim_ascii() } else { raw })
     }
 
-    /// The separator bits of the 64 bytes from a place in the record, as far as the record goes.
+    /// The separator bits of a step from a place in the record, as far as the record goes.
     #[inline(always)]
     fn marks(&self, from: usize) -> u64 {
-        let words = &self.separators[from / 64..from / 64 + 2];
-        let marks = ((u128::from(words[1]) << 64 | u128::from(words[0])) >> (from % 64)) as u64;
-        if self.end - from < 64 { marks & ((1 << (self.end - from)) - 1) } else { marks }
+        self.marks_between(from, self.end.min(from + STEP))
+    }
+
+    #[inline(always)]
+    fn marks_between(&self, from: usize, to: usize) -> u64 {
+        let word = self.separators[from / 8..].first_chunk().copied().unwrap_or_default();
+        u64::from_le_bytes(word) >> (from % 8) & ((1 << (to - from)) - 1)
     }
 
     #[inline]
@@ -110,10 +145,10 @@ impl<'a> Record<'a> {
         let mut marks = self.marks(from);
         std::iter::from_fn(move || {
             while marks == 0 {
-                if from + 64 >= record.end {
+                if from + STEP >= record.end {
                     return None;
                 }
-                from += 64;
+                from += STEP;
                 marks = record.marks(from);
             }
             let at = from + marks.trailing_zeros() as usize;
@@ -142,7 +177,26 @@ impl<'a> Cell<'a> {
     /// Whether its value is `word`, in any letter case.
     #[inline(always)]
     pub fn is(self, word: &str) -> bool {
-        self.word().eq_ignore_ascii_case(word.as_bytes())
+        self.among([(word, ())]).is_some()
+    }
+
+    /// What goes with the word that is its value, in any letter case.
+    #[inline(always)]
+    pub fn among<T: Copy, const N: usize>(self, words: [(&str, T); N]) -> Option<T> {
+        // Loaders spell their words one way, which takes an instruction or two to see.
+        for (word, meaning) in words {
+            let is_quoted = matches!(self.0, [b'"', inner @ .., b'"'] if inner == word.as_bytes());
+            if is_quoted || self.0 == word.as_bytes() {
+                return Some(meaning);
+            }
+        }
+        let value = self.word();
+        for (word, meaning) in words {
+            if value.len() == word.len() && value.eq_ignore_ascii_case(word.as_bytes()) {
+                return Some(meaning);
+            }
+        }
+        None
     }
 }
 

@@ -8,9 +8,9 @@ use super::summary::{Cohort, Gap, Summary};
 use crate::config::SyncConfig;
 use crate::format::Role;
 use crate::ledger::{self, Tables};
+use crate::parallel;
 use crate::run::Run;
 use crate::time::{DAY, SECOND, Time};
-use crate::triage::parallel;
 
 pub(super) struct Memory {
     pub summary: Summary,

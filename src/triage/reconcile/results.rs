@@ -6,10 +6,10 @@ use foldhash::HashMap;
 
 use super::source::{BLANK, Source};
 use crate::format::ResultRow;
+use crate::parallel;
 use crate::triage::file::{ResultFile, positions};
 use crate::triage::job::{self, Load};
 use crate::triage::keys::{self, KeyAt, Texts};
-use crate::triage::parallel;
 
 /// How many rows of a file with no names are looked at to find its key.
 const SAMPLE: u64 = 1000;

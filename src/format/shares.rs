@@ -1,0 +1,157 @@
+//! Walks a large file on every core. A cut is only a guess at the start of a record. It was right if the share before
+//! it ended just there, and if not, its share is walked again from where that one did end.
+
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+
+use super::csv::Chunks;
+use super::rows::{End, Stop};
+use super::{Problem, ResultRow, Rows};
+use crate::parallel;
+use crate::source::Range;
+
+/// The least that is worth a thread of its own.
+const MIN_SHARE: u64 = 1 << 20;
+/// With shares of this size, a thread that falls behind keeps the others waiting for a millisecond or two.
+const SHARE: u64 = 8 << 20;
+/// How far a quote is looked for, which is twice Salesforce's longest text.
+const WINDOW: u64 = 256 << 10;
+
+/// What has been made of a stretch of a file, whose rows were numbered from 1.
+pub(super) struct Share<T> {
+    pub made: T,
+    pub rows_before: u64,
+    pub end: End,
+}
+
+impl Rows<'_> {
+    /// What `visit` has gathered from each share, in order, each with the number of rows before it. Within a share,
+    /// rows are numbered from 1.
+    pub fn gather<T: Default + Send>(
+        &self,
+        visit: impl Fn(&mut T, &ResultRow) + Sync,
+    ) -> Result<Vec<(u64, T)>, Problem> {
+        let walk = |from, to| {
+            let mut gathered = T::default();
+            let visit = |row: &ResultRow| {
+                visit(&mut gathered, row);
+                ControlFlow::Continue(())
+            };
+            self.walk_any(from, to, visit).map(|end| (gathered, end))
+        };
+        let shares = self.in_shares(&self.cuts(self.layout.start)?, 0, &walk)?;
+        Ok(shares.into_iter().map(|share| (share.rows_before, share.made)).collect())
+    }
+
+    /// Calls `walk` on the range between each two cuts. The first cut is the start of the row after `rows_before`.
+    pub(super) fn in_shares<T: Send>(
+        &self,
+        cuts: &[u64],
+        mut rows_before: u64,
+        walk: &(dyn Fn(u64, u64) -> Result<(T, End), Stop> + Sync),
+    ) -> Result<Vec<Share<T>>, Problem> {
+        let (ranges, mut cursor) = (Vec::from_iter(cuts.windows(2)), cuts[0]);
+        let walked = parallel::map(&ranges, |range| walk(range[0], range[1]));
+        let confirm = |(walked, range): (_, &[u64])| {
+            let walked = if cursor == range[0] { walked } else { walk(cursor, range[1]) };
+            let (made, end): (T, End) = Result::map_err(walked, |stop: Stop| stop.problem(rows_before))?;
+            let share = Share { made, rows_before, end };
+            (cursor, rows_before) = (share.end.cursor, rows_before + share.end.rows);
+            Ok(share)
+        };
+        walked.into_iter().zip(ranges).map(confirm).collect()
+    }
+
+    /// `from`, the end, and between them likely starts of records that share the work out evenly.
+    pub(super) fn cuts(&self, from: u64) -> io::Result<Vec<u64>> {
+        let size = self.size.saturating_sub(from);
+        let can_cut = size >= 2 * MIN_SHARE && self.content.is_seekable() && !self.layout.charset.is_transcoded();
+        let threads = if can_cut { parallel::threads() as u64 } else { 1 };
+        let shares = if threads > 1 { size.div_ceil(SHARE).next_multiple_of(threads).min(size / MIN_SHARE) } else { 1 };
+        self.cut_into(from, shares)
+    }
+
+    fn cut_into(&self, from: u64, shares: u64) -> io::Result<Vec<u64>> {
+        let (mut cuts, mut window) = (vec![from], Vec::new());
+        for near in (1..shares).map(|n| from + (self.size - from) / shares * n) {
+            let mut start = None;
+            // Nearly every file shows its quotes at once, or has none.
+            for length in [WINDOW / 64, WINDOW] {
+                window.clear();
+                let mut range = Range { content: self.content, from: near, to: self.size.min(near + length) };
+                range.read_to_end(&mut window)?;
+                let edge = cell_edge(&window, self.layout.dialect.separator);
+                start = self.next_record(&window, edge.unwrap_or(0));
+                if start.is_some() && (edge.is_some() || !self.layout.quoted && !window.contains(&b'"')) {
+                    break;
+                }
+            }
+            cuts.extend(start.map(|at| near + at).filter(|cut| Some(cut) > cuts.last() && *cut < self.size));
+        }
+        cuts.push(self.size.max(from));
+        Ok(cuts)
+    }
+
+    /// Where the first record begins that follows `edge`, which is outside quotes.
+    fn next_record(&self, window: &[u8], edge: usize) -> Option<u64> {
+        let mut chunks = Chunks::new(&window[edge..], self.layout.dialect, 1 << 10);
+        chunks.advance().ok()?.then(|| edge as u64 + chunks.consumed())
+    }
+}
+
+/// The first place in `window` where quotes plainly open or close a cell. An even number of them does neither.
+fn cell_edge(window: &[u8], separator: u8) -> Option<usize> {
+    let is_edge = |byte: &u8| [separator, b'\n', b'\r'].contains(byte);
+    memchr::memchr_iter(b'"', window).filter(|&at| at > 0 && window[at - 1] != b'"').find_map(|start| {
+        let end = start + window[start..].iter().position(|byte| *byte != b'"')?;
+        let (opens, closes) = (is_edge(&window[start - 1]), is_edge(&window[end]));
+        ((end - start) % 2 == 1 && opens != closes).then_some(if opens { start } else { end })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::format::Secret;
+
+    #[test]
+    fn any_cuts_give_the_rows_of_one_walk_and_those_that_are_chosen_are_right() {
+        let (mut dice, mut chosen) = (fastrand::Rng::with_seed(5), 0);
+        let mut config = Config::default();
+        config.add_folders(&["status".into()]).unwrap();
+        let reader = config.sources()[0].reader(Secret::default());
+        for _ in 0..300 {
+            let pieces = ["a", "a", "b,c", "\n", "\"\"", "\"\"\n\"\"a\"\",\"\"b\"\"\r\n"];
+            let ending = ["\n", "\r\n"][dice.usize(..2)];
+            let (mut text, mut starts) = (format!("\"NAME\",\"ERROR\"{ending}"), Vec::new());
+            for n in 0..dice.usize(1..200) {
+                starts.push(text.len() as u64);
+                text += &format!("\"{n}{}\",\"x{}\"{ending}", pieces[dice.usize(..6)], pieces[dice.usize(..4)]);
+            }
+            let (content, size) = (text.clone().into_bytes(), text.len() as u64 - dice.u64(..3));
+            let (_, layout) = reader.identify("error.csv", &content, size).unwrap().unwrap();
+            let rows = Rows { content: &content, layout: &layout, size };
+            let walk = |from, to| {
+                let mut seen = Vec::new();
+                let end = rows.walk_any(from, to, |row| {
+                    seen.push((row.number, row.record.raw().to_vec()));
+                    ControlFlow::Continue(())
+                })?;
+                Ok((seen, end))
+            };
+            let read = |cuts: &[u64]| {
+                let renumber = |share: Share<Vec<(u64, _)>>| {
+                    share.made.into_iter().map(move |(n, raw)| (share.rows_before + n, raw))
+                };
+                rows.in_shares(cuts, 0, &walk).unwrap().into_iter().flat_map(renumber).collect::<Vec<_>>()
+            };
+            let mut anywhere = Vec::from_iter((0..3).map(|_| dice.u64(layout.start..size)).chain([layout.start, size]));
+            anywhere.sort();
+            assert_eq!(read(&anywhere), read(&[layout.start, size]), "{anywhere:?} in {text:?}");
+            let cuts = rows.cut_into(layout.start, 3).unwrap();
+            chosen += cuts.iter().filter(|cut| starts[1..].contains(cut)).count();
+        }
+        assert!(chosen > 300, "{chosen}");
+    }
+}
