@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -22,7 +23,7 @@ pub struct AccountTable {
     tenant_id: Option<String>,
     client_id: Option<String>,
     client_secret_file: Option<PathBuf>,
-    authority_host: Option<String>,
+    authority_host: Option<Parsed<Authority>>,
     managed_identity: bool,
     poll: Option<Parsed<Span>>,
 }
@@ -38,11 +39,26 @@ pub enum Credential {
         tenant: String,
         client: String,
         secret: Option<PathBuf>,
-        authority: Option<String>,
+        authority: Option<Authority>,
     },
     ManagedIdentity {
         client: Option<String>,
     },
+}
+
+/// The address of the service that signs a service principal in, with no last `/`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Authority(pub String);
+
+impl FromStr for Authority {
+    type Err = &'static str;
+
+    /// Microsoft's tools write it with or without the scheme and the last `/`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let url = Url::parse(&if is_url(text) { text.into() } else { format!("https://{text}") });
+        let url = url.ok().filter(is_secure).ok_or("write the authority like https://login.microsoftonline.us")?;
+        Ok(Authority(url.as_str().trim_end_matches('/').into()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,30 +78,38 @@ pub fn is_url(text: &str) -> bool {
         .is_some_and(|(scheme, _)| scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphabetic()))
 }
 
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+fn is_secure(url: &Url) -> bool {
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
+}
+
 impl BlobLocation {
     /// No error quotes `text`, which may have a signature in it.
     pub fn parse(text: &str, accounts: &BTreeMap<String, AccountTable>, base: &Path) -> Result<Self, String> {
         const FORM: &str = "write a place in Blob Storage as https://ACCOUNT.blob.core.windows.net/CONTAINER/FOLDER";
         let url = Url::parse(text).map_err(|_| FORM)?;
+        if !is_secure(&url) {
+            return Err(format!("{FORM}; plain http is only for an emulator on this host"));
+        }
         if url.query().is_some() || url.fragment().is_some() || !url.username().is_empty() || url.password().is_some() {
             return Err(
                 "the address has a signature or a login in it: put that in a file, and name it in `sas_file`".into()
             );
         }
         let host = url.host_str().ok_or(FORM)?;
-        let is_loopback =
-            host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        if url.scheme() != "https" && !(url.scheme() == "http" && is_loopback) {
-            return Err(format!("{FORM}; plain http is only for an emulator on this host"));
-        }
         let parts = url.path_segments().into_iter().flatten().filter(|part| !part.is_empty());
         let mut parts = parts.map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned());
         // A Data Lake account serves the same blobs at its other address.
         let origin = url.origin().ascii_serialization().replacen(".dfs.core.", ".blob.core.", 1);
         // An emulator has the account in the path.
-        let (account, endpoint) = match is_loopback {
+        let (account, endpoint) = match is_loopback(&url) {
             true => parts.next().map(|account| (account.clone(), format!("{origin}/{account}"))).ok_or(FORM)?,
-            false => (host.split('.').next().unwrap_or(host).to_owned(), origin),
+            // A replica in the second region is signed for by the account's own name.
+            false => (host.split('.').next().unwrap_or(host).trim_end_matches("-secondary").to_owned(), origin),
         };
         let container = parts.next().ok_or(FORM)?;
         let table = accounts.get(&account).cloned().unwrap_or_default();
@@ -116,7 +140,7 @@ impl AccountTable {
                 tenant,
                 client,
                 secret: file(self.client_secret_file),
-                authority: self.authority_host,
+                authority: self.authority_host.map(|host| host.0),
             }),
             (.., None, None) if !is_principal => Ok(Credential::Environment),
             _ => Err("needs both `tenant_id` and `client_id` for a service principal"),
@@ -127,5 +151,27 @@ impl AccountTable {
 impl fmt::Display for BlobLocation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(format!("{}/{}/{}", self.endpoint, self.container, self.prefix).trim_end_matches('/'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_authority_is_taken_in_each_spelling_and_never_over_plain_http_to_another_host() {
+        for text in ["login.example.org", "https://login.example.org", "https://LOGIN.example.org/"] {
+            assert_eq!(text.parse(), Ok(Authority("https://login.example.org".into())));
+        }
+        assert!("http://login.example.org".parse::<Authority>().is_err());
+    }
+
+    #[test]
+    fn each_address_of_an_account_gives_its_name_and_any_other_gives_the_form() {
+        let parse = |url| BlobLocation::parse(url, &BTreeMap::new(), Path::new(""));
+        for url in ["https://etl.blob.example.org/logs", "https://etl-secondary.blob.example.org/logs/a"] {
+            assert_eq!(parse(url).unwrap().account, "etl");
+        }
+        assert!(parse("abfss://logs@etl.dfs.example.org/a").unwrap_err().contains("https://ACCOUNT"));
     }
 }

@@ -4,16 +4,19 @@
 //! takes just the next page of a listing that goes round and round, and adds the few folders where something new is
 //! likely: today's diagnostic logs, and the session logs that those have named.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
-use super::{Container, key};
-use crate::source::{Entry, Finder, Finding};
+use super::client::Page;
+use super::{Container, key, lock};
+use crate::source::{Finder, Finding};
 use crate::time::{HOUR, MINUTE, Time};
 
 /// How many of the folders that activities have named are listed in one poll.
 const MAX_EXPECTED: usize = 32;
+
+const ODD_NAME: &str = "its name has an empty part, a part that is only dots, or a control character: rename it";
 
 pub struct BlobFinder {
     container: Arc<Container>,
@@ -25,43 +28,58 @@ pub struct BlobFinder {
     factories: BTreeSet<String>,
     /// Folders that should appear, and until when to look for them.
     expected: Vec<(String, Time)>,
-    /// When the last poll failed, and how.
-    failure: Option<(Time, crate::source::Outage, String)>,
+    /// The blobs that cannot be addressed, and the round in which each was last seen.
+    odd: BTreeMap<String, u32>,
 }
 
 impl BlobFinder {
     pub(super) fn new(container: Arc<Container>) -> Self {
-        let (polled, next_page, round, factories, expected, failure) = Default::default();
-        BlobFinder { container, polled, next_page, round, factories, expected, failure }
+        let (polled, next_page, round, factories, expected, odd) = Default::default();
+        BlobFinder { container, polled, next_page, round, factories, expected, odd }
     }
 
-    fn note(&mut self, entries: Vec<Entry>, reports_all: bool, found: &mut dyn FnMut(Finding)) {
+    /// Lists one page, and gives the token of the next.
+    fn list(
+        &mut self,
+        folder: &str,
+        token: Option<String>,
+        found: &mut dyn FnMut(Finding),
+    ) -> io::Result<Option<String>> {
+        let Page { entries, odd, next } = self.container.client.list(folder, token)?;
+        let reports_all = self.polled.is_none();
+        for path in odd {
+            if self.odd.insert(path.clone(), self.round).is_none() || reports_all {
+                found(Finding::Blocked { path, reason: ODD_NAME.into() });
+            }
+        }
         for entry in entries {
             if let Some(at) = entry.path.find("y=").filter(|_| crate::format::activity::is_diagnostic_log(&entry.path))
             {
                 self.factories.insert(entry.path[..at].into());
             }
             self.expected.retain(|(folder, _)| !entry.path.starts_with(folder));
-            let before = self.container.listed().insert(key(&entry.path), (entry.stat, self.round));
+            let before = lock(&self.container.listed).insert(key(&entry.path), (entry.stat, self.round));
             if reports_all || before.is_none_or(|(stat, _)| stat != entry.stat) {
                 found(Finding::File(entry));
             }
         }
+        Ok(next)
     }
 
     /// Lists the next page, and says whether that has ended a round.
     fn turn_page(&mut self, found: &mut dyn FnMut(Finding)) -> io::Result<bool> {
-        let (entries, next_page) = self.container.client.list("", self.next_page.clone())?;
-        self.note(entries, self.polled.is_none(), found);
-        self.next_page = next_page;
+        self.next_page = self.list("", self.next_page.clone(), found)?;
         if self.next_page.is_none() {
-            self.container.listed().retain(|_, (_, round)| *round == self.round);
+            lock(&self.container.listed).retain(|_, (_, round)| *round == self.round);
+            let gone = self.odd.extract_if(.., |_, round| *round != self.round);
+            gone.for_each(|(path, _)| found(Finding::Cleared(path)));
             self.round = self.round.wrapping_add(1);
         }
         Ok(self.next_page.is_none())
     }
 
     fn poll(&mut self, now: Time, found: &mut dyn FnMut(Finding)) -> io::Result<()> {
+        *lock(&self.container.refused) = Default::default();
         if self.polled.is_none() {
             while !self.turn_page(found)? {}
             return Ok(());
@@ -78,8 +96,10 @@ impl BlobFinder {
             self.factories.iter().flat_map(|factory| days.iter().map(move |day| format!("{factory}{day}"))).collect();
         folders.extend(self.expected.iter().take(MAX_EXPECTED).map(|(folder, _)| folder.clone()));
         for folder in folders {
-            let (entries, _) = self.container.client.list(&folder, None)?;
-            self.note(entries, false, found);
+            let mut token = self.list(&folder, None, found)?;
+            while token.is_some() {
+                token = self.list(&folder, token, found)?;
+            }
         }
         Ok(())
     }
@@ -87,19 +107,12 @@ impl BlobFinder {
 
 impl Finder for BlobFinder {
     fn sweep(&mut self, now: Time, _: &[String], found: &mut dyn FnMut(Finding)) -> io::Result<()> {
-        let is_due = |last: Time| now.distance(last) >= self.container.client.location.poll;
-        match &self.failure {
-            Some((when, outage, text)) if !is_due(*when) => return Err(outage.because(text.clone())),
-            None if self.polled.is_some_and(|polled| !is_due(polled)) => return Ok(()),
-            _ => {}
+        self.container.client.resume().inspect_err(|_| self.forget())?;
+        if self.polled.is_none_or(|polled| now.distance(polled) >= self.container.client.location.poll) {
+            self.poll(now, found).inspect_err(|_| self.forget())?;
+            self.polled = Some(now);
         }
-        let result = self.poll(now, found);
-        self.failure = result.as_ref().err().map(|error| (now, crate::source::Outage::of(error), error.to_string()));
-        match result {
-            Ok(()) => self.polled = Some(now),
-            Err(_) => self.forget(),
-        }
-        result
+        Ok(())
     }
 
     fn forget(&mut self) {

@@ -1,10 +1,14 @@
 //! A container in Azure Blob Storage. Blobs are only listed and read. Each request costs money, so a stat is
 //! answered from the listings, and a blob is fetched in large blocks.
 
+mod answer;
 mod client;
 mod finder;
+mod sign_in;
+mod wire;
 
 use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -15,10 +19,15 @@ use super::{Content, Finder, Pulse, Source, Stat, Writer};
 use crate::config::azure::BlobLocation;
 use client::Client;
 
+/// The first fetch is small, since it is kept for as long as the blob is open. Most session logs fit in it.
+const FIRST_BLOCK: u64 = 256 << 10;
 const BLOCK: u64 = 2 << 20;
+/// Reading is mostly waiting for answers.
+const READERS: usize = 16;
 
 pub fn connect(location: &BlobLocation, pulse: Arc<Pulse>) -> (Arc<dyn Source>, Box<dyn Finder>) {
-    let container = Arc::new(Container { client: Client::new(location.clone(), pulse), listed: Mutex::default() });
+    let client = Client::new(location.clone(), pulse);
+    let container = Arc::new(Container { client, listed: Mutex::default(), refused: Mutex::default() });
     (container.clone(), Box::new(finder::BlobFinder::new(container)))
 }
 
@@ -26,12 +35,24 @@ struct Container {
     client: Client,
     /// By a hash of its path: each blob's stat, and the round of listings in which it was last seen.
     listed: Mutex<HashMap<u64, (Stat, u32)>>,
+    /// The blobs whose reading has failed since the last poll, and how. They are not asked for again until the next.
+    refused: Mutex<HashMap<u64, (io::ErrorKind, String)>>,
 }
 
 impl Container {
-    fn listed(&self) -> MutexGuard<'_, HashMap<u64, (Stat, u32)>> {
-        self.listed.lock().unwrap_or_else(PoisonError::into_inner)
+    fn read(&self, path: &str, range: Range<u64>) -> io::Result<Bytes> {
+        self.client.check()?;
+        if let Some((kind, text)) = lock(&self.refused).get(&key(path)) {
+            return Err(io::Error::new(*kind, text.clone()));
+        }
+        self.client.read(path, range).inspect_err(|error| {
+            lock(&self.refused).insert(key(path), (error.kind(), error.to_string()));
+        })
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn key(path: &str) -> u64 {
@@ -40,11 +61,11 @@ fn key(path: &str) -> u64 {
 
 impl Source for Container {
     fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
-        Ok(self.listed().get(&key(path)).map(|(stat, _)| *stat))
+        self.client.check().map(|()| lock(&self.listed).get(&key(path)).map(|(stat, _)| *stat))
     }
 
     fn open(&self, path: &str) -> io::Result<Box<dyn Content + '_>> {
-        Ok(Box::new(Blob { client: &self.client, path: path.into(), blocks: Mutex::default() }))
+        Ok(Box::new(Blob { container: self, path: path.into(), blocks: Mutex::default() }))
     }
 
     fn writer(&self, _: &str) -> Writer {
@@ -56,12 +77,12 @@ impl Source for Container {
     }
 
     fn readers(&self) -> usize {
-        8
+        READERS
     }
 }
 
 struct Blob<'a> {
-    client: &'a Client,
+    container: &'a Container,
     path: String,
     /// The first block that was fetched and the latest, each with its offset.
     blocks: Mutex<Vec<(u64, Bytes)>>,
@@ -69,16 +90,16 @@ struct Blob<'a> {
 
 impl Content for Blob<'_> {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut blocks = lock(&self.blocks);
         let rest = |(start, bytes): &(u64, Bytes)| {
             Some(bytes.slice(offset.checked_sub(*start).filter(|at| *at < bytes.len() as u64)? as usize..))
         };
         let bytes = match blocks.iter().find_map(rest) {
             Some(bytes) => bytes,
             None => {
-                // A range that runs past the end is cut short by the service.
-                let bytes = self.client.read(&self.path, offset..offset + BLOCK)?;
                 blocks.truncate(1);
+                let size = if blocks.is_empty() { FIRST_BLOCK } else { BLOCK };
+                let bytes = self.container.read(&self.path, offset..offset + size)?;
                 blocks.push((offset, bytes.clone()));
                 bytes
             }

@@ -1,0 +1,177 @@
+//! The HTTP client under the library. It sees each request, retries and tokens included, and makes up for what the
+//! library lacks: a count of requests, the reason for a failure, and heed of `Retry-After`.
+
+use std::cell::RefCell;
+use std::error::Error;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use memchr::memmem;
+use object_store::ClientOptions;
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+};
+use reqwest::header::{AUTHORIZATION, RETRY_AFTER};
+
+use super::answer::{Answer, Party};
+use crate::source::Pulse;
+use crate::time::{MINUTE, SECOND};
+
+/// A longer `Retry-After` is waited out as an outage.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// What one call to the library has met with on the way.
+#[derive(Default)]
+pub struct Trail {
+    pub answer: Answer,
+    /// The blobs that were taken out of a listing.
+    pub odd_names: Vec<String>,
+}
+
+tokio::task_local! {
+    static TRAIL: RefCell<Trail>;
+}
+
+/// Every call to the library must be made inside this.
+pub async fn trace<T>(call: impl Future<Output = T>) -> (T, Trail) {
+    TRAIL.scope(RefCell::default(), async { (call.await, TRAIL.with(RefCell::take)) }).await
+}
+
+#[derive(Debug)]
+pub struct Meter {
+    lists: AtomicU64,
+    reads: AtomicU64,
+    pub pulse: Arc<Pulse>,
+}
+
+impl Meter {
+    pub fn new(pulse: Arc<Pulse>) -> Self {
+        Meter { lists: 0.into(), reads: 0.into(), pulse }
+    }
+
+    pub fn requests(&self) -> Vec<(&'static str, u64)> {
+        vec![("list", self.lists.load(Relaxed)), ("read", self.reads.load(Relaxed))]
+    }
+}
+
+#[derive(Debug)]
+pub struct Connector(pub Arc<Meter>);
+
+impl HttpConnector for Connector {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(Wire { meter: self.0.clone(), client: OnceLock::new() }))
+    }
+}
+
+/// The way to one host: the library makes one for the account, and one for its tokens.
+#[derive(Debug)]
+struct Wire {
+    meter: Arc<Meter>,
+    client: OnceLock<HttpClient>,
+}
+
+impl HttpService for Wire {
+    fn call<'a, 'b>(
+        &'a self,
+        request: HttpRequest,
+    ) -> Pin<Box<dyn Future<Output = Result<HttpResponse, HttpError>> + Send + 'b>>
+    where
+        'a: 'b,
+    {
+        Box::pin(async move {
+            let mut answer = Answer::default();
+            let response = self.exchange(request, &mut answer).await;
+            self.meter.pulse.beat();
+            if let (Err(error), None) = (&response, answer.status) {
+                // The innermost error says why, and holds no address.
+                let causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+                answer.code = causes.last().map(ToString::to_string).unwrap_or_default();
+            }
+            TRAIL.with(|trail| trail.borrow_mut().answer = answer);
+            response
+        })
+    }
+}
+
+impl Wire {
+    async fn exchange(&self, request: HttpRequest, answer: &mut Answer) -> Result<HttpResponse, HttpError> {
+        let is_list = request.uri().query().is_some_and(|query| query.contains("comp=list"));
+        answer.party = match request.headers().get(AUTHORIZATION) {
+            _ if !request.headers().contains_key("x-ms-version") => Party::TokenService,
+            Some(value) if value.as_bytes().starts_with(b"Bearer") => Party::StorageByToken,
+            _ => Party::Storage,
+        };
+        if answer.party != Party::TokenService {
+            if is_list { &self.meter.lists } else { &self.meter.reads }.fetch_add(1, Relaxed);
+        }
+        let (head, body) = self.client(&request)?.execute(request).await?.into_parts();
+        let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        answer.status = Some(head.status.as_u16());
+        answer.code = header("x-ms-error-code").chars().take(64).collect();
+        if matches!(answer.status, Some(429 | 503)) {
+            answer.retry_after = Duration::from_secs(header(RETRY_AFTER.as_str()).parse().unwrap_or(0));
+            if answer.retry_after > LONGEST_PAUSE {
+                return Err(HttpError::new_boxed(HttpErrorKind::Unknown, "not to be tried again now".into()));
+            }
+            tokio::time::sleep(answer.retry_after).await;
+        }
+        let body = match head.status.is_success() {
+            true if is_list => without_odd_names(body.bytes().await?).into(),
+            false if answer.party == Party::TokenService => {
+                let body = body.bytes().await?;
+                answer.code = sign_in_code(&body).unwrap_or_default();
+                body.into()
+            }
+            _ => body,
+        };
+        Ok(HttpResponse::from_parts(head, body))
+    }
+
+    fn client(&self, request: &HttpRequest) -> Result<&HttpClient, HttpError> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        // A silence ends before the source would count as hung. A slow download goes on.
+        let mut client = reqwest::Client::builder()
+            .user_agent(concat!("loadwatch/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(5 * SECOND)
+            .read_timeout(25 * SECOND)
+            .timeout(5 * MINUTE)
+            .redirect(reqwest::redirect::Policy::none())
+            .http1_only();
+        // Only an emulator or the host's identity service speaks plain HTTP, and no proxy can reach either.
+        if request.uri().scheme_str() == Some("http") {
+            client = client.no_proxy().tls_certs_only([]);
+        }
+        let client = client.build().map_err(|error| HttpError::new(HttpErrorKind::InvalidRequest, error))?;
+        Ok(self.client.get_or_init(|| HttpClient::new(client)))
+    }
+}
+
+/// The number under which Microsoft explains a refused sign-in. The answer's words may quote the request.
+fn sign_in_code(body: &[u8]) -> Option<String> {
+    let answer: serde_json::Value = serde_json::from_slice(body).ok()?;
+    Some(format!("AADSTS{}", answer["error_codes"][0].as_u64()?))
+}
+
+/// Azure allows names such as `a//b`, and the library fails a whole listing for one. They are moved to the trail.
+fn without_odd_names(listing: Bytes) -> Bytes {
+    let (mut kept, mut copied) = (Vec::new(), 0);
+    for (start, end) in memmem::find_iter(&listing, "<Blob>").zip(memmem::find_iter(&listing, "</Blob>")) {
+        if let Some(name) = listing.get(start..end).and_then(odd_name) {
+            TRAIL.with(|trail| trail.borrow_mut().odd_names.push(name));
+            kept.extend(listing.get(copied..start).unwrap_or_default());
+            copied = end + "</Blob>".len();
+        }
+    }
+    if copied == 0 { listing } else { [&kept, &listing[copied..]].concat().into() }
+}
+
+fn odd_name(element: &[u8]) -> Option<String> {
+    let element = str::from_utf8(&element[..memmem::find(element, b"</Name>")?]).ok()?;
+    let name = quick_xml::escape::unescape(element.split_once("<Name")?.1.split_once('>')?.1).ok()?;
+    (name.starts_with('/') || object_store::path::Path::parse(&name).is_err()).then(|| name.into())
+}
