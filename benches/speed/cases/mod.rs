@@ -1,6 +1,7 @@
 //! The list of cases.
 
 mod archive;
+mod blob;
 mod catch_up;
 mod scan;
 mod serving;
@@ -49,7 +50,11 @@ static USUAL: &[Case] = &[
 ];
 
 /// These take minutes each, and run only when named.
-static SLOW: &[Case] = &[case("million-files", catch_up::million_files), case("year-of-pages", serving::year_of_pages)];
+static SLOW: &[Case] = &[
+    case("blob-run-folders", blob::run_folders),
+    case("million-files", catch_up::million_files),
+    case("year-of-pages", serving::year_of_pages),
+];
 
 pub fn choose(names: &[String]) -> Result<Vec<&'static Case>> {
     if names.is_empty() {
