@@ -14,10 +14,10 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::values::{Parsed, Span};
 
-/// The settings that stand in `[otlp]` for both signals, or in `[otlp.traces]` or `[otlp.metrics]` for one.
+/// `[otlp]`, or a signal's table inside it, which takes only the settings before `traces`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ExportTable {
+#[serde(default, deny_unknown_fields)]
+pub struct OtlpConfig {
     pub enabled: Option<bool>,
     pub endpoint: Option<Parsed<Endpoint>>,
     pub protocol: Option<Parsed<Protocol>>,
@@ -27,23 +27,8 @@ pub struct ExportTable {
     pub certificate: Option<PathBuf>,
     pub client_certificate: Option<PathBuf>,
     pub client_key: Option<PathBuf>,
-}
-
-/// It repeats the fields of [`ExportTable`] because serde cannot both flatten a table and refuse unknown keys.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct OtlpConfig {
-    enabled: Option<bool>,
-    endpoint: Option<Parsed<Endpoint>>,
-    protocol: Option<Parsed<Protocol>>,
-    headers: Option<Headers>,
-    timeout: Option<Parsed<Span>>,
-    compression: Option<Parsed<Compression>>,
-    certificate: Option<PathBuf>,
-    client_certificate: Option<PathBuf>,
-    client_key: Option<PathBuf>,
-    pub traces: ExportTable,
-    pub metrics: ExportTable,
+    pub traces: Option<Box<OtlpConfig>>,
+    pub metrics: Option<Box<OtlpConfig>>,
     pub service_name: Option<String>,
     pub resource: BTreeMap<String, String>,
     /// The time between pushes of the metrics.
@@ -74,48 +59,37 @@ pub fn is_same_column(one: &str, other: &str) -> bool {
 }
 
 impl OtlpConfig {
-    /// What holds for both signals.
-    pub fn general(&self) -> ExportTable {
-        let OtlpConfig {
-            enabled,
-            endpoint,
-            protocol,
-            headers,
-            timeout,
-            compression,
-            certificate,
-            client_certificate,
-            client_key,
-            ..
-        } = self.clone();
-        ExportTable {
-            enabled,
-            endpoint,
-            protocol,
-            headers,
-            timeout,
-            compression,
-            certificate,
-            client_certificate,
-            client_key,
-        }
-    }
-
-    /// Makes its paths start at `base`, the configuration file's folder.
+    /// Checks it, and makes its paths start at `base`, the configuration file's folder.
     pub(super) fn resolve(mut self, base: &Path) -> Result<Self, String> {
-        let own = [&mut self.certificate, &mut self.client_certificate, &mut self.client_key];
-        let signals = [&mut self.traces, &mut self.metrics]
-            .map(|table| [&mut table.certificate, &mut table.client_certificate, &mut table.client_key]);
-        signals.into_iter().flatten().chain(own).flatten().for_each(|path| *path = base.join(&path));
-        let spans = [&self.interval, &self.timeout, &self.traces.timeout, &self.metrics.timeout];
-        if spans.into_iter().flatten().any(|span| span.0.0 < Duration::from_millis(100)) {
+        for table in [&mut self.traces, &mut self.metrics].into_iter().flatten() {
+            if let Some(name) = table.general_setting() {
+                return Err(format!("`{name}` is not a setting of one signal: put it in [otlp] itself"));
+            }
+            **table = std::mem::take(&mut **table).resolve(base)?;
+        }
+        let paths = [&mut self.certificate, &mut self.client_certificate, &mut self.client_key];
+        paths.into_iter().flatten().for_each(|path| *path = base.join(&path));
+        if [&self.interval, &self.timeout].into_iter().flatten().any(|span| span.0.0 < Duration::from_millis(100)) {
             return Err("`interval` and `timeout` are at least 100ms".into());
         }
-        let has_endpoint = [&self.endpoint, &self.traces.endpoint, &self.metrics.endpoint];
-        if has_endpoint.into_iter().flatten().any(|endpoint| !endpoint.0.has_scheme) {
+        if self.endpoint.as_ref().is_some_and(|endpoint| !endpoint.0.has_scheme) {
             return Err("`endpoint` starts with https://, or with http:// to send without TLS".into());
         }
         Ok(self)
+    }
+
+    /// The first setting that it has and that a signal's table may not.
+    fn general_setting(&self) -> Option<&'static str> {
+        let settings = [
+            ("traces", self.traces.is_some()),
+            ("metrics", self.metrics.is_some()),
+            ("service_name", self.service_name.is_some()),
+            ("resource", !self.resource.is_empty()),
+            ("interval", self.interval.is_some()),
+            ("outbox_traces", self.outbox_traces.is_some()),
+            ("allow", self.allow != Allowed::default()),
+        ];
+        settings.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 }
 

@@ -12,8 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
-use crate::config::otlp::{Compression, Endpoint, ExportTable, Headers, OtlpConfig, Pairs, Protocol};
-use crate::config::values::Parsed;
+use crate::config::otlp::{Compression, Endpoint, Headers, OtlpConfig, Pairs, Protocol};
 use crate::label::labels;
 use crate::time::{DAY, MINUTE, SECOND};
 
@@ -88,8 +87,8 @@ struct Layers<'a> {
     signal: Signal,
     config: &'a OtlpConfig,
     environment: &'a dyn Fn(&str) -> Option<String>,
-    own: &'a ExportTable,
-    general: ExportTable,
+    /// The signal's table.
+    own: Option<&'a OtlpConfig>,
     warnings: Vec<String>,
 }
 
@@ -104,10 +103,21 @@ impl FromStr for Millis {
     }
 }
 
+/// Like [`Millis`], but 0 asks for no limit, for which the specification allows a very long one.
+struct Timeout(Duration);
+
+impl FromStr for Timeout {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Timeout(if text == "0" { DAY } else { text.parse::<Millis>()?.0 }))
+    }
+}
+
 impl<'a> Layers<'a> {
     fn new(signal: Signal, config: &'a OtlpConfig, environment: &'a dyn Fn(&str) -> Option<String>) -> Self {
         let own = if signal == Signal::Traces { &config.traces } else { &config.metrics };
-        Layers { signal, config, environment, own, general: config.general(), warnings: Vec::new() }
+        Layers { signal, config, environment, own: own.as_deref(), warnings: Vec::new() }
     }
 
     fn text(&self, name: &str) -> Option<String> {
@@ -139,12 +149,13 @@ impl<'a> Layers<'a> {
         })
     }
 
-    fn table<T>(&self, setting: impl Fn(ExportTable) -> Option<T>) -> Option<T> {
-        setting(self.own.clone()).or_else(|| setting(self.general.clone()))
+    fn table<T>(&self, setting: impl Fn(&OtlpConfig) -> Option<T>) -> Option<T> {
+        self.own.into_iter().chain([self.config]).find_map(setting)
     }
 
-    fn path(&self, name: &str, setting: fn(ExportTable) -> Option<PathBuf>) -> Option<PathBuf> {
-        self.names(name).iter().find_map(|name| self.text(name)).map(Into::into).or_else(|| self.table(setting))
+    fn path(&self, name: &str, setting: fn(&OtlpConfig) -> &Option<PathBuf>) -> Option<PathBuf> {
+        let variable = self.names(name).iter().find_map(|name| self.text(name));
+        variable.map(Into::into).or_else(|| self.table(|table| setting(table).clone()))
     }
 
     fn is_disabled(&self) -> bool {
@@ -157,11 +168,12 @@ impl<'a> Layers<'a> {
     /// The endpoint, and whether it is a base for all signals.
     fn endpoint(&self) -> anyhow::Result<Option<(Endpoint, bool)>> {
         let [own, general] = self.names("ENDPOINT");
-        let listed = |table: &ExportTable| table.endpoint.clone().map(|endpoint| endpoint.0);
+        let listed = |table: &OtlpConfig| table.endpoint.clone().map(|endpoint| endpoint.0);
         if let Some(endpoint) = self.strict(&[own])? {
             return Ok(Some((endpoint, false)));
         }
-        let layers = [(self.strict(&[general])?, true), (listed(self.own), false), (listed(&self.general), true)];
+        let layers =
+            [(self.strict(&[general])?, true), (self.own.and_then(listed), false), (listed(self.config), true)];
         Ok(layers.into_iter().find_map(|(endpoint, is_base)| Some((endpoint?, is_base))))
     }
 
@@ -194,7 +206,7 @@ impl<'a> Layers<'a> {
         Endpoint { mut url, has_scheme }: Endpoint,
         is_base: bool,
     ) -> anyhow::Result<Destination> {
-        let protocol = self.lenient(&self.names("PROTOCOL")).or(self.table(|table| Some(table.protocol?.0)));
+        let protocol = self.lenient(&self.names("PROTOCOL")).or(self.table(|table| Some(table.protocol.as_ref()?.0)));
         let protocol = protocol.unwrap_or_default();
         if !has_scheme {
             ensure!(protocol == Protocol::Grpc, "the OTLP endpoint must start with https:// or http://");
@@ -209,12 +221,12 @@ impl<'a> Layers<'a> {
             url.set_path(&format!("{}/v1/{}", url.path().trim_end_matches('/'), self.signal));
         }
         let mut headers =
-            self.strict(&self.names("HEADERS"))?.or(self.table(|table| table.headers)).unwrap_or_default();
+            self.strict(&self.names("HEADERS"))?.or(self.table(|table| table.headers.clone())).unwrap_or_default();
         let secrets = take_secrets(&mut url, &mut headers)?;
-        let timeout = self.lenient(&self.names("TIMEOUT")).map(|Millis(span)| span);
+        let timeout = self.lenient(&self.names("TIMEOUT")).map(|Timeout(span)| span);
         let compression = self.lenient(&self.names("COMPRESSION"));
-        let certificate = self.path("CLIENT_CERTIFICATE", |table| table.client_certificate);
-        let identity = match (certificate, self.path("CLIENT_KEY", |table| table.client_key)) {
+        let certificate = self.path("CLIENT_CERTIFICATE", |table| &table.client_certificate);
+        let identity = match (certificate, self.path("CLIENT_KEY", |table| &table.client_key)) {
             (Some(_), None) | (None, Some(_)) => {
                 bail!("OTLP's client certificate and client key go together: set both")
             }
@@ -224,11 +236,9 @@ impl<'a> Layers<'a> {
             url,
             protocol,
             headers,
-            timeout: timeout.or(self.table(|table| Some(table.timeout?.0.0))).unwrap_or(10 * SECOND),
-            compression: compression
-                .or(self.table(|table| table.compression).map(|Parsed(kind)| kind))
-                .unwrap_or_default(),
-            certificate: self.path("CERTIFICATE", |table| table.certificate),
+            timeout: timeout.or(self.table(|table| Some(table.timeout.as_ref()?.0.0))).unwrap_or(10 * SECOND),
+            compression: compression.or(self.table(|table| Some(table.compression.as_ref()?.0))).unwrap_or_default(),
+            certificate: self.path("CERTIFICATE", |table| &table.certificate),
             identity,
             secrets,
         })

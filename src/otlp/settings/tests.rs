@@ -66,6 +66,13 @@ fn a_variable_comes_before_the_table_and_a_bad_word_is_only_warned_of() {
 }
 
 #[test]
+fn a_timeout_of_zero_is_no_limit_but_an_interval_of_zero_is_ignored() {
+    let variables = [("ENDPOINT", "http://a"), ("TIMEOUT", "0"), ("OTEL_METRIC_EXPORT_INTERVAL", "0")];
+    let settings = settings(Signal::Metrics, "", &variables).unwrap().unwrap();
+    assert_eq!((settings.destination.timeout, settings.interval, settings.warnings.len()), (DAY, MINUTE, 1));
+}
+
+#[test]
 fn a_password_in_the_endpoint_becomes_a_header_and_no_secret_is_shown() {
     let variables = [("ENDPOINT", "https://me:hush%40@a/?token=hush"), ("HEADERS", " x-key = a%2Chush=b ,")];
     let settings = settings(Signal::Traces, "headers = { other = 'hush' }", &variables).unwrap().unwrap();

@@ -85,6 +85,8 @@ fn a_setting_that_cannot_work_is_refused_with_its_remedy() {
         ("endpoint = 'localhost:4318'".into(), "starts with https://"),
         ("protocol = 'http/json'".into(), "use http/protobuf or grpc"),
         ("interval = '0s'".into(), "at least 100ms"),
+        ("metrics.timeout = '0s'".into(), "at least 100ms"),
+        ("metrics.interval = '9s'".into(), "put it in [otlp] itself"),
         ("allow.column = ['a']".into(), "`columns`"),
         (format!("{secure}\ncertificate = 'absent.pem'"), "absent.pem"),
         (format!("{secure}\ncertificate = 'not.pem'"), "no certificate in PEM form"),
