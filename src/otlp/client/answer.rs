@@ -122,8 +122,10 @@ impl Answer {
 
     pub(super) fn of_http(status: StatusCode, headers: &HeaderMap, body: &[u8], now: Time) -> Self {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim();
-        let is_page =
-            body.trim_ascii_start().starts_with(b"<") || header(CONTENT_TYPE).contains("html") && body.len() > 16;
+        // A partial success starts with the byte of a newline and then its length, which may be that of `<`.
+        let is_message = ExportResponse::decode(body).is_ok_and(|response| response.encode_to_vec() == body);
+        let is_page = !is_message
+            && (body.trim_ascii_start().starts_with(b"<") || header(CONTENT_TYPE).contains("html") && body.len() > 16);
         let (outcome, advice) = match status.as_u16() {
             200..300 if is_page => (Outcome::Barred, "It sent a web page, as a proxy's login or another server would"),
             200..300 => {
@@ -236,6 +238,15 @@ mod tests {
         assert_eq!(http(200, "", b"\n<!doctype html><title>Sign in</title>").outcome, Outcome::Barred);
         assert_eq!(http(400, "", b"Client sent an HTTP request to an HTTPS server.\n").outcome, Outcome::Barred);
         assert_eq!(http(200, "", b"{}").outcome, Outcome::Taken { rejected: 0 });
+    }
+
+    #[test]
+    fn a_partial_success_of_any_length_is_not_taken_for_a_web_page() {
+        for length in 0..200 {
+            let partial_success = Some(PartialSuccess { rejected: 2, message: "x".repeat(length) });
+            let answer = http(200, "", &ExportResponse { partial_success }.encode_to_vec());
+            assert_eq!(answer.outcome, Outcome::Taken { rejected: 2 }, "{length}");
+        }
     }
 
     #[test]
