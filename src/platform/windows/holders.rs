@@ -1,8 +1,11 @@
 //! Asks the Restart Manager which processes have a file open. Unlike opening the file to deny writers, this can
 //! never make the loader's own open fail. It does not tell readers from writers, so a reader only delays a verdict.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use windows_sys::Win32::Foundation::{ERROR_MORE_DATA, ERROR_SUCCESS};
 use windows_sys::Win32::System::RestartManager::{
@@ -12,9 +15,45 @@ use windows_sys::Win32::System::RestartManager::{
 use super::{drive, wide};
 use crate::source::Writer;
 
+/// The longest that a file is taken to be still open without asking again.
+const LONGEST_TRUST: Duration = Duration::from_secs(10);
+
+/// The files that were open when last asked about. Each question costs writes to the registry, and a loader may hold
+/// its files for hours.
+static HELD: Mutex<BTreeMap<PathBuf, Held>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy)]
+struct Held {
+    since: Instant,
+    asked: Instant,
+}
+
+impl Held {
+    /// The longer it has been open, the less a late answer matters.
+    fn is_trusted(self, now: Instant) -> bool {
+        now - self.asked < ((self.asked - self.since) / 10).min(LONGEST_TRUST)
+    }
+}
+
 pub fn writer(path: &Path) -> Writer {
-    let local = std::path::absolute(path).ok().filter(|path| drive::is_local(path));
-    match local.and_then(|path| is_held(&path)) {
+    let held = || HELD.lock().unwrap_or_else(PoisonError::into_inner);
+    let (before, now) = (held().get(path).copied(), Instant::now());
+    if before.is_some_and(|before| before.is_trusted(now)) {
+        return Writer::Present;
+    }
+    let writer = ask(path);
+    let mut held = held();
+    held.retain(|other, known| other != path && now - known.asked < 2 * LONGEST_TRUST);
+    if writer == Writer::Present {
+        held.insert(path.into(), Held { since: before.map_or(now, |before| before.since), asked: now });
+    }
+    writer
+}
+
+fn ask(path: &Path) -> Writer {
+    // A link on a local disk may lead to a share, whose other hosts the Restart Manager knows nothing of.
+    let is_local = |path: &PathBuf| drive::is_local(path.canonicalize().as_ref().unwrap_or(path));
+    match std::path::absolute(path).ok().filter(is_local).and_then(|path| is_held(&path)) {
         Some(true) => Writer::Present,
         Some(false) => Writer::Absent,
         None => Writer::Unknown,
@@ -49,5 +88,14 @@ mod tests {
         assert_eq!(writer(&path), Writer::Present);
         drop(file);
         assert_eq!(writer(&path), Writer::Absent);
+    }
+
+    #[test]
+    fn an_answer_is_trusted_for_a_tenth_of_the_time_that_the_file_has_been_open_and_at_most_ten_seconds() {
+        let since = Instant::now();
+        let at = |seconds| since + Duration::from_secs(seconds);
+        let is_trusted = |asked, now| Held { since, asked: at(asked) }.is_trusted(at(now));
+        assert!(is_trusted(30, 32) && is_trusted(3600, 3609));
+        assert!(!is_trusted(0, 0) && !is_trusted(30, 33) && !is_trusted(3600, 3610));
     }
 }

@@ -5,14 +5,14 @@ mod layout;
 mod log;
 
 use std::ffi::OsString;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
 use windows_service::service::{
     ServiceControl, ServiceControlAccept, ServiceExitCode, ServiceState, ServiceStatus, ServiceType,
 };
-use windows_service::service_control_handler::{self, ServiceControlHandlerResult};
+use windows_service::service_control_handler::{self, ServiceControlHandlerResult, ServiceStatusHandle};
 use windows_service::{define_windows_service, service_dispatcher};
 
 pub use super::drive::check_for_service as check_drive;
@@ -27,6 +27,9 @@ type Work = Box<dyn FnOnce(Stopper) -> anyhow::Result<()> + Send>;
 
 /// Windows calls `enter` on a thread of its own, and passes it nothing of ours.
 static WORK: Mutex<Option<Work>> = Mutex::new(None);
+
+/// Where the service's state is reported. It is taken for the last report, after which there may be no other.
+static MANAGER: Mutex<Option<ServiceStatusHandle>> = Mutex::new(None);
 
 define_windows_service!(entry_point, enter);
 
@@ -52,26 +55,38 @@ fn supervise(work: Work) -> anyhow::Result<()> {
     let to_stop = stopper.clone();
     let manager = service_control_handler::register(NAME, move |control| match control {
         ServiceControl::Stop | ServiceControl::Shutdown => {
+            // Without this, Windows's tools take a service that needs a moment for one that cannot be stopped.
+            let _ = report(ServiceState::StopPending, ServiceExitCode::NO_ERROR);
             to_stop.stop();
             ServiceControlHandlerResult::NoError
         }
         ServiceControl::Interrogate => ServiceControlHandlerResult::NoError,
         _ => ServiceControlHandlerResult::NotImplemented,
     })?;
-    let report = |current_state, controls_accepted, exit_code| {
-        manager.set_service_status(ServiceStatus {
-            service_type: ServiceType::OWN_PROCESS,
-            current_state,
-            controls_accepted,
-            exit_code,
-            checkpoint: 0,
-            wait_hint: Duration::ZERO,
-            process_id: None,
-        })
-    };
-    let controls = ServiceControlAccept::STOP | ServiceControlAccept::SHUTDOWN;
-    report(ServiceState::Running, controls, ServiceExitCode::NO_ERROR)?;
+    *MANAGER.lock().unwrap_or_else(PoisonError::into_inner) = Some(manager);
+    report(ServiceState::Running, ServiceExitCode::NO_ERROR)?;
     let result = work(stopper).inspect_err(|error| tracing::error!("{error:#}"));
     let exit_code = result.map_or(ServiceExitCode::ServiceSpecific(2), |()| ServiceExitCode::NO_ERROR);
-    Ok(report(ServiceState::Stopped, ServiceControlAccept::empty(), exit_code)?)
+    Ok(report(ServiceState::Stopped, exit_code)?)
+}
+
+fn report(current_state: ServiceState, exit_code: ServiceExitCode) -> windows_service::Result<()> {
+    let mut known = MANAGER.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(manager) = (if current_state == ServiceState::Stopped { known.take() } else { *known }) else {
+        return Ok(());
+    };
+    let (controls_accepted, checkpoint, wait_hint) = match current_state {
+        ServiceState::Running => (ServiceControlAccept::STOP | ServiceControlAccept::SHUTDOWN, 0, Duration::ZERO),
+        ServiceState::StopPending => (ServiceControlAccept::empty(), 1, Duration::from_secs(30)),
+        _ => (ServiceControlAccept::empty(), 0, Duration::ZERO),
+    };
+    manager.set_service_status(ServiceStatus {
+        service_type: ServiceType::OWN_PROCESS,
+        current_state,
+        controls_accepted,
+        exit_code,
+        checkpoint,
+        wait_hint,
+        process_id: None,
+    })
 }
