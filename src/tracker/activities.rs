@@ -16,6 +16,7 @@ impl Tracker {
     /// Gives back the logs of which there is more to read.
     pub(super) fn read_activities(&mut self, logs: &[&Entry], now: Time) -> Result<Vec<Entry>, Error> {
         let (mut unfinished, mut keys) = (Vec::new(), Keys::default());
+        let mut starts = Vec::new();
         for &entry in logs {
             // A log's row has the cursor as its size, so one that has not been read to its end counts as changed.
             let known = self.ledger.read(|tables| tables.file(self.id, &entry.path))?.filter(|known| {
@@ -24,8 +25,15 @@ impl Tracker {
             });
             let from = known.as_ref().map_or(0, |known| known.stat.size);
             let earlier_flaw = known.and_then(|known| known.problem).filter(|problem| !problem.passing);
+            starts.push((entry, from, earlier_flaw));
+        }
+        let source = &*self.source;
+        let readings = self.looker(now).read_all(&starts, |(entry, from, _)| {
+            source.open(&entry.path).and_then(|content| activity::read(entry, &*content, *from))
+        });
+        for ((entry, from, earlier_flaw), reading) in starts.into_iter().zip(readings) {
             let row = |size| FileRow::new(entry.path.clone(), Stat { size, ..entry.stat }, FileKind::Activities, None);
-            match self.source.open(&entry.path).and_then(|content| activity::read(entry, &*content, from)) {
+            match reading {
                 Ok(Some(Activities { reports, cursor, flaw, has_more })) => {
                     reports.into_iter().try_for_each(|report| self.join(report, &mut keys, now))?;
                     self.record_file(FileRow { problem: earlier_flaw.or(flaw), ..row(cursor) });
@@ -37,6 +45,8 @@ impl Tracker {
                 }
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => {
+                    // An outage of the source is not this log's fault.
+                    self.restat(&entry.path, entry.stat)?;
                     let problem = Problem::from(error);
                     let size = if problem.passing { from } else { entry.stat.size };
                     self.record_file(FileRow { problem: Some(problem), ..row(size) });

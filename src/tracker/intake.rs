@@ -57,6 +57,10 @@ impl Tracker {
             }
         }
         let examined = self.looker(now).examine_all(&new);
+        // If the source has gone down meanwhile, the step is taken again later, and its files are not held unreadable.
+        if let Some(last) = new.last() {
+            self.restat(&last.path, last.stat)?;
+        }
         let mut loose = Vec::new();
         let mut keys = Keys::default();
         for (entry, examined) in new.into_iter().zip(examined) {

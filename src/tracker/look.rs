@@ -41,10 +41,13 @@ impl Looker<'_> {
         }
     }
 
-    /// Examines many files on several threads, which also hides the delays of a share.
     pub fn examine_all(&self, entries: &[&Entry]) -> Vec<Result<Part, &'static str>> {
-        let threads = self.source.readers().min(1 + entries.len() / 16);
-        parallel::map_on(threads, entries, |entry| self.examine(entry))
+        self.read_all(entries, |entry| self.examine(entry))
+    }
+
+    /// Reads many files on several threads, which also hides the delays of a share.
+    pub fn read_all<T: Sync, R: Send>(&self, files: &[T], read: impl Fn(&T) -> R + Sync) -> Vec<R> {
+        parallel::map_on(self.source.readers().min(1 + files.len() / 16), files, read)
     }
 
     /// How the file has changed, given its present stat. With `read_on`, only what it has gained is read.

@@ -77,6 +77,25 @@ fn a_signature_that_may_list_but_not_read_is_one_outage_and_not_a_request_for_ea
 }
 
 #[test]
+fn an_outage_in_the_middle_of_a_catch_up_makes_no_blob_unreadable_and_loses_none() {
+    let (home, azurite, front) = account(5);
+    // Only its contents say that this is a session log.
+    let log =
+        "Timestamp,Level,OperationName,OperationItem,Message\n2026-03-09,Warning,TabularRowSkip,\"a,\",Too long\n";
+    azurite.upload("logs/adf/saved.txt", log.as_bytes());
+    front.answer(|request| {
+        (request.is_read() && request.target.contains("/logs/")).then(|| refusal(403, "AuthenticationFailed"))
+    });
+    let mut agent = agent(&home, &front);
+    agent.expect("source_error_info reason=credential", 1.0);
+    front.answer(|_| None);
+    agent.expect("row_errors_total", 6.0);
+    agent.expect("rows_succeeded_total", 50.0);
+    assert_eq!(agent.value("runs_total"), Some(6.0));
+    assert!(!agent.server.log().contains("unreadable"), "{}", agent.server.log());
+}
+
+#[test]
 fn an_archived_blob_or_an_odd_name_is_reported_is_not_asked_for_again_and_loses_no_other() {
     let (home, azurite, front) = account(3);
     azurite.upload("logs/adf/a//b.txt", b"text");
