@@ -29,6 +29,18 @@ fn rows_are_filtered_by_time_code_class_and_field() {
 }
 
 #[test]
+fn a_misspelt_code_or_field_is_answered_with_those_that_there_are() {
+    let home = three_causes();
+    let said = |flag| home.expect(0, &["errors", "status", flag]).stderr;
+    let codes =
+        "the code INVALID_EMAIL. These runs have:\n  3 rows: INVALID_EMAIL_ADDRESS\n  1 row: REQUIRED_FIELD_MISSING";
+    assert_says(&said("--code=INVALID_EMAIL"), codes);
+    assert_says(&said("--code=unable_to_lock_row,INVALID_EMAIL"), codes);
+    assert_says(&said("--field=Mail"), "the field Mail. These runs have:\n  3 rows: Email\n  1 row: LastName");
+    assert_eq!(said("--code=unable_to_lock_row"), "");
+}
+
+#[test]
 fn messages_that_differ_only_in_what_they_quote_are_one_cause() {
     let home = three_causes();
     let rule = Failure::new("FIELD_CUSTOM_VALIDATION_EXCEPTION", "Order {n} is over its limit", "Amount");
