@@ -228,6 +228,10 @@ groups:
         expr: loadwatch_config_last_reload_successful == 0
 
       - record: loadwatch:agent_condition
+        labels: {alertname: LoadwatchAgentUnhealthy, fault: web_configuration}
+        expr: loadwatch_web_config_last_reload_successful == 0
+
+      - record: loadwatch:agent_condition
         labels: {alertname: LoadwatchAgentUnhealthy, fault: catch_up}
         expr: |
           0 * max without (sync) (
@@ -521,14 +525,17 @@ groups:
             {{- else if eq $labels.fault "scan" }}It has not looked at a sync's files for 15 minutes.
             {{- else if eq $labels.fault "catch_up" }}It has been counting old files for two hours, and does not judge
             those syncs meanwhile.
+            {{- else if eq $labels.fault "web_configuration" }}Its web settings are bad, so it shows no rows, and it
+            would not start again with them.
             {{- else }}Its configuration file is bad, and it would not start again with it.{{ end }}
           next_step: >-
             {{ if eq $labels.fault "ledger" }}Check the free space and permissions of its state directory.
             {{- else if eq $labels.fault "configuration" }}Run `loadwatch check`. It names the line and the remedy.
+            {{- else if eq $labels.fault "web_configuration" }}Read the agent's log. It says what is wrong with them.
             {{- else }}Read the agent's log, and check how fast its folders answer.{{ end }}
 
       - alert: LoadwatchAgentUnhealthy
-        expr: loadwatch:agent_alert{alertname="LoadwatchAgentUnhealthy", fault=~"configuration|catch_up"}
+        expr: loadwatch:agent_alert{alertname="LoadwatchAgentUnhealthy", fault=~"configuration|web_configuration|catch_up"}
         for: 15m
         labels: {severity: warning}
         annotations: *unhealthy

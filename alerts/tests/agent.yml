@@ -68,6 +68,21 @@ tests:
           - {value: 1, labels: '{alertname="LoadwatchAgentUnhealthy", severity="warning", instance="a", fault="configuration"}'}
       - {expr: *firing, eval_time: 21m}
 
+  - name: bad web settings mail
+    interval: 1m
+    input_series:
+      - *agent
+      - *info
+      - *source
+      - *caught_up
+      - {series: 'loadwatch_web_config_last_reload_successful{instance="a"}', values: 0+0x20 1+0x19}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - {value: 1, labels: '{alertname="LoadwatchAgentUnhealthy", severity="warning", instance="a", fault="web_configuration"}'}
+      - {expr: *firing, eval_time: 21m}
+
   - name: catching up for hours mails
     interval: 1m
     input_series:

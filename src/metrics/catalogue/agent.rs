@@ -8,6 +8,8 @@ metrics! {
         "0 while the configuration file is bad and the one before it is in use, else 1.";
     RELOAD_TIME: Gauge "loadwatch_config_last_reload_success_timestamp_seconds" []
         "When the configuration in use was read.";
+    WEB_RELOAD_OK: Gauge "loadwatch_web_config_last_reload_successful" []
+        "0 while the web settings file is bad and the one before it is in use, else 1. Absent without such a file.";
     CLOCK_STEPS: Counter "loadwatch_clock_steps_total" []
         "Times that the host's clock has jumped since the agent started.";
     PROCESS_START: Gauge "process_start_time_seconds" [] "When the agent started.";

@@ -12,7 +12,9 @@ use anyhow::{Context, ensure};
 use hyper::HeaderMap;
 use tracing::{error, info};
 
-use crate::agent::Shared;
+use crate::agent::{Board, Shared};
+use crate::metrics::Samples;
+use crate::metrics::catalogue::agent::WEB_RELOAD_OK;
 use crate::time::SECOND;
 use file::WebFile;
 use users::Users;
@@ -48,6 +50,7 @@ impl Access {
         let context = || format!("cannot use the web settings in {}", path.display());
         let file = WebFile::read(&path).with_context(context)?;
         let access = Arc::new(Access(RwLock::new(Arc::new(Settings::new(&file).with_context(context)?))));
+        access.post(&shared.board);
         let follower = access.clone();
         shared.spawn("web settings", move |shared| {
             let (mut applied, mut previous) = (Ok(file.clone()), Ok(file));
@@ -56,6 +59,7 @@ impl Access {
                 let present = WebFile::read(&path).map_err(|error| format!("{error:#}"));
                 if present != applied && present == previous {
                     follower.apply(&present, &path);
+                    follower.post(&shared.board);
                     applied = present.clone();
                 }
                 previous = present;
@@ -67,6 +71,12 @@ impl Access {
 
     pub fn settings(&self) -> Arc<Settings> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn post(&self, board: &Board) {
+        let mut samples = Samples::default();
+        samples.set(&WEB_RELOAD_OK, (!self.settings().are_outdated).into());
+        board.post("web", samples.list);
     }
 
     fn apply(&self, file: &Result<WebFile, String>, path: &Path) {

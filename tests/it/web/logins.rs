@@ -6,7 +6,7 @@ use std::process::Stdio;
 use loadwatch::time::HOUR;
 
 use super::{Site, assert_has, basic, users};
-use crate::support::{Home, ago, until};
+use crate::support::{Home, ago, process, until};
 
 #[test]
 fn with_users_every_path_takes_a_password() {
@@ -35,13 +35,17 @@ fn while_the_file_is_bad_scrapes_go_on_and_no_rows_are_shown() {
     home.job().at(ago(HOUR)).load(5, 3).unwrap();
     let site = Site::logged_in(&home, &[home.config("")]);
     let download = format!("{}/failed.csv", site.last_run());
+    let is_good = || process::sum(&site.page("/metrics"), "web_config_last_reload_successful");
+    assert_eq!(is_good(), Some(1.0));
     home.write("web.yml", "basic_auth_user:\n");
+    until("the metric", Some(0.0), is_good);
     until("the download's status", 403, || site.get(&download).status);
     assert_eq!((site.get("/metrics").status, site.send("GET", "/metrics", &[]).status), (200, 401));
     assert_has(&site.page("/"), &["The web settings file is bad"]);
     assert_has(&site.agent.server.log(), &["web.yml is bad", "basic_auth_user"]);
     home.write("web.yml", users("ops", "right"));
     until("the download's status", 200, || site.get(&download).status);
+    until("the metric", Some(1.0), is_good);
 }
 
 #[test]
