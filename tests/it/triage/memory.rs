@@ -73,11 +73,15 @@ impl Stepped {
         self.shared.ledger.read(|tables| memory::is_behind(tables, &self.shared.config().syncs[0])).unwrap()
     }
 
-    fn rows_at(&mut self, now: Time) -> memory::Figures {
+    fn standing_at(&mut self, now: Time) -> notes::Standing {
         assert!(self.count());
         memory::catch_up(&self.shared.ledger, &self.tracker.views()).unwrap();
         let standing = self.shared.ledger.read(|tables| notes::standing(tables, &self.shared.config().syncs[0], now));
-        standing.unwrap().rows.unwrap()
+        standing.unwrap()
+    }
+
+    fn rows_at(&mut self, now: Time) -> memory::Figures {
+        self.standing_at(now).rows.unwrap()
     }
 
     fn rows(&mut self) -> memory::Figures {
@@ -329,6 +333,28 @@ fn a_data_factory_row_is_known_by_the_columns_that_the_sync_names() {
     }
     let rows = Stepped::new(&home, &format!("{KEYED}\n{columns}")).rows();
     assert_eq!((rows.outstanding, rows.is_unconfirmed), (5, true));
+}
+
+#[test]
+fn a_session_log_that_comes_after_its_run_was_counted_is_read_at_once() {
+    let settings = format!("{KEYED}\nsettle = '0s'\ncolumns = ['EXT_ID', 'LASTNAME', 'EMAIL', 'DESCRIPTION']");
+    for (is_history, has_later_run) in [(false, false), (true, false), (false, true), (true, true)] {
+        let home = Home::new();
+        let mut stepped = Stepped::new(&home, &settings);
+        assert!(is_history || stepped.count());
+        let (first, second) = [1, 2].map(|n| Activity::new(&home.job().at(ago(HOUR / n)), "contacts", n.into())).into();
+        first.log_succeeded(10, 3).unwrap();
+        if has_later_run {
+            second.log_succeeded(10, 2).unwrap();
+        }
+        assert_eq!(stepped.standing_at(Time::now()).gap, Some(memory::Gap::Unreadable));
+        if has_later_run {
+            second.session_log(&Results::default().fail(7..9, Failure::RULE)).unwrap();
+            assert_eq!(stepped.rows().outstanding, 2);
+        }
+        first.session_log(&Results::default().fail(0..3, "a message with no code")).unwrap();
+        assert_eq!(stepped.rows().outstanding, if has_later_run { 5 } else { 3 });
+    }
 }
 
 #[test]
