@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Packs a loadwatch binary that runs on this machine into a .deb, and prints the package's path.
 # Usage: deploy/debian/build.sh BINARY OUTPUT_DIR     Needs dpkg-dev.
+# DEBFULLNAME and DEBEMAIL name its maintainer, as for Debian's own tools. Without them it gives no address.
 set -euo pipefail
 umask 022
 
@@ -43,7 +44,7 @@ cat >"$root/DEBIAN/control" <<CONTROL
 Package: loadwatch
 Version: $version
 Architecture: $architecture
-Maintainer: The loadwatch project <loadwatch@example.org>
+Maintainer: ${DEBFULLNAME:-The loadwatch authors}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk "$root" | cut -f1)
 Depends: ${libraries#shlibs:Depends=}, passwd
 Recommends: ca-certificates
