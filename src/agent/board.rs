@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::hints::Mailbox;
+use super::shared::lock;
 use crate::ledger::Ledger;
 use crate::metrics::catalogue::agent as gauge;
 use crate::metrics::{self, Sample, Samples};
@@ -65,10 +66,6 @@ pub struct Board {
     reloaded: Mutex<Time>,
     reload_failed: AtomicBool,
     clock_steps: AtomicU64,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Board {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak, mpsc};
 use std::time::Duration;
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
@@ -10,6 +10,7 @@ use tracing::warn;
 
 use super::Shared;
 use super::board::Slot;
+use super::shared::lock;
 
 /// Past this many waiting hints, a full rescan is cheaper.
 const MAX_HINTS: usize = 20_000;
@@ -53,10 +54,6 @@ impl Mailbox {
     pub fn take(&self) -> Mail {
         std::mem::take(&mut lock(&self.mail))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 type Routes = Arc<Mutex<HashMap<PathBuf, Weak<Slot>>>>;

@@ -1,7 +1,7 @@
 //! What the agent's threads have in common.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure};
@@ -10,19 +10,24 @@ use super::Board;
 use crate::config::Config;
 use crate::ledger::{Ledger, StateDir};
 
+/// A thread that panics stops the agent, so the others need not refuse what it held.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// Asks an agent to stop. It can be made before the agent, and used from any thread.
 #[derive(Clone, Default)]
 pub struct Stopper(Arc<(Mutex<bool>, Condvar)>);
 
 impl Stopper {
     pub fn stop(&self) {
-        *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        *lock(&self.0.0) = true;
         self.0.1.notify_all();
     }
 
     /// Waits for that long, and says whether to go on.
     pub fn sleep(&self, time: Duration) -> bool {
-        let stopped = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let stopped = lock(&self.0.0);
         !*self.0.1.wait_timeout_while(stopped, time, |stopped| !*stopped).unwrap_or_else(PoisonError::into_inner).0
     }
 }
@@ -78,11 +83,11 @@ impl Shared {
 
     /// Stops the agent with an error.
     pub fn fail(&self, error: anyhow::Error) {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+        lock(&self.failure).get_or_insert(error);
         self.stopper.stop();
     }
 
     pub(super) fn failure(&self) -> Option<anyhow::Error> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+        lock(&self.failure).take()
     }
 }

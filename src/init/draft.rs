@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use toml::Value;
 
+use crate::config::values::SyncName;
+
 const WIDTH: usize = 100;
 /// Leaves room for a number that makes it unique.
 const MAX_NAME_CHARS: usize = 56;
@@ -92,10 +94,8 @@ fn comment(paragraph: &str) -> String {
 
 /// Names that differ only in letter case count as one, since they also name files.
 fn unique_name(wanted: &str, taken: &mut HashSet<String>) -> String {
-    let allowed = |c: char| if c.is_alphanumeric() || matches!(c, ' ' | '_' | '-' | '.') { c } else { '_' };
-    let stem: String = wanted.trim().chars().take(MAX_NAME_CHARS).map(allowed).collect();
-    let stem = Some(stem.trim_matches([' ', '.', '-'])).filter(|stem| !stem.is_empty()).unwrap_or("sync");
-    let mut name = stem.to_owned();
+    let stem = SyncName::like(&wanted.trim().chars().take(MAX_NAME_CHARS).collect::<String>());
+    let mut name = stem.to_string();
     for number in 2.. {
         if taken.insert(name.to_lowercase()) {
             break;
