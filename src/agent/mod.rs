@@ -139,4 +139,9 @@ impl StepDetector {
         let expected = wall + self.1.duration_since(steady);
         (self.0.distance(expected) > Duration::from_secs(5)).then_some(self.0.0 - expected.0)
     }
+
+    /// The wall clock's time at the last call of [`Self::step`].
+    fn last_reading(&self) -> Time {
+        self.0
+    }
 }

@@ -64,6 +64,8 @@ impl Worker {
             is_ledger_failing: false,
             is_behind: true,
             watched: None,
+            watch_pause: SECOND,
+            clock: StepDetector::default(),
         };
         shared.spawn("source", move |_| state.run())?;
         Ok(Worker { config, slot, retired })
@@ -87,16 +89,15 @@ struct State {
     is_behind: bool,
     /// When a watch was last asked for.
     watched: Option<Instant>,
+    /// How long after that a watch that has failed is asked for again.
+    watch_pause: Duration,
+    clock: StepDetector,
 }
 
 impl State {
     fn run(mut self) -> anyhow::Result<()> {
-        let mut clock = StepDetector::default();
         while !self.retired.load(SeqCst) {
             let began = Instant::now();
-            if let Some(step) = clock.step() {
-                self.tracker.clock_stepped(step);
-            }
             let result = self.look();
             self.report(result)?;
             if self.slot.mailbox.wait(if self.tracker.is_busy() { SECOND / 2 } else { SECOND }) {
@@ -126,22 +127,29 @@ impl State {
         if self.is_behind {
             self.slot.publish(None, |status| (status.outage, status.catching_up) = (None, true));
         }
+        // The clock may have jumped during the sweep, and the tracker must not see the new time before it knows that.
+        if let Some(step) = self.clock.step() {
+            self.tracker.clock_stepped(step);
+        }
         let (slot, retired) = (&self.slot, &self.retired);
-        self.tracker.tick(Time::now(), &mut |tracker| {
+        self.tracker.tick(self.clock.last_reading(), &mut |tracker| {
             slot.pulse.beat();
             slot.publish(Some(tracker.views()), |_| {});
             !retired.load(SeqCst)
         })
     }
 
-    /// Asks for a watch when there is none, and again each minute for as long as that fails.
+    /// Asks for a watch when there is none, and again for as long as that fails, at least each minute.
     fn keep_watching(&mut self) {
         let Some(root) = self.config.location.folder().filter(|_| self.outage.is_none()) else { return };
         let mut has_failed = false;
         self.slot.publish(None, |status| has_failed = status.notifications == Some(false));
-        if self.watched.is_none_or(|watched| has_failed && watched.elapsed() > MINUTE) {
+        let is_due = self.watched.is_none_or(|watched| has_failed && watched.elapsed() > self.watch_pause);
+        // A folder that hangs is to hang this thread, and not the watcher's, which serves all sources.
+        if is_due && root.read_dir().is_ok() {
             self.hints.watch(root, &self.slot);
             self.watched = Some(Instant::now());
+            self.watch_pause = if has_failed { (2 * self.watch_pause).min(MINUTE) } else { SECOND };
         }
     }
 
