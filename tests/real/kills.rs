@@ -16,7 +16,7 @@ use loadwatch::demo::writer::{Failure, Job};
 
 use crate::otlp::collector::{Collector, Reply, attributes};
 use crate::support::process::sum;
-use crate::support::{Agent, Home, http};
+use crate::support::{Agent, Home, http, setting};
 
 const COUNTERS: [&str; 4] = ["runs_total", "rows_succeeded_total", "rows_failed_total", "row_errors_total"];
 /// The sync whose loader writes over its last files.
@@ -166,10 +166,6 @@ fn keep_killing(agent: &mut Agent, collector: &Collector, kills: u64, mut random
         agent.server.restart();
     }
     collector.answer(|_| Reply::Status(200));
-}
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
 #[test]

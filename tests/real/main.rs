@@ -11,5 +11,8 @@ mod paging;
 mod replay;
 mod rules;
 mod scrape;
+mod soak;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+mod trouble;

@@ -35,6 +35,11 @@ pub fn until<T: PartialEq + Debug>(what: &str, wanted: T, mut probe: impl FnMut(
     }
 }
 
+/// A number from the environment, by which a test is made longer.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
 pub fn ago(span: Duration) -> Time {
     Time::now() - span
 }

@@ -1,6 +1,5 @@
-//! Archives against 7-Zip and `unzip`, against a disk and rights that really give out, and over years of runs.
+//! Archives against 7-Zip and `unzip`, and against a disk and rights that really give out.
 
-mod soak;
 mod tools;
 #[cfg(unix)]
 mod trouble;
