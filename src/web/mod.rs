@@ -23,6 +23,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::agent::Shared;
 pub use access::user_entry;
+pub use route::{Query, Route, Subject};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "web")]
