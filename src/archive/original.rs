@@ -35,16 +35,19 @@ impl<'a> Original<'a> {
     /// With `is_alone`, only if no process has the file open for writing. A fixed name is never tested for that, since
     /// the test could make the loader's next open fail.
     pub fn open(folder: &Folder, run: &DueRun, file: &'a DueFile, is_alone: bool) -> Result<Self, Obstacle> {
-        if let Some(bytes) = &file.kept {
-            return Ok(Original::Kept(bytes));
-        }
-        let path = folder.path(&file.path);
-        let live = match is_alone && !run.is_copied {
-            true => platform::files::open_unwritten(&path)?.ok_or(Obstacle::Held)?,
-            false => File::open(path)?,
+        let original = match is_alone && !run.is_copied && file.kept.is_none() {
+            true => Original::Live(platform::files::open_unwritten(&folder.path(&file.path))?.ok_or(Obstacle::Held)?),
+            false => Self::open_unchecked(folder, file)?,
         };
-        let original = Original::Live(live);
         original.check(file).map(|()| original)
+    }
+
+    /// For a caller that will [`check`](Self::check) it once it has read it.
+    pub fn open_unchecked(folder: &Folder, file: &'a DueFile) -> Result<Self, Obstacle> {
+        Ok(match &file.kept {
+            Some(bytes) => Original::Kept(bytes),
+            None => Original::Live(File::open(folder.path(&file.path))?),
+        })
     }
 
     /// Makes sure that it is still what was counted.

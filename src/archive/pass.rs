@@ -19,7 +19,7 @@ use super::original::Obstacle;
 use super::pack::Skipped;
 use super::plan::{DueRun, Work};
 use super::prune::{Doubt, Fate, Keep, Notes};
-use super::zip_file::Zip;
+use super::zip_file::{Zip, is_ours};
 use crate::ledger::Ledger;
 use crate::ledger::archive::ArchiveTotals;
 use crate::source::Pulse;
@@ -89,8 +89,10 @@ impl Pass<'_> {
 
     fn report(&self, work: &Work, go: impl FnOnce(&Task, &mut Report) -> Result<(), Fault>) -> Report {
         let mut report = Report::default();
-        let password =
-            work.archive.password().map_err(|error| Fault { reason: Reason::Password, text: error.to_string() });
+        let password = work
+            .archive
+            .password_for_writing()
+            .map_err(|error| Fault { reason: Reason::Password, text: error.to_string() });
         let result = password.and_then(|password| go(&Task { pass: self, work, password }, &mut report));
         report.faults.extend(result.err());
         report
@@ -154,11 +156,12 @@ impl<'a> Task<'a> {
 
     /// Refuses to go on if what loadwatch has encrypted before does not open with the present password.
     pub(super) fn check_password(&self, zip: &mut Zip) -> Result<(), Fault> {
-        let is_ours = |index: &usize| {
-            zip.archive.by_index_data(*index).is_ok_and(|entry| entry.encrypted() && !entry.comment().is_empty())
+        let is_our_secret = |index: &usize| {
+            zip.archive.by_index_data(*index).is_ok_and(|entry| entry.encrypted() && is_ours(entry.comment()))
         };
-        let refusal =
-            (0..zip.archive.len()).rfind(is_ours).and_then(|index| zip.unpack(index, self.password.as_deref()).err());
+        let refusal = (0..zip.archive.len())
+            .rfind(is_our_secret)
+            .and_then(|index| zip.unpack(index, self.password.as_deref()).err());
         let Some(error) = refusal.filter(|error| error.kind() == ErrorKind::InvalidInput) else { return Ok(()) };
         let remedy = "Put the old password back, or move the zips that were made with it to another folder";
         Err(Fault { reason: Reason::Password, text: format!("cannot open {}: {error}. {remedy}", zip.path.display()) })

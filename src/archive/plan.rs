@@ -13,7 +13,7 @@ use crate::time::{Time, Zone};
 use crate::tracker::SyncView;
 use crate::triage;
 
-/// How many files are looked up while the ledger is locked.
+/// How many files or runs are looked up while the ledger is locked.
 const BATCH: usize = 1000;
 
 /// What one source has to do in one archive folder.
@@ -130,7 +130,7 @@ pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time)
     let Some(view) = views.first().filter(|_| !works.is_empty()) else { return Ok(works) };
     let mut counted = Vec::new();
     for batch in entries.chunks(BATCH) {
-        ledger.read(|tables| {
+        ledger.read_many(|tables| {
             for entry in batch {
                 let Some(row) = tables.file(view.source_id, &entry.path)? else { continue };
                 let (is_fixed, is_seen) = (row.kind == FileKind::Fixed, row.stat == entry.stat);
@@ -147,12 +147,15 @@ pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time)
             behind.push(&view.config.name);
         }
     }
-    for files in counted.chunk_by(|one, other| one.run == other.run) {
-        let Some(run) = ledger.read(|tables| due(tables, views, files, now))? else { continue };
-        match works.iter_mut().find(|work| work.takes(&run)) {
-            Some(work) if !run.is_copied && behind.contains(&&run.sync.name) => work.is_partial = true,
-            Some(work) => work.runs.push(run),
-            None => {}
+    for batch in Vec::from_iter(counted.chunk_by(|one, other| one.run == other.run)).chunks(BATCH) {
+        let runs: Vec<_> =
+            ledger.read_many(|tables| batch.iter().map(|files| due(tables, views, files, now)).collect())?;
+        for run in runs.into_iter().flatten() {
+            match works.iter_mut().find(|work| work.takes(&run)) {
+                Some(work) if !run.is_copied && behind.contains(&&run.sync.name) => work.is_partial = true,
+                Some(work) => work.runs.push(run),
+                None => {}
+            }
         }
     }
     Ok(works)

@@ -11,7 +11,7 @@ use super::original::Original;
 use super::pack::{Skipped, batches};
 use super::pass::{Step, Task};
 use super::plan::DueRun;
-use super::zip_file::{Zip, as_damage, explain};
+use super::zip_file::{Zip, as_damage, explain, is_ours};
 use crate::parallel::in_order;
 use crate::platform::files::flush_folder;
 use crate::source::{Pulse, Range, Stat};
@@ -107,7 +107,7 @@ impl Task<'_> {
                 .iter_mut()
                 .find_map(|zip| Some((zip.archive.index_for_name(&name)?, zip)))
                 .ok_or_else(|| wrong(&self.work.archive.dir, io::Error::other(format!("{name} is missing"))))?;
-            let compared = Original::open(&self.work.folder, placed.run, file, false).and_then(|original| {
+            let compared = Original::open_unchecked(&self.work.folder, file).and_then(|original| {
                 let is_same = self.holds(zip, index, &original, file.stat.size);
                 original.check(file).map(|()| is_same)
             });
@@ -159,7 +159,7 @@ impl Task<'_> {
                     old.zip
                         .archive
                         .by_index_data(index)
-                        .is_ok_and(|entry| entry.encrypted() && entry.comment().is_empty())
+                        .is_ok_and(|entry| entry.encrypted() && !is_ours(entry.comment()))
                 };
                 let unpacked = io::copy(&mut entry, &mut io::sink()).map_err(as_damage);
                 unpacked

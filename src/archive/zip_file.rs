@@ -21,6 +21,11 @@ pub(super) const NTFS_EPOCH: i64 = 116_444_736_000_000_000;
 /// In an entry's comment, this stands between its sync and its run.
 pub(super) const RUN_MARK: &str = ", run ";
 
+/// Whether an entry with this comment was written by loadwatch. Other tools let people write any.
+pub(super) fn is_ours(comment: &str) -> bool {
+    comment.rsplit_once(RUN_MARK).is_some_and(|(_, run)| run.len() == 16 && u64::from_str_radix(run, 16).is_ok())
+}
+
 #[derive(Clone)]
 pub struct Zip {
     pub path: PathBuf,
@@ -72,12 +77,14 @@ impl Zip {
     }
 
     /// Whether the crate can copy all its entries. It drops two flags, which are only a hint in Deflate but which
-    /// methods such as LZMA need.
+    /// methods such as LZMA need. And it mends a time that is none, by which the old encryption checks its password.
     pub(super) fn can_be_copied(&self) -> bool {
         let is_plain = |index| {
             let entry = self.archive.by_index_data(index);
             entry.is_ok_and(|entry| {
-                entry.flags().as_u16() & 0b110 == 0 || entry.compression() == CompressionMethod::Deflated
+                let keeps_time = !entry.encrypted() || entry.last_modified().is_some_and(|time| time.is_valid());
+                keeps_time
+                    && (entry.flags().as_u16() & 0b110 == 0 || entry.compression() == CompressionMethod::Deflated)
             })
         };
         !self.hides_entries() && (0..self.archive.len()).all(is_plain)
@@ -85,10 +92,12 @@ impl Zip {
 
     /// `zone` is that of its time, if it has only a wall clock's. `None` for a folder or a link.
     pub fn member(&mut self, index: usize, zone: Zone) -> io::Result<Option<Member>> {
+        let own_time = (self.stat.modified, 100);
         let entry = self.archive.by_index_raw(index).map_err(explain)?;
         let name = entry.name().map_err(explain)?.replace('\\', "/");
-        let (modified, blur) = modified(&entry, zone);
-        let (sync, run) = entry.comment().split_once(RUN_MARK).unwrap_or((entry.comment(), ""));
+        let (modified, blur) = modified(&entry, zone).unwrap_or(own_time);
+        let (sync, run) =
+            entry.comment().rsplit_once(RUN_MARK).filter(|_| is_ours(entry.comment())).unwrap_or_default();
         Ok((entry.is_file() && !name.ends_with('/')).then(|| Member {
             index,
             name,
@@ -114,14 +123,14 @@ impl Zip {
 }
 
 /// The best of an entry's times, and its blur.
-fn modified(entry: &ZipFile<Handle>, zone: Zone) -> (i64, i64) {
+fn modified(entry: &ZipFile<Handle>, zone: Zone) -> Option<(i64, i64)> {
     const SECOND: i64 = 1_000_000_000;
     let stated = entry.extra_data_fields().filter_map(|field| match field {
         ExtraField::Ntfs(times) => {
             let ticks = i64::try_from(times.mtime()).ok().filter(|ticks| *ticks > NTFS_EPOCH)?;
             let time = (ticks - NTFS_EPOCH).checked_mul(100)?;
             // Some other tools fill in only whole seconds.
-            Some((time, if time % SECOND == 0 && entry.comment().is_empty() { SECOND } else { 100 }))
+            Some((time, if time % SECOND == 0 && !is_ours(entry.comment()) { SECOND } else { 100 }))
         }
         ExtraField::ExtendedTimestamp(times) => Some((i64::from(times.mod_time()?) * SECOND, SECOND)),
         _ => None,
@@ -132,7 +141,7 @@ fn modified(entry: &ZipFile<Handle>, zone: Zone) -> (i64, i64) {
         let wall = day.and_hms_opt(time.hour().into(), time.minute().into(), time.second().into())?;
         Some((zone.instant(wall).0 * 1_000_000, 2 * SECOND))
     };
-    stated.min_by_key(|(_, blur)| *blur).or_else(on_the_wall).unwrap_or_default()
+    stated.min_by_key(|(_, blur)| *blur).or_else(on_the_wall)
 }
 
 /// A missing or wrong password is `InvalidInput`, damage is `InvalidData`, and an unknown method `Unsupported`.

@@ -85,10 +85,22 @@ impl ArchiveConfig {
         Err(refuse(io::ErrorKind::InvalidData, problem))
     }
 
+    /// The same, unless a zip that is made with it would not open everywhere. Zip says nothing of a password's
+    /// charset: 7-Zip on Windows takes the system's code page, and other tools UTF-8.
+    pub fn password_for_writing(&self) -> io::Result<Option<String>> {
+        match (self.password()?, &self.password_file) {
+            (Some(password), Some(path)) if !password.is_ascii() => Err(io::Error::other(format!(
+                "the password in {} has characters outside ASCII, with which 7-Zip on Windows cannot open a zip",
+                path.display()
+            ))),
+            (password, _) => Ok(password),
+        }
+    }
+
     /// The settings in a line, for a person.
     pub fn describe(&self) -> String {
         let keep = self.keep.map_or("never pruned".into(), |keep| format!("kept for {}", show_span(keep)));
-        let password = match self.password() {
+        let password = match self.password_for_writing() {
             Ok(password) => password.map_or("not encrypted", |_| "encrypted").into(),
             Err(error) => format!("PROBLEM: {error}"),
         };

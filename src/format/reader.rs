@@ -96,6 +96,12 @@ impl Reader {
             Err(reason) => return Examined::Other(reason),
         };
         let result = |claim, reading| Examined::Result(Box::new((claim, reading)));
+        // Recognising, counting and checking each read the file, which for a small one is mostly the cost of the calls.
+        let mut whole = None;
+        let content = content.and_then(|content| match size <= Head::SIZES[0] {
+            true => Ok(&*whole.insert(Head::read(content, size, size)?.bytes) as &dyn Content),
+            false => Ok(content),
+        });
         let found =
             content.map_err(Problem::from).and_then(|content| Ok((content, self.recognise(&claims, content, size)?)));
         let by_name = claims.into_iter().next().filter(|claim| claim.strength > Strength::Contents);

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::csv::is_plain;
 use super::tally::Counter;
 use super::{Failure, ResultRow};
 use crate::cause;
@@ -87,26 +88,16 @@ impl Stencil {
         let (value, tail) = rest.split_at(length);
         is_same(head, &self.head)
             && is_same(tail, &self.tail)
-            && if self.has_hole { is_plain(value) } else { value.is_empty() }
+            && if self.has_hole { fills_hole(value) } else { value.is_empty() }
             && is_same(failure.code.0, &self.code)
             && is_same(failure.fields.0, &self.fields)
     }
 }
 
-/// Whether a value means the same in any charset, cannot end its cell, and is one that [`cause::quoted_value`] allows.
+/// Whether a value is one that [`cause::quoted_value`] allows, and leaves the rest of its cell as it is.
 #[inline(always)]
-fn is_plain(value: &[u8]) -> bool {
-    // Eight bytes at once: a byte's high bit is set if it is below a space or a quote, or was set before.
-    const ONES: u64 = u64::MAX / 255;
-    let odd = |bytes: &[u8; 8]| {
-        let word = u64::from_ne_bytes(*bytes);
-        word | word.wrapping_sub(ONES * u64::from(b' ')) | (word ^ (ONES * u64::from(b'"'))).wrapping_sub(ONES)
-    };
-    let has_odd = match value.last_chunk() {
-        Some(last) => value.as_chunks().0.iter().fold(odd(last), |any, bytes| any | odd(bytes)) & ONES << 7 != 0,
-        None => value.iter().any(|&byte| !(b' '..0x80).contains(&byte) || byte == b'"'),
-    };
-    !has_odd && !matches!(value.last(), Some(b' ' | b'-'))
+fn fills_hole(value: &[u8]) -> bool {
+    is_plain(value) && !matches!(value.last(), Some(b' ' | b'-'))
 }
 
 /// `==`, without the call to the C library, which takes longer than these few bytes do.

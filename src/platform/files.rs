@@ -7,7 +7,7 @@ use std::path::Path;
 /// Opens a file for reading, unless some process is known to have it open for writing.
 #[cfg(unix)]
 pub fn open_unwritten(path: &Path) -> io::Result<Option<File>> {
-    (super::writer(path) != crate::source::Writer::Present).then(|| File::open(path)).transpose()
+    File::open(path).map(|file| (!super::unix::has_writer(&file)).then_some(file))
 }
 
 /// Opens a file for reading, unless some process has it open for writing, on a share too. Writers are kept out for as

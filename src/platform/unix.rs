@@ -14,32 +14,46 @@ pub fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize>
     file.read_at(buffer, offset)
 }
 
+pub fn writer(path: &Path) -> Writer {
+    match File::open(path) {
+        Ok(file) if !is_local(&file) => Writer::Unknown,
+        Ok(file) => writer_by_lease(&file),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Writer::Absent,
+        Err(_) => Writer::Unknown,
+    }
+}
+
+/// Whether some process is known to have this file open for writing.
+pub(super) fn has_writer(file: &File) -> bool {
+    is_local(file) && writer_by_lease(file) == Writer::Present
+}
+
+/// Any other file may have writers on other hosts.
+#[cfg(target_os = "linux")]
+fn is_local(file: &File) -> bool {
+    /// ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS and bcachefs.
+    const LOCAL: [u32; 8] =
+        [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0x2FC1_2FC1, 0xF2F5_2010, 0xCA45_1A4E];
+    // SAFETY: the descriptor is open, and `statfs` is plain data that the call fills in.
+    unsafe {
+        let mut system: libc::statfs = std::mem::zeroed();
+        libc::fstatfs(std::os::fd::AsRawFd::as_raw_fd(file), &mut system) == 0
+            && LOCAL.contains(&(system.f_type as u32))
+    }
+}
+
 /// Asks for a read lease, which is refused while any process has the file open for writing. A writer that opens
 /// it meanwhile only waits the few microseconds until the lease is dropped.
 #[cfg(target_os = "linux")]
-pub fn writer(path: &Path) -> Writer {
-    use std::os::fd::AsRawFd;
-
-    /// ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS and bcachefs. Any other may have writers on other hosts.
-    const LOCAL: [u32; 8] =
-        [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0x2FC1_2FC1, 0xF2F5_2010, 0xCA45_1A4E];
+fn writer_by_lease(file: &File) -> Writer {
     static IGNORE_SIGIO: std::sync::Once = std::sync::Once::new();
-
-    let file = match File::open(path) {
-        Ok(file) => file,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Writer::Absent,
-        Err(_) => return Writer::Unknown,
-    };
-    // SAFETY: the descriptor is open throughout, and `statfs` is plain data that the call fills in.
+    let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+    // SAFETY: the descriptor is open throughout, and no call touches memory.
     unsafe {
         // The holder of a lease is sent SIGIO when a writer arrives, which would end the process.
         IGNORE_SIGIO.call_once(|| _ = libc::signal(libc::SIGIO, libc::SIG_IGN));
-        let mut system: libc::statfs = std::mem::zeroed();
-        if libc::fstatfs(file.as_raw_fd(), &mut system) != 0 || !LOCAL.contains(&(system.f_type as u32)) {
-            return Writer::Unknown;
-        }
-        if libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) == 0 {
-            libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_UNLCK);
+        if libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_RDLCK) == 0 {
+            libc::fcntl(descriptor, libc::F_SETLEASE, libc::F_UNLCK);
             return Writer::Absent;
         }
     }
@@ -47,7 +61,12 @@ pub fn writer(path: &Path) -> Writer {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn writer(_: &Path) -> Writer {
+fn is_local(_: &File) -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
+fn writer_by_lease(_: &File) -> Writer {
     Writer::Unknown
 }
 

@@ -1,6 +1,7 @@
 //! Runs: which files make one, when it is over, how it ended, and what it adds to the totals. Pure, with time as an
 //! argument.
 
+mod brief;
 pub mod change;
 pub mod judge;
 mod outcome;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::{Action, Claim, FormatId, Identity, Role, Shape, Stamp, Tally};
 use crate::time::{Time, Zone};
+pub use brief::{Brief, Briefs};
 pub use outcome::{Outcome, Reason, RunSummary};
 pub use part::Part;
 pub use report::{Report, Witness};
@@ -187,6 +189,11 @@ impl Run {
 
     /// The most common code among its failed rows.
     pub fn top_code(&self) -> Option<String> {
-        self.tally().codes().into_iter().rev().max_by_key(|(_, rows)| *rows).map(|(code, _)| code)
+        most_common(self.tally().codes())
     }
+}
+
+/// Of codes with as many rows, the first.
+fn most_common<T>(codes: std::collections::BTreeMap<T, u64>) -> Option<T> {
+    codes.into_iter().rev().max_by_key(|(_, rows)| *rows).map(|(code, _)| code)
 }

@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 use crate::config::Config;
 use crate::ledger::Ledger;
-use crate::run::{Outcome, Run, UNKNOWN_OBJECT, judge};
+use crate::run::{Brief, Outcome, Run, UNKNOWN_OBJECT, judge};
 use crate::source::Finding;
 use crate::time::Time;
-use crate::tracker::{self, AsideRun, Notice, SyncView, Tracker};
+use crate::tracker::{self, Notice, SyncView, Tracker};
 pub use counted::open_counted;
 pub use place::{Place, Target};
 
@@ -45,27 +45,28 @@ pub struct Survey {
     pub runs: Vec<SurveyedRun>,
     pub ignored: Vec<Ignored>,
     pub syncs: Vec<SyncView>,
-    /// Present in a survey of the runs only: Data Factory runs that have no files, and are not among `runs`.
-    pub aside: Option<Vec<AsideRun>>,
+    /// In a brief survey, these stand in the place of `runs` and `syncs`.
+    pub briefs: Vec<Brief>,
 }
 
 impl Survey {
     pub fn take(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
-        Survey::default().fill(config, places, now)
+        Survey::fill(config, places, now, false)
     }
 
-    /// A quicker survey, which judges no sync's health and may set runs `aside`.
-    pub fn take_runs_only(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
-        Survey { aside: Some(Vec::new()), ..Survey::default() }.fill(config, places, now)
+    /// A quicker and smaller survey, which judges no sync's health and keeps only a few words of each run.
+    pub fn take_brief(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
+        Survey::fill(config, places, now, true)
     }
 
-    fn fill(self, config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
-        let (mut survey, ledger) = (self, Arc::new(Ledger::in_memory()?));
+    fn fill(config: &Config, places: Vec<Place>, now: Time, is_brief: bool) -> anyhow::Result<Self> {
+        let (mut survey, ledger) = (Survey::default(), Arc::new(Ledger::in_memory()?));
         for place in places {
-            survey.add(config, &place, &ledger, now)?;
+            survey.add(config, &place, &ledger, now, is_brief)?;
             survey.places.push(place);
         }
         survey.runs.sort_by_key(|run| run.time);
+        survey.briefs.sort_by_cached_key(|run| run.time);
         survey.ignored.sort_by(|one, other| one.file.cmp(&other.file));
         survey.ignored.dedup_by(|one, other| one.file == other.file);
         Ok(survey)
@@ -79,13 +80,16 @@ impl Survey {
         Some(layout.input.into_iter().map(|(_, name)| name).collect())
     }
 
-    fn add(&mut self, config: &Config, place: &Place, ledger: &Arc<Ledger>, now: Time) -> anyhow::Result<()> {
-        let options = tracker::Options {
-            one_pass: true,
-            tell_ignored: true,
-            runs_only: self.aside.is_some(),
-            ..Default::default()
-        };
+    fn add(
+        &mut self,
+        config: &Config,
+        place: &Place,
+        ledger: &Arc<Ledger>,
+        now: Time,
+        is_brief: bool,
+    ) -> anyhow::Result<()> {
+        let options =
+            tracker::Options { one_pass: true, tell_ignored: true, runs_only: is_brief, ..Default::default() };
         let mut tracker =
             Tracker::open(place.config.clone(), config, place.source.clone(), ledger.clone(), options, now)?;
         place.entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
@@ -101,6 +105,16 @@ impl Survey {
                 Notice::Unreadable { path, problem } => ignore(&path, &problem, true),
                 Notice::Vanished { .. } => {}
             }
+        }
+        if is_brief {
+            let mut briefs = tracker.into_briefs()?;
+            // The first place's are taken over as they are, which spares a copy.
+            if self.briefs.is_empty() {
+                self.briefs = briefs
+            } else {
+                self.briefs.append(&mut briefs)
+            }
+            return Ok(());
         }
         let index = self.places.len();
         let mut add = |run: Run, sync: String, object: &str, outcome| {
@@ -124,7 +138,7 @@ impl Survey {
                 }
             })
         })?;
-        self.aside.iter_mut().for_each(|aside| aside.append(&mut tracker.take_aside()));
+
         self.syncs.extend(tracker.views());
         Ok(())
     }

@@ -3,6 +3,7 @@
 
 use std::io;
 
+use super::ahead::Ahead;
 use super::intake::Keys;
 use super::{Error, Tracker};
 use crate::format::Problem;
@@ -14,7 +15,12 @@ use crate::time::Time;
 
 impl Tracker {
     /// Gives back the logs of which there is more to read.
-    pub(super) fn read_activities(&mut self, logs: &[&Entry], now: Time) -> Result<Vec<Entry>, Error> {
+    pub(super) fn read_activities(
+        &mut self,
+        logs: &[&Entry],
+        ahead: &mut Ahead,
+        now: Time,
+    ) -> Result<Vec<Entry>, Error> {
         let (mut unfinished, mut keys) = (Vec::new(), Keys::default());
         let mut starts = Vec::new();
         for &entry in logs {
@@ -25,13 +31,14 @@ impl Tracker {
             });
             let from = known.as_ref().map_or(0, |known| known.stat.size);
             let earlier_flaw = known.and_then(|known| known.problem).filter(|problem| !problem.passing);
-            starts.push((entry, from, earlier_flaw));
+            starts.push((entry, from, earlier_flaw, ahead.logs.remove(&entry.path).filter(|_| from == 0)));
         }
-        let source = &*self.source;
-        let readings = self.looker(now).read_all(&starts, |(entry, from, _)| {
-            source.open(&entry.path).and_then(|content| activity::read(entry, &*content, *from))
-        });
-        for ((entry, from, earlier_flaw), reading) in starts.into_iter().zip(readings) {
+        let unread: Vec<_> =
+            starts.iter().filter(|(.., read)| read.is_none()).map(|start| (start.0, start.1)).collect();
+        let (looker, size) = (self.looker(now), |(entry, from): &(&Entry, u64)| entry.stat.size - from);
+        let mut readings = looker.read_all(&unread, size, |(entry, from)| looker.activities(entry, *from)).into_iter();
+        for (entry, from, earlier_flaw, read) in starts {
+            let Some(reading) = read.map(|read| Ok(Some(read))).or_else(|| readings.next()) else { break };
             let row = |size| FileRow::new(entry.path.clone(), Stat { size, ..entry.stat }, FileKind::Activities, None);
             match reading {
                 Ok(Some(Activities { reports, cursor, flaw, has_more })) => {

@@ -9,8 +9,9 @@ use crate::format::{Identity, Reader, Stamp, activity};
 use crate::source::Entry;
 use crate::time::Time;
 
-/// How many files make a step.
+/// How many files make a step: in the agent, which must stay small, and in a command, which gains by fewer flushes.
 const STEP: usize = 640;
+const ONE_PASS_STEP: usize = 1600;
 
 /// Later than any file.
 const ACTIVITIES: Time = Time(i64::MAX / 2);
@@ -22,10 +23,11 @@ pub struct Steps {
     entries: Inbox,
     /// The place and the number of each that is left, the oldest first.
     order: Vec<(Time, u32, u32)>,
+    files_a_step: usize,
 }
 
 impl Steps {
-    pub fn new(entries: Inbox, reader: &Reader) -> Self {
+    pub fn new(entries: Inbox, reader: &Reader, is_one_pass: bool) -> Self {
         let mut newest: HashMap<u32, Time> = HashMap::default();
         let mut place = |n: usize| -> Place {
             match reader.likeliest(entries.path(n)).map(|claim| claim.identity) {
@@ -47,18 +49,34 @@ impl Steps {
         let path = |n: u32| entries.path(n as usize);
         order.sort_unstable_by_key(|&(time, key, n)| (time, key, path(n), std::cmp::Reverse(n)));
         order.dedup_by_key(|(.., n)| path(*n));
-        Steps { entries, order }
+        Steps { entries, order, files_a_step: if is_one_pass { ONE_PASS_STEP } else { STEP } }
     }
 
     pub fn next_step(&mut self) -> Vec<Entry> {
+        self.take_from(self.next_cut())
+    }
+
+    /// The next step, unless something is put back before it.
+    pub fn peek(&self) -> Vec<Entry> {
+        self.order[self.next_cut()..].iter().map(|&(.., n)| self.entries.entry(n as usize)).collect()
+    }
+
+    fn next_cut(&self) -> usize {
         let mut bytes = 0;
         let has_room = |&&(time, _, n): &&(Time, u32, u32)| {
             let before = bytes;
             bytes += if time >= ACTIVITIES { self.entries.stat(n as usize).size } else { 0 };
             before < activity::SLICE
         };
-        let first = self.order.iter().rev().take(STEP).take_while(has_room).last().map(|&(time, key, _)| (time, key));
-        self.take_from(self.order.partition_point(|&(time, key, _)| Some((time, key)) < first))
+        let first = self
+            .order
+            .iter()
+            .rev()
+            .take(self.files_a_step)
+            .take_while(has_room)
+            .last()
+            .map(|&(time, key, _)| (time, key));
+        self.order.partition_point(|&(time, key, _)| Some((time, key)) < first)
     }
 
     fn take_from(&mut self, cut: usize) -> Vec<Entry> {

@@ -53,7 +53,9 @@ impl Tracker {
             self.pending.files.iter().try_for_each(|file| tables.save_file(self.id, file))?;
             let mut ids = Vec::new();
             for ((run, fate), effects) in runs.iter().zip(&fates).zip(effects) {
+                let is_aside = self.aside.takes(run);
                 let id = match fate {
+                    _ if is_aside => 0,
                     Fate::Repeat(Original::Stored(id)) => *id,
                     Fate::Repeat(Original::InStep(place)) => ids[*place],
                     // What was counted stands when the files no longer tell anything.
@@ -63,7 +65,9 @@ impl Tracker {
                 ids.push(id);
                 effects.into_iter().try_for_each(|effect| effect(tables, id))?;
                 for file in self.file_rows(run, fate, id) {
-                    tables.save_file(self.id, &file)?;
+                    if !is_aside {
+                        tables.save_file(self.id, &file)?;
+                    }
                     files.extend((file.problem.is_some()).then_some(file));
                 }
             }
@@ -80,6 +84,9 @@ impl Tracker {
 
         files.iter().for_each(|file| self.tell_problem(file));
         for (run, fate) in runs.into_iter().zip(fates) {
+            if self.aside.takes(&run) {
+                self.keep_aside(&run);
+            }
             self.tell(run, fate);
         }
         self.discard_letters();

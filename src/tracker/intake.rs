@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::ahead::Ahead;
 use super::{Error, Notice, Tracker};
 use crate::format::{Identity, Stamp};
 use crate::ledger::{FileKind, FileRow, Tables};
@@ -28,10 +29,10 @@ impl Keys {
 
 impl Tracker {
     /// Gives back the diagnostic logs of which there is more to read.
-    pub(super) fn take_in(&mut self, entries: &[Entry], now: Time) -> Result<Vec<Entry>, Error> {
+    pub(super) fn take_in(&mut self, entries: &[Entry], ahead: &mut Ahead, now: Time) -> Result<Vec<Entry>, Error> {
         let (logs, entries): (Vec<_>, Vec<_>) =
             entries.iter().partition(|entry| self.reader.may_hold_activities(&entry.path));
-        let unfinished = self.read_activities(&logs, now)?;
+        let unfinished = self.read_activities(&logs, ahead, now)?;
         let mut open: HashSet<String> = paths(&self.desk.open).collect();
         let mut new = Vec::new();
         let known = |tables: &Tables| entries.iter().map(|entry| tables.file(self.id, &entry.path)).collect();
@@ -56,14 +57,16 @@ impl Tracker {
                 None => new.push(entry),
             }
         }
-        let examined = self.looker(now).examine_all(&new);
+        let unread: Vec<_> = new.iter().copied().filter(|entry| !ahead.has(entry)).collect();
+        let mut examined = self.looker(now).examine_all(&unread).into_iter();
         // If the source has gone down meanwhile, the step is taken again later, and its files are not held unreadable.
-        if let Some(last) = new.last() {
+        if let Some(last) = unread.last() {
             self.restat(&last.path, last.stat)?;
         }
         let mut loose = Vec::new();
         let mut keys = Keys::default();
-        for (entry, examined) in new.into_iter().zip(examined) {
+        for entry in new {
+            let Some(examined) = ahead.parts.remove(&entry.path).map(Ok).or_else(|| examined.next()) else { break };
             match examined {
                 Ok(part) if part.claim.identity.stamp().is_some() => loose.push(part),
                 Ok(part) => self.place_by_key(part, &mut keys, now)?,

@@ -1,8 +1,10 @@
 //! Reads files into parts, and compares a part with what its file is now.
 
 use std::io;
+use std::sync::Arc;
 
 use super::Tracker;
+use crate::format::activity::{self, Activities};
 use crate::format::{Examined, Reader, Reading};
 use crate::parallel;
 use crate::run::Part;
@@ -11,22 +13,22 @@ use crate::source::{Content, Entry, Source, Stat};
 use crate::time::{Time, Zone};
 
 /// All that reading needs, which several threads can share.
-pub struct Looker<'a> {
-    source: &'a dyn Source,
-    reader: &'a Reader,
+pub struct Looker {
+    source: Arc<dyn Source>,
+    reader: Arc<Reader>,
     zone: Zone,
     from_mtime: bool,
     now: Time,
 }
 
 impl Tracker {
-    pub(super) fn looker(&self, now: Time) -> Looker<'_> {
+    pub(super) fn looker(&self, now: Time) -> Looker {
         let (zone, from_mtime) = (self.roster.zone(), self.is_first_look());
-        Looker { source: &*self.source, reader: &self.reader, zone, from_mtime, now }
+        Looker { source: self.source.clone(), reader: self.reader.clone(), zone, from_mtime, now }
     }
 }
 
-impl Looker<'_> {
+impl Looker {
     /// Reads a file from its start; or says why it is no result.
     pub fn examine(&self, entry: &Entry) -> Result<Part, &'static str> {
         self.examine_open(entry, self.source.open(&entry.path).as_deref().map_err(copy))
@@ -42,12 +44,27 @@ impl Looker<'_> {
     }
 
     pub fn examine_all(&self, entries: &[&Entry]) -> Vec<Result<Part, &'static str>> {
-        self.read_all(entries, |entry| self.examine(entry))
+        self.read_all(entries, |_| 0, |entry| self.examine(entry))
     }
 
-    /// Reads many files on several threads, which also hides the delays of a share.
-    pub fn read_all<T: Sync, R: Send>(&self, files: &[T], read: impl Fn(&T) -> R + Sync) -> Vec<R> {
-        parallel::map_on(self.source.readers().min(1 + files.len() / 16), files, read)
+    /// Whether a file may hold what Data Factory says of its activities.
+    pub fn is_log(&self, entry: &Entry) -> bool {
+        self.reader.may_hold_activities(&entry.path)
+    }
+
+    pub fn activities(&self, log: &Entry, from: u64) -> io::Result<Option<Activities>> {
+        activity::read(log, &*self.source.open(&log.path)?, from)
+    }
+
+    /// Reads files on several threads if they are many or long, which also hides the delays of a share.
+    pub fn read_all<T: Sync, R: Send>(
+        &self,
+        files: &[T],
+        size: fn(&T) -> u64,
+        read: impl Fn(&T) -> R + Sync,
+    ) -> Vec<R> {
+        let worth = files.len() / 16 + (files.iter().map(size).sum::<u64>() >> 19) as usize;
+        parallel::map_on(self.source.readers().min(1 + worth), files, read)
     }
 
     /// How the file has changed, given its present stat. With `read_on`, only what it has gained is read.

@@ -4,6 +4,7 @@
 //! It holds only open runs in memory, and takes the time as an argument.
 
 mod activities;
+mod ahead;
 mod aside;
 mod catch_up;
 mod commit;
@@ -28,10 +29,11 @@ use crate::config::{Config, SourceConfig, SyncConfig};
 use crate::format::{Problem, Reader};
 use crate::health::Circumstances;
 use crate::ledger::{self, FileKind, FileRow, Ledger, SourceId, Tables};
+use crate::parallel;
 use crate::run::{Run, Verdict};
-use crate::source::{Finding, Source, Stat};
+use crate::source::{Entry, Finding, Source, Stat};
 use crate::time::Time;
-pub use aside::{AsideJob, AsideRun};
+use ahead::Ahead;
 use desk::Desk;
 use roster::Roster;
 pub use roster::SyncState;
@@ -105,7 +107,7 @@ pub struct Options {
     pub one_pass: bool,
     /// Give a notice for each ignored file too.
     pub tell_ignored: bool,
-    /// Only the runs are wanted, so no sync's health is judged, and runs may be [set aside](Tracker::take_aside).
+    /// Only the runs are wanted, so no sync's health is judged, and some runs are only in [`Tracker::into_briefs`].
     pub runs_only: bool,
     /// Once this is set it commits nothing more, so that another tracker can take over even if this one hangs.
     pub retired: Arc<AtomicBool>,
@@ -116,7 +118,7 @@ pub struct Tracker {
     source: Arc<dyn Source>,
     ledger: Arc<Ledger>,
     id: SourceId,
-    reader: Reader,
+    reader: Arc<Reader>,
     options: Options,
     desk: Desk,
     roster: Roster,
@@ -148,7 +150,7 @@ impl Tracker {
             Ok((tables.source_state(id)?, roster, Watchlist::load(tables, id, now)?))
         })?;
         Ok(Tracker {
-            reader: config.reader(ledger.secret()),
+            reader: config.reader(ledger.secret()).into(),
             pending: pending::Pending::at_start(),
             witnesses: Default::default(),
             inbox: Default::default(),
@@ -198,13 +200,22 @@ impl Tracker {
         self.hear_witnesses(now)?;
         self.refresh_open_runs(&stats, now)?;
         self.note_session_logs();
-        let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader);
+        let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader, self.options.one_pass);
+        let mut ahead = Ahead::default();
         loop {
             let step = steps.next_step();
-            let result = self.take_in(&step, now).and_then(|unfinished| {
-                steps.put_back(unfinished);
+            let (next, looker) = (self.worth_reading_ahead(&steps, &step, &ahead), self.looker(now));
+            let mut take_step = || {
+                steps.put_back(self.take_in(&step, &mut ahead, now)?);
                 self.finish_runs(steps.horizon(), now)
-            });
+            };
+            let result = if next.is_empty() {
+                take_step()
+            } else {
+                let (result, read) = parallel::both(take_step, || Ahead::read(&looker, &next));
+                ahead = read;
+                result
+            };
             let goes_on = !std::mem::take(&mut self.pending.is_news) || progress(self);
             if result.is_err() {
                 self.inbox.extend(step);
@@ -214,6 +225,15 @@ impl Tracker {
                 return result;
             }
         }
+    }
+
+    /// The files of the step after this one, if they are likely to be new and have not been read yet.
+    fn worth_reading_ahead(&self, steps: &catch_up::Steps, step: &[Entry], ahead: &Ahead) -> Vec<Entry> {
+        let next = if self.desk.caught_up { Vec::new() } else { steps.peek() };
+        // The rest of a long log is taken before what was read ahead.
+        let is_waiting = !ahead.is_empty() && !step.iter().any(|entry| ahead.has(entry));
+        let is_new = |entry: &Entry| matches!(self.ledger.read(|tables| tables.file(self.id, &entry.path)), Ok(None));
+        if !is_waiting && next.first().is_some_and(is_new) { next } else { Vec::new() }
     }
 
     /// Keeps the waits right when the host's clock has jumped by `step` milliseconds.
@@ -234,11 +254,6 @@ impl Tracker {
     /// The folders of session logs that are worth looking for, as `container/path/`.
     pub fn expected(&mut self) -> Vec<String> {
         std::mem::take(&mut self.expected)
-    }
-
-    /// Whether the history that it found when it first saw the source has been counted.
-    pub fn has_caught_up(&self) -> bool {
-        self.desk.caught_up
     }
 
     /// Whether anything waits that a tick soon may settle.

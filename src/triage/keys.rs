@@ -109,7 +109,15 @@ impl Texts {
     pub fn count(&self) -> usize {
         self.ends.len()
     }
+
+    pub fn clear(&mut self) {
+        self.all.clear();
+        self.ends.clear();
+    }
 }
+
+/// How many keys are looked up together.
+const AT_ONCE: usize = 32;
 
 /// Distinct keys, numbered from 0 as they are added. A map of strings would take thrice the memory and the time.
 #[derive(Default)]
@@ -117,6 +125,8 @@ pub struct Keys {
     texts: Texts,
     /// An open table, at most half full. A slot has a key's hash above its number plus one, or is 0.
     slots: Vec<u64>,
+    /// Four bits a slot, set by the keys' hashes. It fits the processor's cache, and tells most absent keys at once.
+    filter: Vec<u64>,
 }
 
 impl Keys {
@@ -129,26 +139,40 @@ impl Keys {
         self.texts.get(number)
     }
 
-    /// A key's number, and whether it is new.
-    #[inline]
-    pub fn add(&mut self, key: &str) -> (usize, bool) {
-        if self.count() * 2 >= self.slots.len() {
-            self.grow();
+    /// Makes room for so many in all, which spares moving them as they come.
+    pub fn reserve(&mut self, keys: usize) {
+        if keys * 2 > self.slots.len() {
+            self.grow((keys * 2).next_power_of_two().max(64));
         }
-        let hash = hash(key);
-        match self.probe(key, hash) {
-            Ok(number) => (number, false),
-            Err(free) => {
-                let number = self.texts.push(key);
-                self.slots[free] = hash << 32 | (number as u64 + 1);
-                (number, true)
+    }
+
+    /// Calls `with` on each key's place in `keys`, its number, and whether it is new.
+    pub fn add_all(&mut self, keys: &Texts, mut with: impl FnMut(usize, usize, bool)) {
+        self.reserve(self.count() + keys.count());
+        for from in (0..keys.count()).step_by(AT_ONCE) {
+            let (places, mut hashes) = (from..keys.count().min(from + AT_ONCE), [0; AT_ONCE]);
+            places.clone().zip(&mut hashes).for_each(|(n, slot)| *slot = hash(keys.get(n)));
+            // Each slot is a miss of the cache. Asked for together, they are waited for together.
+            let slots = hashes.iter().fold(0, |all, &hash| all ^ self.slots[home(hash, self.slots.len())]);
+            std::hint::black_box(slots);
+            for (n, hash) in places.zip(hashes) {
+                match self.probe(keys.get(n), hash) {
+                    Ok(number) => with(n, number, false),
+                    Err(free) => {
+                        let number = self.texts.push(keys.get(n));
+                        self.fill(free, hash << 32 | (number as u64 + 1));
+                        with(n, number, true);
+                    }
+                }
             }
         }
     }
 
     #[inline]
     pub fn find(&self, key: &str) -> Option<usize> {
-        if self.slots.is_empty() { None } else { self.probe(key, hash(key)).ok() }
+        let hash = hash(key);
+        let (word, bit) = self.filter_bit(hash);
+        if self.filter.get(word)? & bit == 0 { None } else { self.probe(key, hash).ok() }
     }
 
     /// The same, for keys that mostly come in the order in which they were added, which spares a miss of the cache.
@@ -174,17 +198,30 @@ impl Keys {
         }
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        let mut slots = vec![0; (self.slots.len() * 2).max(64)];
-        for &slot in self.slots.iter().filter(|slot| **slot != 0) {
-            let mut at = home(slot >> 32, slots.len());
-            while slots[at] != 0 {
-                at = (at + 1) & (slots.len() - 1);
+    #[inline]
+    fn filter_bit(&self, hash: u64) -> (usize, u64) {
+        (home(hash, self.filter.len()), 1 << (hash % 64))
+    }
+
+    #[inline]
+    fn fill(&mut self, at: usize, slot: u64) {
+        let (word, bit) = self.filter_bit(slot >> 32);
+        self.slots[at] = slot;
+        self.filter[word] |= bit;
+    }
+
+    fn grow(&mut self, length: usize) {
+        // Zeros that are read before they are written would cost two page faults a page, and not one.
+        let mut empty = Vec::with_capacity(length);
+        empty.resize(length, std::hint::black_box(0));
+        self.filter = vec![0; length / 16];
+        for slot in std::mem::replace(&mut self.slots, empty).into_iter().filter(|slot| *slot != 0) {
+            let mut at = home(slot >> 32, length);
+            while self.slots[at] != 0 {
+                at = (at + 1) & (length - 1);
             }
-            slots[at] = slot;
+            self.fill(at, slot);
         }
-        self.slots = slots;
     }
 }
 
@@ -208,12 +245,19 @@ mod tests {
     #[test]
     fn keys_are_numbered_as_a_map_would_number_them() {
         let (mut dice, mut keys, mut map, mut last) = (fastrand::Rng::with_seed(7), Keys::default(), HashMap::new(), 0);
-        for _ in 0..20_000 {
-            let (key, next) = (dice.u32(..9000).to_string(), map.len());
-            assert_eq!(keys.find_after(&key, &mut last), map.get(&key).copied());
-            let number = *map.entry(key.clone()).or_insert(next);
-            assert_eq!(keys.add(&key), (number, number == next));
+        for _ in 0..400 {
+            let mut batch = Texts::default();
+            for _ in 0..dice.usize(..100) {
+                let key = dice.u32(..9000).to_string();
+                assert_eq!(keys.find_after(&key, &mut last), map.get(&key).copied());
+                batch.push(&key);
+            }
+            keys.add_all(&batch, |n, number, is_new| {
+                let next = map.len();
+                assert_eq!((number, is_new), (*map.entry(batch.get(n).to_owned()).or_insert(next), number == next));
+            });
         }
+        assert_eq!((keys.count(), keys.count() > 7000), (map.len(), true));
     }
 
     #[test]

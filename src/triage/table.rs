@@ -8,15 +8,21 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 
 use crate::format::csv::{Charset, Decoder, Dialect, Record, SEPARATORS};
+use crate::platform::with_bit_instructions;
 use crate::source::{Content, Range};
 use crate::triage::job::Names;
 
 /// How many records, and how many bytes, may stand above the header's end.
 const MAX_HEAD: (usize, u64) = (50, 1 << 20);
 
+/// The first lines may be far shorter than the rest.
+const MAX_GUESS: u64 = 4 << 20;
+
 pub struct Table {
     pub name: String,
     pub header: Vec<String>,
+    /// A guess from its first lines, on the low side.
+    pub likely_rows: usize,
     raw_header: Vec<u8>,
     content: Box<dyn Content + Send>,
     size: u64,
@@ -79,7 +85,21 @@ impl Table {
         }
         match found {
             Some((header, raw_header, end, dialect)) => {
-                Ok(Table { name, header, raw_header, content, size, start: charset.mark + end, charset, dialect })
+                let mut chunks = charset.chunks(body, dialect, body.len() as u64);
+                let rows =
+                    if chunks.advance()? { chunks.records().count() as u64 * size / chunks.consumed() } else { 0 };
+                let likely_rows = (rows - rows / 8).min(MAX_GUESS) as usize;
+                Ok(Table {
+                    name,
+                    header,
+                    likely_rows,
+                    raw_header,
+                    content,
+                    size,
+                    start: charset.mark + end,
+                    charset,
+                    dialect,
+                })
             }
             None if widest.is_empty() => bail!("{name} is empty"),
             None => bail!("{name} has no header with {wanted}. Its columns seem to be {}", Names(&widest)),
@@ -98,18 +118,21 @@ impl Table {
         let (range, decoder) =
             (Range { content: &*self.content, from: self.start, to: self.size }, self.charset.decoder());
         let (mut chunks, mut rows) = (self.charset.chunks(range, self.dialect, self.size - self.start), 0u64);
-        let mut visit = |record: Record, rows: &mut u64| {
-            if record.is_blank() {
-                return Ok(());
-            }
-            *rows += 1;
-            visit(&TableRow { record, decoder: &decoder })
-        };
         while chunks.advance().with_context(|| format!("cannot read row {} of {}", rows + 1, self.name))? {
-            chunks.records().try_for_each(|record| visit(record, &mut rows))?;
+            with_bit_instructions(
+                #[inline(always)]
+                || {
+                    for record in chunks.records().filter(|record| !record.is_blank()) {
+                        rows += 1;
+                        visit(&TableRow { record, decoder: &decoder })?;
+                    }
+                    io::Result::Ok(())
+                },
+            )?;
         }
         ensure!(!chunks.ends_in_quote(), "row {} of {} opens a quote that is never closed", rows + 1, self.name);
-        Ok(chunks.tail().map_or(Ok(()), |record| visit(record, &mut rows))?)
+        let last = chunks.tail().filter(|record| !record.is_blank());
+        Ok(last.map_or(Ok(()), |record| visit(&TableRow { record, decoder: &decoder }))?)
     }
 }
 

@@ -5,23 +5,31 @@ use std::io::Write;
 
 use serde::{Serialize, Serializer};
 
-use super::{Line, Totals};
+use super::Totals;
 use crate::format::{Action, FormatId};
-use crate::run::Reason;
+use crate::parallel;
+use crate::run::{Brief, Reason};
 use crate::survey::Survey;
 
-pub fn write(out: &mut impl Write, survey: &Survey, runs: &[Line]) -> anyhow::Result<()> {
-    let ignored = survey.ignored.iter().map(|file| JsonIgnored { file: &file.file, reason: &file.reason }).collect();
-    serde_json::to_writer(&mut *out, &Json { runs, totals: Totals::of(runs.iter()), ignored })?;
-    Ok(writeln!(out)?)
-}
+/// How many runs one thread spells out at a time.
+const BATCH: usize = 1024;
 
-#[derive(Serialize)]
-struct Json<'a> {
-    #[serde(serialize_with = "one_at_a_time")]
-    runs: &'a [Line<'a>],
-    totals: Totals,
-    ignored: Vec<JsonIgnored<'a>>,
+pub fn write(out: &mut impl Write, survey: &Survey) -> anyhow::Result<()> {
+    out.write_all(br#"{"runs":["#)?;
+    let batches: Vec<_> = survey.briefs.chunks(BATCH).collect();
+    let spell = |n: usize| {
+        let mut text = serde_json::to_vec(&Vec::from_iter(batches[n].iter().map(JsonRun::of)))?;
+        // Each is a stretch of the one array.
+        text.pop();
+        text[0] = b',';
+        anyhow::Ok((text, usize::from(n == 0)))
+    };
+    parallel::in_order(batches.len(), spell, |spelled| {
+        spelled.and_then(|(text, from)| Ok(out.write_all(&text[from..])?))
+    })?;
+    let ignored = survey.ignored.iter().map(|file| JsonIgnored { file: &file.file, reason: &file.reason });
+    let totals = serde_json::to_string(&Totals::of(survey.briefs.iter()))?;
+    Ok(writeln!(out, r#"],"totals":{totals},"ignored":{}}}"#, serde_json::to_string(&Vec::from_iter(ignored))?)?)
 }
 
 #[derive(Serialize)]
@@ -32,11 +40,12 @@ struct JsonRun<'a> {
     outcome: &'static str,
     reason: Option<Reason>,
     finished: String,
-    files: Vec<String>,
+    files: &'a [String],
     succeeded: Option<u64>,
     failed: u64,
-    actions: BTreeMap<Action, u64>,
-    errors: BTreeMap<String, u64>,
+    #[serde(serialize_with = "as_map")]
+    actions: &'a [(Action, u64)],
+    errors: BTreeMap<&'a str, u64>,
 }
 
 #[derive(Serialize)]
@@ -45,21 +54,24 @@ struct JsonIgnored<'a> {
     reason: &'a str,
 }
 
-fn one_at_a_time<S: Serializer>(runs: &[Line], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(runs.iter().map(|run| {
-        let tally = run.tally();
+impl<'a> JsonRun<'a> {
+    fn of(run: &'a Brief) -> Self {
         JsonRun {
-            sync: run.sync,
-            format: run.format(),
-            object: run.object,
+            sync: &run.sync,
+            format: run.format,
+            object: &run.object,
             outcome: run.outcome_name(),
             reason: run.reason,
             finished: run.time.to_string(),
-            files: run.files(),
+            files: run.paths(),
             succeeded: run.succeeded,
             failed: run.failed,
-            errors: tally.codes(),
-            actions: tally.actions,
+            actions: &run.actions,
+            errors: run.codes(),
         }
-    }))
+    }
+}
+
+fn as_map<S: Serializer>(actions: &[(Action, u64)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(actions.iter().copied())
 }

@@ -1,7 +1,6 @@
 //! `loadwatch scan`.
 
 mod json;
-mod line;
 mod table;
 
 use std::io::Write;
@@ -12,10 +11,9 @@ use serde::Serialize;
 use super::flags::ConfigFlags;
 use super::output::{Destination, Form, RowFlags, printable};
 use super::{Status, progress};
-use crate::run::{Outcome, Reason};
+use crate::run::{Brief, Outcome, Reason};
 use crate::survey::Survey;
 use crate::triage::sheet::{Sheet, Value};
-use line::Line;
 
 const EXPECTED: &str = "loadwatch knows these by itself:
   Data Loader   success<stamp>.csv and error<stamp>.csv, or fixed names like accountsuccess.csv
@@ -45,13 +43,13 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (form, file) = (args.output.form()?, args.output.file());
-    let survey = progress::survey_by(&args.config.target(&args.paths)?, Survey::take_runs_only)?;
-    let runs = line::lines(&survey);
+    let survey = progress::survey_by(&args.config.target(&args.paths)?, Survey::take_brief)?;
+    let runs = &survey.briefs;
     Destination::spare(file, &[], &survey.places)?;
     match form {
-        Form::Table => Destination::write(file, |out| Ok(writeln!(out, "{}", table::of(&survey, &runs, args.all))?))?,
-        Form::Json => Destination::write(file, |out| json::write(out, &survey, &runs))?,
-        Form::Csv | Form::Xlsx => args.output.write(&HEADINGS, |sheet| write_rows(sheet, &runs))?,
+        Form::Table => Destination::write(file, |out| Ok(writeln!(out, "{}", table::of(&survey, args.all))?))?,
+        Form::Json => Destination::write(file, |out| json::write(out, &survey))?,
+        Form::Csv | Form::Xlsx => args.output.write(&HEADINGS, |sheet| write_rows(sheet, runs))?,
     }
     if runs.is_empty() && form != Form::Table {
         eprintln!("{}", nothing_found(&survey));
@@ -78,7 +76,7 @@ struct Totals {
 }
 
 impl Totals {
-    fn of<'a>(runs: impl Iterator<Item = &'a Line<'a>> + Clone) -> Self {
+    fn of<'a>(runs: impl Iterator<Item = &'a Brief> + Clone) -> Self {
         let count = runs.clone().count() as u64;
         let succeeded = runs.clone().filter_map(|run| run.succeeded).reduce(|sum, rows| sum + rows);
         Totals {
@@ -92,19 +90,19 @@ impl Totals {
 const HEADINGS: [&str; 10] =
     ["finished", "sync", "format", "object", "outcome", "reason", "succeeded", "failed", "top_code", "files"];
 
-fn write_rows(sheet: &mut dyn Sheet, runs: &[Line]) -> anyhow::Result<()> {
+fn write_rows(sheet: &mut dyn Sheet, runs: &[Brief]) -> anyhow::Result<()> {
     for run in runs {
-        let (top_code, files) = (run.top_code(), run.files().join("\n"));
+        let (top_code, files) = (run.top_code(), run.paths().join("\n"));
         sheet.row(&[
             run.time.into(),
-            Value::Text(run.sync),
-            run.format().name().into(),
-            Value::Text(run.object),
+            Value::Text(&run.sync),
+            run.format.name().into(),
+            Value::Text(&run.object),
             run.outcome_name().into(),
             run.reason.map(Reason::name).into(),
             run.succeeded.into(),
             run.failed.into(),
-            top_code.as_deref().into(),
+            top_code.into(),
             Value::Text(&files),
         ])?;
     }

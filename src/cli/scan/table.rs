@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Line, Totals, nothing_found};
+use super::{Totals, nothing_found};
 use crate::cause::{self, Class};
 use crate::cli::output::{self, count, number, printable};
-use crate::format::Tally;
-use crate::run::Reason;
+use crate::run::{Brief, Reason};
 use crate::survey::Survey;
 use crate::time::Zone;
 use crate::words::known;
@@ -15,7 +14,8 @@ use crate::words::known;
 const RUNS_SHOWN: usize = 20;
 const OTHERS_SHOWN: usize = 8;
 
-pub fn of(survey: &Survey, lines: &[Line], all: bool) -> String {
+pub fn of(survey: &Survey, all: bool) -> String {
+    let lines = &survey.briefs;
     let most = |shown| if all { usize::MAX } else { shown };
     let sections = match lines.is_empty() {
         true => vec![nothing_found(survey)],
@@ -32,25 +32,33 @@ fn left_out(length: usize, shown: usize, noun: &str) -> String {
     if more == 0 { String::new() } else { format!("\n... and {} (--all shows them)", count(more, noun)) }
 }
 
-fn runs(lines: &[Line], most: usize) -> String {
-    let row = |run: &Line| {
+fn runs(lines: &[Brief], most: usize) -> String {
+    let row = |run: &Brief| {
         let why = run.reason.filter(|reason| *reason != Reason::Unknown).map(|reason| reason.to_string());
-        let cause = why.or_else(|| run.top_code()).unwrap_or_default();
+        let cause = why.or_else(|| run.top_code().map(Into::into)).unwrap_or_default();
         let (time, outcome) = (Zone::Local.show(run.time), run.outcome_name().into());
-        vec![time, run.sync.into(), run.object.into(), outcome, known(run.succeeded), number(run.failed), cause]
+        vec![
+            time,
+            run.sync.to_string(),
+            run.object.to_string(),
+            outcome,
+            known(run.succeeded),
+            number(run.failed),
+            cause,
+        ]
     };
     let shown = lines[lines.len().saturating_sub(most)..].iter().map(row);
     let headings = ["FINISHED", "SYNC", "OBJECT", "OUTCOME", ">SUCCEEDED", ">FAILED", "TOP CAUSE"];
     output::table(&headings, shown) + &left_out(lines.len(), most, "earlier run")
 }
 
-fn totals(lines: &[Line]) -> String {
+fn totals(lines: &[Brief]) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    lines.iter().for_each(|run| groups.entry((run.sync, run.object)).or_default().push(run));
+    lines.iter().for_each(|run| groups.entry((&*run.sync, &*run.object)).or_default().push(run));
     if groups.len() > 1 {
         groups.insert(("\u{10FFFF}", ""), lines.iter().collect());
     }
-    let row = |((sync, object), runs): ((&str, &str), Vec<&Line>)| {
+    let row = |((sync, object), runs): ((&str, &str), Vec<&Brief>)| {
         let (totals, mut outcomes) = (Totals::of(runs.iter().copied()), BTreeMap::new());
         runs.iter().for_each(|run| outcomes.entry(run.outcome).or_insert((0, run.outcome_name())).0 += 1);
         let outcomes: Vec<_> = outcomes.values().map(|(runs, name)| format!("{} {name}", number(*runs))).collect();
@@ -60,14 +68,11 @@ fn totals(lines: &[Line]) -> String {
     output::table(&["SYNC", "OBJECT", ">SUCCEEDED", ">FAILED", "RUNS"], groups.into_iter().map(row))
 }
 
-fn causes(lines: &[Line], most: usize) -> String {
-    let mut tally = Tally::default();
-    lines.iter().filter(|run| run.failed > 0).for_each(|run| tally.append(&run.tally()));
+fn causes(lines: &[Brief], most: usize) -> String {
     let mut causes: BTreeMap<_, u64> = BTreeMap::new();
-    tally
-        .causes
-        .iter()
-        .for_each(|rows| *causes.entry((&rows.cause.code, &rows.cause.fields)).or_default() += rows.rows);
+    for (cause, rows) in lines.iter().flat_map(Brief::causes) {
+        *causes.entry((&cause.code, &cause.fields)).or_default() += rows;
+    }
     let mut causes: Vec<_> = causes.into_iter().collect();
     if causes.is_empty() {
         return String::new();

@@ -1,6 +1,5 @@
 //! `loadwatch reconcile`.
 
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -143,39 +142,49 @@ fn write(args: &Args, reconciliation: &Reconciliation, most: usize) -> anyhow::R
     let own = reconciliation.source.header().iter().map(String::as_str).filter(|_| args.with_source);
     let names = sheet::distinct(HEADINGS.map(|heading| heading.trim_start_matches('>')).into_iter().chain(own));
     let headings: Vec<_> = HEADINGS.into_iter().chain(names[HEADINGS.len()..].iter().map(String::as_str)).collect();
-    let (is_long, newest) = (reconciliation.source.rows.len() > most, reconciliation.runs.newest());
-    let mut summary = Summary::default();
-    let mut write_row = |sheet: &mut dyn Sheet, row: Reconciled, cells: &[&str]| -> io::Result<()> {
-        summary.count(&row);
-        summary.earlier += u64::from(row.finished.is_some() && row.finished != newest);
-        if is_long && (row.fate == Fate::Succeeded || summary.shown == most) {
+    let count = reconciliation.source.rows.len();
+    let (is_long, mut shown) = (count > most, 0);
+    let mut write_row = |sheet: &mut dyn Sheet, row: Reconciled, cells: &[&str]| {
+        if is_long && (row.fate == Fate::Succeeded || shown == most) {
             return Ok(());
         }
-        summary.shown += 1;
-        let (code, message) = row.failure.unzip();
-        let values: [Value; HEADINGS.len()] = [
-            row.key.into(),
-            row.fate.name().into(),
-            row.id.into(),
-            code.into(),
-            message.into(),
-            row.finished.into(),
-            row.row.into(),
-            Value::Flag(row.is_duplicate),
-        ];
-        match cells {
-            [] => sheet.row(&values),
-            cells => sheet.row(&values.into_iter().chain(cells.iter().copied().map(Value::Text)).collect::<Vec<_>>()),
-        }
+        shown += 1;
+        sheet.row(&values(&row).into_iter().chain(cells.iter().copied().map(Value::Text)).collect::<Vec<_>>())
     };
-    args.output.write(&headings, |sheet| match args.with_source {
-        true => reconciliation.each_with_cells(|row, cells| write_row(sheet, row, cells)),
-        false => Ok(reconciliation.rows().try_for_each(|row| write_row(sheet, row, &[]))?),
-    })?;
-    Ok(summary)
+    let write = |sheet: &mut dyn Sheet| match (args.with_source, is_long) {
+        (true, _) => reconciliation.each_with_cells(|row, cells| write_row(sheet, row, cells)),
+        (_, true) => Ok(reconciliation.rows(0..count).try_for_each(|row| write_row(sheet, row, &[]))?),
+        _ => Ok(sheet.rows(count, &|range, take| reconciliation.rows(range).try_for_each(|row| take(&values(&row))))?),
+    };
+    let (written, summary) = parallel::both(|| args.output.write(&headings, write), || Summary::of(reconciliation));
+    written?;
+    Ok(Summary { shown, ..summary })
+}
+
+fn values<'a>(row: &Reconciled<'a>) -> [Value<'a>; HEADINGS.len()] {
+    let (code, message) = row.failure.unzip();
+    [
+        row.key.into(),
+        row.fate.name().into(),
+        row.id.into(),
+        code.into(),
+        message.into(),
+        row.finished.into(),
+        row.row.into(),
+        Value::Flag(row.is_duplicate),
+    ]
 }
 
 impl Summary {
+    fn of(reconciliation: &Reconciliation) -> Self {
+        let (mut summary, newest) = (Summary::default(), reconciliation.runs.newest());
+        for row in reconciliation.rows(0..reconciliation.source.rows.len()) {
+            summary.count(&row);
+            summary.earlier += u64::from(row.finished.is_some() && row.finished != newest);
+        }
+        summary
+    }
+
     fn count(&mut self, row: &Reconciled) {
         self.rows[row.fate as usize] += 1;
         self.blank += u64::from(row.key.is_empty());

@@ -2,20 +2,24 @@
 //! These have the counts that the session log lacks, and the run's ID by which the two are joined.
 
 mod record;
+mod sieve;
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 
 use super::Problem;
 use super::csv::MAX_RECORD;
 use super::layout::Head;
+use crate::parallel;
 use crate::run::Report;
 use crate::source::{Content, Entry, Range};
 use record::{line, saved_output};
+use sieve::Sieve;
 
 /// How much of a log is read in one step, which bounds memory.
-pub const SLICE: u64 = 2 << 20;
+pub const SLICE: u64 = 6 << 20;
 /// The least that is worth a second thread.
-const MIN_SHARED: u64 = 512 << 10;
+const MIN_SHARED: u64 = 2 << 20;
+const BUFFER: u64 = 128 << 10;
 /// A saved output is a few KiB.
 const MAX_OUTPUT: u64 = 1 << 20;
 
@@ -55,10 +59,7 @@ pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Optio
         return lines(log(from), false, until).map(Some);
     }
     let half = from.midpoint(until);
-    let (first, second) = std::thread::scope(|scope| {
-        let second = scope.spawn(|| lines(log(half - 1), true, until));
-        (lines(log(from), false, half), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
+    let (first, second) = parallel::both(|| lines(log(from), false, half), || lines(log(half - 1), true, until));
     let (mut first, second) = (first?, second?);
     if !first.has_more {
         return Ok(Some(first));
@@ -68,29 +69,37 @@ pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Optio
 }
 
 /// Reads the lines that begin before `until`. With `is_mid_line`, the rest of the first is someone else's.
-fn lines(log: Range, is_mid_line: bool, until: u64) -> io::Result<Activities> {
+fn lines(mut log: Range, mut is_mid_line: bool, until: u64) -> io::Result<Activities> {
     let (size, mut read) = (log.to, Activities { cursor: log.from, ..Activities::default() });
-    let mut input = BufReader::with_capacity((size - log.from).min(128 << 10) as usize, log);
-    if is_mid_line {
-        read.cursor += input.skip_until(b'\n')? as u64;
-    }
-    let mut text = Vec::new();
+    let (mut buffer, mut filled, mut sieve) = (Vec::new(), 0, Sieve::default());
     while read.cursor < until {
-        text.clear();
-        if input.by_ref().take(MAX_RECORD as u64 + 1).read_until(b'\n', &mut text)? > MAX_RECORD {
+        if filled > MAX_RECORD {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "a line is longer than the limit of 32 MiB"));
         }
-        match line(&text) {
-            Ok(report) => read.reports.extend(report),
-            // A last line with no ending is still being written, unless it parses.
-            Err(_) if memchr::memchr2(b'\n', b'\r', &text).is_none() => return Ok(read),
-            Err(_) => {
-                let text =
-                    format!("the line at byte {} is not an activity's JSON record, and was passed over", read.cursor);
-                read.flaw.get_or_insert(Problem::lasting(text));
+        let end = filled + (size - log.from).min(BUFFER.max(filled as u64)) as usize;
+        buffer.resize(end.min(MAX_RECORD + 1).max(buffer.len()), 0);
+        let text = &mut buffer[..end.min(MAX_RECORD + 1)];
+        log.read_exact(&mut text[filled..])?;
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text).map(|at| at + 1).chain((log.from == size).then_some(text.len())) {
+            let text = &text[std::mem::replace(&mut start, end)..end];
+            match sieve.sift(text).filter(|_| !is_mid_line).map_or(Ok(None), line) {
+                Ok(report) => read.reports.extend(report),
+                // A last line with no ending is still being written, unless it parses.
+                Err(_) if memchr::memchr2(b'\n', b'\r', text).is_none() => return Ok(read),
+                Err(_) => _ = read.flaw.get_or_insert_with(|| broken_line(read.cursor)),
+            }
+            (read.cursor, is_mid_line) = (read.cursor + text.len() as u64, false);
+            if read.cursor >= until {
+                break;
             }
         }
-        read.cursor += text.len() as u64;
+        filled = text.len() - start;
+        text.copy_within(start.., 0);
     }
     Ok(Activities { has_more: read.cursor < size, ..read })
+}
+
+fn broken_line(at: u64) -> Problem {
+    Problem::lasting(format!("the line at byte {at} is not an activity's JSON record, and was passed over"))
 }

@@ -1,9 +1,7 @@
 //! The JSON of a diagnostic log's line and of a copy activity's output.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -101,32 +99,8 @@ fn time(text: Option<&Text>) -> Option<Time> {
         .filter(|time| time.0 > 0)
 }
 
-/// Whether a line is a whole record of another kind of activity, or of one that is not over. Most are, and need not
-/// be parsed.
-fn is_plainly_not_final_copy(line: &[u8]) -> bool {
-    const WORDS: [&str; 8] = [
-        "\"activityRunId\"",
-        "\"Copy\"",
-        "\"InProgress\"",
-        "\"Queued\"",
-        "\"Succeeded\"",
-        "\"Failed\"",
-        "\"Cancel",
-        "\"TimedOut\"",
-    ];
-    static FINDERS: LazyLock<[Finder; 8]> = LazyLock::new(|| WORDS.map(Finder::new));
-    let [record, copy, in_progress, queued, ends @ ..] = &*FINDERS;
-    let has = |word: &Finder| word.find(line).is_some();
-    matches!(line.trim_ascii(), [b'{', .., b'}'])
-        && has(record)
-        && (!has(copy) || (has(in_progress) || has(queued)) && !ends.iter().any(has))
-}
-
 /// The report in one line of the diagnostic log, if it is the last word on a copy that matters here.
 pub fn line(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
-    if is_plainly_not_final_copy(bytes) {
-        return Ok(None);
-    }
     let text = encoding_rs::UTF_8.decode_with_bom_removal(bytes).0;
     let text = text.trim();
     if text.is_empty() {

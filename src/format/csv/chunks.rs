@@ -39,6 +39,10 @@ impl<R: Read> Chunks<R> {
     pub fn advance(&mut self) -> io::Result<bool> {
         self.buffer.copy_within(self.whole..self.filled, 0);
         self.filled -= self.whole;
+        // What is left over is split a second time, so it should be a small part.
+        if self.filled > self.buffer.len() / 8 && (BUFFER as usize..1 << 20).contains(&self.buffer.len()) {
+            self.buffer.resize(self.buffer.len() * 2, 0);
+        }
         loop {
             let at_end = self.fill()?;
             let bytes = &self.buffer[..self.filled];

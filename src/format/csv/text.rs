@@ -63,7 +63,14 @@ pub struct Decoder {
 
 impl Decoder {
     /// A cell of `record`, as text.
+    #[inline]
     pub fn cell<'a>(&self, record: &Record, cell: Cell<'a>) -> Cow<'a, str> {
+        let bare = if let [b'"', inner @ .., b'"'] = cell.0 { inner } else { cell.0 };
+        // SAFETY: plain bytes are ASCII.
+        if is_plain(bare) { unsafe { str::from_utf8_unchecked(bare) }.into() } else { self.decode(record, cell) }
+    }
+
+    fn decode<'a>(&self, record: &Record, cell: Cell<'a>) -> Cow<'a, str> {
         match cell.bytes() {
             Cow::Borrowed(bytes) => self.text(record, bytes),
             Cow::Owned(bytes) => self.text(record, &bytes).into_owned().into(),
@@ -87,5 +94,20 @@ impl Decoder {
             })
         });
         encoding.decode_without_bom_handling(bytes).0
+    }
+}
+
+/// Whether bytes are ASCII with no quote or control character, and so mean the same in any charset and any cell.
+#[inline(always)]
+pub fn is_plain(bytes: &[u8]) -> bool {
+    // Eight at once: a byte's high bit ends up set if it was set, or if the byte is below a space or is a quote.
+    const ONES: u64 = u64::MAX / 255;
+    let odd = |bytes: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*bytes);
+        word | word.wrapping_sub(ONES * u64::from(b' ')) | (word ^ (ONES * u64::from(b'"'))).wrapping_sub(ONES)
+    };
+    match bytes.last_chunk() {
+        Some(last) => bytes.as_chunks().0.iter().fold(odd(last), |any, bytes| any | odd(bytes)) & (ONES << 7) == 0,
+        None => bytes.iter().all(|&byte| (b' '..0x80).contains(&byte) && byte != b'"'),
     }
 }

@@ -6,6 +6,7 @@ mod runs;
 mod source;
 
 use std::io;
+use std::ops::Range;
 
 use crate::label::labels;
 use crate::time::Time;
@@ -65,10 +66,12 @@ impl<'a> Reconciliation<'a> {
         self.results.reach().map(|load| self.runs.loads[load].time).max(self.runs.since)
     }
 
-    /// In the source's order.
-    pub fn rows(&self) -> impl Iterator<Item = Reconciled<'_>> {
-        let (source, mut spellings) = (self.source, self.source.spellings.iter().peekable());
-        source.rows.iter().enumerate().map(move |(row, &key)| {
+    /// Some of the source's rows, in its order.
+    pub fn rows(&self, range: Range<usize>) -> impl Iterator<Item = Reconciled<'_>> {
+        let source = self.source;
+        let earlier = source.spellings.partition_point(|(row, _)| *row < range.start);
+        let mut spellings = source.spellings[earlier..].iter().peekable();
+        range.clone().zip(&source.rows[range]).map(move |(row, &key)| {
             let (found, exported) = (self.results.get(row, key), self.export.and_then(|export| export.id(key)));
             let fate = match found.map(|found| found.result) {
                 Some(Ok(_)) => Fate::Succeeded,
@@ -93,7 +96,7 @@ impl<'a> Reconciliation<'a> {
 
     /// The same, each with its cells, for which the source is read again.
     pub fn each_with_cells(&self, mut visit: impl FnMut(Reconciled, &[&str]) -> io::Result<()>) -> anyhow::Result<()> {
-        let mut rows = self.rows();
+        let mut rows = self.rows(0..self.source.rows.len());
         self.source.table.each(|row| {
             let cells = row.cells();
             let cells: Vec<_> = (0..self.source.header().len()).map(|n| cells.get(n).map_or("", |cell| cell)).collect();

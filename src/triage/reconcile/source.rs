@@ -9,6 +9,9 @@ use crate::triage::table::Table;
 /// In the place of a key's number, for a row whose key is blank.
 pub const BLANK: u32 = u32::MAX;
 
+/// How many keys are numbered at a time.
+const BATCH: usize = 4096;
+
 pub struct Source {
     pub(super) table: Table,
     pub key: Key,
@@ -31,24 +34,37 @@ impl Source {
         let table = Table::open(path, &format!("a column `{}`", key.name()), |header| key.position(header).is_some())?;
         let column = key.position(&table.header).unwrap_or_default();
         let (mut keys, mut rows, mut is_duplicate) = (Keys::default(), Vec::new(), Vec::new());
-        let (mut spellings, mut wide) = (Vec::new(), 0);
+        keys.reserve(table.likely_rows);
+        let mut number = |batch: &mut Texts| {
+            // A blank key has no number, and is not among the keys.
+            let (mut filled, mut places) = (Texts::default(), Vec::new());
+            for key in (0..batch.count()).map(|n| batch.get(n)) {
+                if !key.is_empty() {
+                    filled.push(key);
+                    places.push(rows.len());
+                }
+                rows.push(BLANK);
+            }
+            keys.add_all(&filled, |n, number, is_new| {
+                rows[places[n]] = number as u32;
+                if is_new { is_duplicate.push(false) } else { is_duplicate[number] = true }
+            });
+            batch.clear();
+        };
+        let (mut batch, mut spellings, mut wide, mut count) = (Texts::default(), Vec::new(), 0, 0);
         table.each(|row| {
             let cell = row.cell(column);
             let normal = key.normal(&cell);
-            if normal != cell && normal != cell.trim() {
-                spellings.push((rows.len(), cell.trim().to_owned()));
+            if !std::ptr::eq(&*normal, &*cell) && normal != cell.trim() {
+                spellings.push((count, cell.trim().to_owned()));
             }
-            wide += u64::from(row.is_wider(table.header.len()));
-            rows.push(match (!normal.is_empty()).then(|| keys.add(&normal)) {
-                None => BLANK,
-                Some((number, is_new)) => {
-                    is_duplicate.resize(keys.count(), false);
-                    is_duplicate[number] = !is_new;
-                    number as u32
-                }
-            });
+            (wide, count) = (wide + u64::from(row.is_wider(table.header.len())), count + 1);
+            if batch.push(&normal) == BATCH {
+                number(&mut batch);
+            }
             Ok(())
         })?;
+        number(&mut batch);
         Ok(Source { has_blanks: rows.contains(&BLANK), table, key, column, keys, rows, is_duplicate, spellings, wide })
     }
 

@@ -10,7 +10,7 @@ use crate::parallel;
 use crate::time::Time;
 use crate::triage::file::ResultFile;
 use crate::triage::job::{self, Job, Load};
-use crate::triage::keys::{Key, Keys};
+use crate::triage::keys::{Key, Keys, Texts};
 
 /// How many rows are written, and how many failed rows are not, for each reason.
 #[derive(Clone, Copy, Debug, Default)]
@@ -68,6 +68,16 @@ struct Latest {
     at: (usize, usize, u64),
     fate: Fate,
     line: Line,
+}
+
+/// The failures in one share of a file whose keys have not failed in a later run.
+#[derive(Default)]
+struct Share {
+    keys: Texts,
+    failures: Vec<Latest>,
+    store: Vec<u8>,
+    /// How many others there were.
+    repeated: u64,
 }
 
 struct Search<'a, 'b> {
@@ -146,28 +156,39 @@ impl<'a> Search<'a, '_> {
     ) -> anyhow::Result<()> {
         let (identifier, filter) = (Identifier::new(file, self.job, &self.request.key)?, &self.request.filter);
         let order = self.lines.order(file)?;
-        file.each(|row| {
+        let shares = file.gather(|share: &mut Share, row| {
             let Some(failure) = row.failure() else { return };
-            let (number, is_new) = identifier.of(row, |key| self.keys.add(key));
-            if !is_new && self.latest[number].at.0 != load {
-                self.counts.repeated += 1;
-                return;
+            let is_repeated = |key: &str| self.keys.find(key).is_some_and(|number| self.latest[number].at.0 != load);
+            if identifier.of(row, |key| (!is_repeated(key)).then(|| share.keys.push(key))).is_none() {
+                return share.repeated += 1;
             }
             let (fate, line) = if !is_within {
                 (Fate::Later, Line::default())
             } else if !filter.is_empty() && !row.diagnose(failure, |diagnosis, _| filter.admits(&diagnosis)) {
                 (Fate::Filtered, Line::default())
             } else {
-                self.lines.add(row, &order).map_or((Fate::Misshapen, Line::default()), |line| (Fate::Written, line))
+                let line = self.lines.add(&mut share.store, row, &order);
+                line.map_or((Fate::Misshapen, Line::default()), |line| (Fate::Written, line))
             };
-            let latest = Latest { at: (load, place, row.number), fate, line };
-            if is_new {
-                self.latest.push(latest);
-            } else {
-                self.latest[number] = latest;
-                self.counts.doubled += 1;
-            }
-        })
+            share.failures.push(Latest { at: (load, place, row.number), fate, line });
+        })?;
+        let more: usize = shares.iter().map(|(_, share)| share.failures.len()).sum();
+        self.keys.reserve(self.keys.count() + more);
+        self.latest.reserve(more);
+        for (before, Share { keys, mut failures, store, repeated }) in shares {
+            self.counts.repeated += repeated;
+            self.lines.keep(store, failures.iter_mut().map(|failure| &mut failure.line));
+            self.keys.add_all(&keys, |n, number, is_new| {
+                let latest = Latest { at: (load, place, before + failures[n].at.2), ..failures[n] };
+                if is_new {
+                    self.latest.push(latest);
+                } else {
+                    self.latest[number] = latest;
+                    self.counts.doubled += 1;
+                }
+            });
+        }
+        Ok(())
     }
 
     /// Looks for each failed key in the results that came with or after it.
@@ -188,10 +209,10 @@ impl<'a> Search<'a, '_> {
         }
         let read = |&(.., file, _, takes_failures): &(usize, usize, &ResultFile, bool, bool)| {
             let identifier = Identifier::new(file, job, &request.key)?;
-            file.gather(|hits: &mut Vec<_>, row| {
+            file.gather(|(hits, last): &mut (Vec<_>, usize), row| {
                 let has_failed = row.failure().is_some();
                 if (takes_failures || !has_failed)
-                    && let Some(number) = identifier.of(row, |key| keys.find(key))
+                    && let Some(number) = identifier.of(row, |key| keys.find_after(key, last))
                 {
                     hits.push((number, row.number, has_failed));
                 }
@@ -199,7 +220,7 @@ impl<'a> Search<'a, '_> {
         };
         for (&(load, place, _, covers, _), hits) in parallel::stream(&files, read) {
             let hits = hits?;
-            let hits = hits.iter().flat_map(|(before, hits)| hits.iter().map(move |hit| (before, *hit)));
+            let hits = hits.iter().flat_map(|(before, (hits, _))| hits.iter().map(move |hit| (before, *hit)));
             for (before, (number, row, has_failed)) in hits {
                 let Latest { at, fate, .. } = &mut self.latest[number];
                 *fate = match *fate {

@@ -16,6 +16,8 @@ use crate::triage::sheet::push_doubling_quotes;
 /// Where a row is kept: in UTF-8, and after that, if its file has it otherwise, as it is there.
 #[derive(Clone, Copy, Default)]
 pub struct Line {
+    /// Which of the stores has it.
+    store: u32,
     start: usize,
     middle: usize,
     end: usize,
@@ -37,7 +39,8 @@ pub struct Lines<'a> {
     columns: &'a [String],
     separator: u8,
     ending: &'static [u8],
-    bytes: Vec<u8>,
+    /// The lines of each share of a file that has been read. The first has the header.
+    stores: Vec<Vec<u8>>,
     header: Line,
 }
 
@@ -47,8 +50,8 @@ impl<'a> Lines<'a> {
         let layout = &model.layout;
         // Data Loader writes and reads commas. Any other separator in its files is a spreadsheet's.
         let separator = if layout.format == FormatId::DataLoader { b',' } else { layout.dialect.separator };
-        let (columns, bytes, header) = (&model.names[model.own()], Vec::new(), Line::default());
-        let mut lines = Lines { columns, separator, ending: b"\r\n", bytes, header };
+        let (columns, stores, header) = (&model.names[model.own()], Vec::new(), Line::default());
+        let mut lines = Lines { columns, separator, ending: b"\r\n", stores, header };
         let (order, names) = (lines.order(model)?, model.names.iter().map(Cow::from).collect::<Vec<_>>());
 
         let mut head = Vec::new();
@@ -62,7 +65,9 @@ impl<'a> Lines<'a> {
         let is_as_written = layout.input.iter().map(|(_, name)| name).eq(&model.names);
         let mut chunks = Chunks::new(&head[..], layout.dialect, head.len() as u64);
         while chunks.advance()? {}
-        lines.header = lines.push(layout, chunks.tail().as_ref().filter(|_| is_as_written), &names, &order.cells);
+        let (record, mut store) = (chunks.tail().filter(|_| is_as_written), Vec::new());
+        lines.header = lines.push(&mut store, layout, record.as_ref(), &names, &order.cells);
+        lines.stores.push(store);
         Ok(lines)
     }
 
@@ -80,9 +85,9 @@ impl<'a> Lines<'a> {
         Ok(Order { cells, width: file.names.len(), stretch })
     }
 
-    /// `None` if the row has not as many cells as its file has names.
+    /// Puts a row in a store, which is then to be [kept](Self::keep). `None` if the row has not as many cells as its file has names.
     #[inline]
-    pub fn add(&mut self, row: &ResultRow, order: &Order) -> Option<Line> {
+    pub fn add(&self, store: &mut Vec<u8>, row: &ResultRow, order: &Order) -> Option<Line> {
         let (layout, record) = (row.layout, &row.record);
         if let Some((first, last)) =
             order.stretch.filter(|_| record.width() == layout.width && !is_legacy(layout, record))
@@ -91,35 +96,48 @@ impl<'a> Lines<'a> {
             let (from, to) = (place(record.cell(first).0.as_ptr()), place(record.cell(last).0.as_ptr_range().end));
             // An empty line would be no row.
             if from < to {
-                let start = self.bytes.len();
-                self.bytes.extend(&record.raw()[from..to]);
-                self.bytes.extend(self.ending);
-                let end = self.bytes.len();
-                return Some(Line { start, middle: end, end, is_marked: layout.charset.mark > 0 });
+                let start = store.len();
+                store.extend(&record.raw()[from..to]);
+                store.extend(self.ending);
+                let end = store.len();
+                return Some(Line { store: 0, start, middle: end, end, is_marked: layout.charset.mark > 0 });
             }
         }
         let cells = file::cells(row);
-        (cells.len() == order.width).then(|| self.push(layout, Some(record), &cells, &order.cells))
+        (cells.len() == order.width).then(|| self.push(store, layout, Some(record), &cells, &order.cells))
     }
 
-    fn push(&mut self, layout: &Layout, record: Option<&Record>, cells: &[Cow<str>], order: &[usize]) -> Line {
-        let start = self.bytes.len();
-        self.push_cells(order.iter().map(|&n| cells[n].as_bytes()));
-        let middle = self.bytes.len();
+    /// Takes over a store, and the lines that were put in it.
+    pub fn keep<'b>(&mut self, store: Vec<u8>, lines: impl Iterator<Item = &'b mut Line>) {
+        lines.for_each(|line| line.store = self.stores.len() as u32);
+        self.stores.push(store);
+    }
+
+    fn push(
+        &self,
+        store: &mut Vec<u8>,
+        layout: &Layout,
+        record: Option<&Record>,
+        cells: &[Cow<str>],
+        order: &[usize],
+    ) -> Line {
+        let start = store.len();
+        self.push_cells(store, order.iter().map(|&n| cells[n].as_bytes()));
+        let middle = store.len();
         if let Some(own) = record.and_then(|record| own_bytes(layout, record, cells)) {
-            self.push_cells(order.iter().map(|&n| &*own[n]));
+            self.push_cells(store, order.iter().map(|&n| &*own[n]));
         }
-        Line { start, middle, end: self.bytes.len(), is_marked: layout.charset.mark > 0 }
+        Line { store: 0, start, middle, end: store.len(), is_marked: layout.charset.mark > 0 }
     }
 
-    fn push_cells<'b>(&mut self, cells: impl Iterator<Item = &'b [u8]>) {
+    fn push_cells<'b>(&self, store: &mut Vec<u8>, cells: impl Iterator<Item = &'b [u8]>) {
         for cell in cells {
-            self.bytes.push(b'"');
-            push_doubling_quotes(&mut self.bytes, cell);
-            self.bytes.extend([b'"', self.separator]);
+            store.push(b'"');
+            push_doubling_quotes(store, cell);
+            store.extend([b'"', self.separator]);
         }
-        self.bytes.pop();
-        self.bytes.extend(self.ending);
+        store.pop();
+        store.extend(self.ending);
     }
 
     pub fn write(&self, rows: &[Line], out: &mut impl Write) -> io::Result<()> {
@@ -129,13 +147,14 @@ impl<'a> Lines<'a> {
         // Rows from before and after a change of charset can share a file only in UTF-8, which the mark then states.
         let keeps_legacy = has_legacy
             && !self.header.is_marked
-            && lines().all(|line| is_legacy(line) || self.bytes[line.start..line.middle].is_ascii());
+            && lines()
+                .all(|line| is_legacy(line) || self.stores[line.store as usize][line.start..line.middle].is_ascii());
         if !keeps_legacy && (has_legacy || lines().any(|line| line.is_marked)) {
             out.write_all("\u{feff}".as_bytes())?;
         }
         lines().try_for_each(|line| match keeps_legacy && is_legacy(line) {
-            true => out.write_all(&self.bytes[line.middle..line.end]),
-            false => out.write_all(&self.bytes[line.start..line.middle]),
+            true => out.write_all(&self.stores[line.store as usize][line.middle..line.end]),
+            false => out.write_all(&self.stores[line.store as usize][line.start..line.middle]),
         })
     }
 }

@@ -2,10 +2,13 @@
 
 use std::io::{self, Write};
 
-use super::{Sheet, Value};
+use super::{Fill, Sheet, Value};
+use crate::parallel;
 use crate::time::Time;
 
 const BUFFER: usize = 128 << 10;
+/// How many rows one thread spells out at a time.
+const BATCH: usize = 4096;
 
 pub struct Csv<W> {
     out: W,
@@ -16,9 +19,13 @@ pub struct Csv<W> {
 
 impl<W: Write> Csv<W> {
     pub fn new(out: W, headings: &[&str]) -> Self {
-        let mut csv = Csv { out, buffer: Vec::new(), last_time: (Time(0), Time(0).to_string()) };
+        let mut csv = Csv::without_headings(out);
         csv.push(&headings.iter().copied().map(Value::Text).collect::<Vec<_>>());
         csv
+    }
+
+    fn without_headings(out: W) -> Self {
+        Csv { out, buffer: Vec::with_capacity(4 * BUFFER), last_time: (Time(0), Time(0).to_string()) }
     }
 
     /// Starts with a byte order mark, without which Excel does not take a file for UTF-8.
@@ -60,6 +67,19 @@ impl<W: Write> Sheet for Csv<W> {
         if self.buffer.len() < BUFFER { Ok(()) } else { self.drain() }
     }
 
+    fn rows(&mut self, count: usize, fill: &Fill) -> io::Result<()> {
+        self.drain()?;
+        let spell = |n: usize| {
+            let mut batch = Csv::without_headings(io::sink());
+            let mut push = |cells: &[Value]| {
+                batch.push(cells);
+                Ok(())
+            };
+            fill(n * BATCH..count.min((n + 1) * BATCH), &mut push).map(|()| batch.buffer)
+        };
+        parallel::in_order(count.div_ceil(BATCH), spell, |text| self.out.write_all(&text?))
+    }
+
     fn finish(&mut self) -> io::Result<()> {
         self.drain().and_then(|()| self.out.flush())
     }
@@ -77,14 +97,22 @@ fn digits(mut number: u64, room: &mut [u8; 20]) -> &[u8] {
 
 fn push_text(out: &mut Vec<u8>, text: &str) {
     let is_formula = is_formula(text);
-    // In much of the world a spreadsheet splits at semicolons. Not stopping early lets this be vectorised.
-    let is_special = |byte: u8| (byte < b' ') | (byte == b',') | (byte == b'"') | (byte == b';');
-    if !is_formula && !text.bytes().fold(false, |any, byte| any | is_special(byte)) {
+    if !is_formula && !needs_quotes(text.as_bytes()) {
         return out.extend(text.as_bytes());
     }
     out.extend(if is_formula { &b"\"'"[..] } else { b"\"" });
     push_doubling_quotes(out, text.as_bytes());
     out.push(b'"');
+}
+
+fn needs_quotes(text: &[u8]) -> bool {
+    // In much of the world a spreadsheet splits at semicolons. Not stopping early lets this be vectorised.
+    let is_special = |byte: &u8| (*byte < b' ') | (*byte == b',') | (*byte == b'"') | (*byte == b';');
+    let has_special = |bytes: &[u8; 8]| bytes.iter().fold(false, |any, byte| any | is_special(byte));
+    match text.last_chunk() {
+        Some(last) => has_special(last) || text.as_chunks().0.iter().any(has_special),
+        None => text.iter().any(is_special),
+    }
 }
 
 /// Adds what stands between the quotes of a cell with this value.

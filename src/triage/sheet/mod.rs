@@ -5,6 +5,7 @@ mod json;
 mod xlsx;
 
 use std::io;
+use std::ops::Range;
 
 pub use self::csv::Csv;
 pub(super) use self::csv::push_doubling_quotes;
@@ -49,9 +50,17 @@ impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     }
 }
 
+/// Passes each of a range of rows to the function that it is given.
+pub type Fill<'a> = dyn Fn(Range<usize>, &mut dyn FnMut(&[Value]) -> io::Result<()>) -> io::Result<()> + Sync + 'a;
+
 /// Takes rows whose cells are in the order of the headings that it was made with.
 pub trait Sheet {
     fn row(&mut self, cells: &[Value]) -> io::Result<()>;
+
+    /// Takes numbered rows, which `fill` can give for any range of them, on any thread.
+    fn rows(&mut self, count: usize, fill: &Fill) -> io::Result<()> {
+        fill(0..count, &mut |cells| self.row(cells))
+    }
 
     /// Ends the file. Without this it is incomplete.
     fn finish(&mut self) -> io::Result<()>;

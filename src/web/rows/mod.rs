@@ -87,7 +87,8 @@ pub fn write_zip(
     scratch: &Path,
     out: &mut dyn Write,
 ) -> Result<(), Refusal> {
-    let password = facts.view.config.archive.as_ref().map(|archive| archive.password()).transpose()?.flatten();
+    let password =
+        facts.view.config.archive.as_ref().map(|archive| archive.password_for_writing()).transpose()?.flatten();
     let missing = "The zip is encrypted with the archive's password, and this sync has no password_file.";
     let password = password.ok_or_else(|| Refusal::not_found(missing))?;
     let (mut zip, mut refused) = (tempfile::tempfile_in(scratch)?, None);

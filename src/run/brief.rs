@@ -1,0 +1,93 @@
+//! A run in a few words, for a list of hundreds of thousands. What runs have in common is held once.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::{Outcome, Reason, Run, Verdict, judge};
+use crate::format::{Action, Cause, FormatId};
+use crate::time::Time;
+
+pub struct Brief {
+    pub sync: Arc<str>,
+    pub object: Arc<str>,
+    pub format: FormatId,
+    /// Absent while it is running.
+    pub outcome: Option<Outcome>,
+    pub reason: Option<Reason>,
+    pub time: Time,
+    pub succeeded: Option<u64>,
+    pub failed: u64,
+    pub actions: Box<[(Action, u64)]>,
+    /// Absent for a run that has no files.
+    files: Option<Box<Files>>,
+}
+
+struct Files {
+    paths: Box<[String]>,
+    causes: Box<[(Arc<Cause>, u64)]>,
+}
+
+#[derive(Default)]
+pub struct Briefs {
+    pub all: Vec<Brief>,
+    names: HashSet<Arc<str>>,
+    causes: HashSet<Arc<Cause>>,
+}
+
+impl Briefs {
+    /// `verdict` is absent if the run is not over. `paths` say where its files are.
+    pub fn add(&mut self, run: &Run, verdict: Option<&Verdict>, sync: &str, object: &str, paths: Box<[String]>) {
+        let tally = run.tally();
+        let (succeeded, failed) = judge::counts_of(run, &tally);
+        let causes = tally.causes.into_iter().map(|rows| (shared(&mut self.causes, rows.cause), rows.rows)).collect();
+        self.all.push(Brief {
+            sync: shared::<str>(&mut self.names, sync),
+            object: shared::<str>(&mut self.names, object),
+            format: run.format(),
+            outcome: verdict.map(|verdict| verdict.outcome),
+            reason: verdict.and_then(|verdict| verdict.reason),
+            time: run.time(),
+            succeeded,
+            failed,
+            actions: tally.actions.into_iter().collect(),
+            files: (!paths.is_empty()).then(|| Box::new(Files { paths, causes })),
+        });
+    }
+}
+
+fn shared<T: Eq + Hash + ?Sized>(known: &mut HashSet<Arc<T>>, value: impl Borrow<T> + Into<Arc<T>>) -> Arc<T> {
+    known.get(value.borrow()).cloned().unwrap_or_else(|| {
+        let value = value.into();
+        known.insert(value.clone());
+        value
+    })
+}
+
+impl Brief {
+    pub fn outcome_name(&self) -> &'static str {
+        self.outcome.map_or("running", Outcome::name)
+    }
+
+    pub fn paths(&self) -> &[String] {
+        self.files.as_ref().map_or(&[], |files| &files.paths)
+    }
+
+    pub fn causes(&self) -> impl Iterator<Item = (&Cause, u64)> {
+        self.files.iter().flat_map(|files| &files.causes).map(|(cause, rows)| (&**cause, *rows))
+    }
+
+    /// The failed rows of each code.
+    pub fn codes(&self) -> BTreeMap<&str, u64> {
+        let mut codes = BTreeMap::new();
+        self.causes().for_each(|(cause, rows)| *codes.entry(&cause.code[..]).or_default() += rows);
+        codes
+    }
+
+    pub fn top_code(&self) -> Option<&str> {
+        super::most_common(self.codes())
+    }
+}

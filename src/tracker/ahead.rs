@@ -1,0 +1,37 @@
+//! In a first catch-up, reads the next step's files while the last step is being judged and stored.
+
+use foldhash::HashMap;
+
+use super::look::Looker;
+use crate::format::activity::Activities;
+use crate::run::Part;
+use crate::source::Entry;
+
+/// A larger result file would hold back the news of the step before it, and is shared among the cores anyway.
+const SMALL: u64 = 1 << 20;
+
+/// What has been read from files' starts, by their paths. A file that could not be read is left for its own step.
+#[derive(Default)]
+pub struct Ahead {
+    pub parts: HashMap<String, Part>,
+    pub logs: HashMap<String, Activities>,
+}
+
+impl Ahead {
+    pub fn read(looker: &Looker, entries: &[Entry]) -> Self {
+        let (logs, mut others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| looker.is_log(entry));
+        others.retain(|entry| entry.stat.size <= SMALL);
+        let log = |entry: &&Entry| Some((entry.path.clone(), looker.activities(entry, 0).ok()??));
+        let logs = looker.read_all(&logs, |entry| entry.stat.size, log).into_iter().flatten().collect();
+        let parts = looker.examine_all(&others).into_iter().flatten().filter(|part| part.reading.problem().is_none());
+        Ahead { parts: parts.map(|part| (part.path.clone(), part)).collect(), logs }
+    }
+
+    pub fn has(&self, entry: &Entry) -> bool {
+        self.parts.contains_key(&entry.path) || self.logs.contains_key(&entry.path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty() && self.logs.is_empty()
+    }
+}
