@@ -130,6 +130,8 @@ pub struct Tracker {
     notices: Vec<Notice>,
     /// The folders of session logs that activities have named and that have not been seen.
     expected: Vec<String>,
+    /// The files of open runs that it has not been allowed to read for a while.
+    denied: Vec<String>,
     aside: aside::Aside,
 }
 
@@ -156,6 +158,7 @@ impl Tracker {
             inbox: Default::default(),
             notices: Vec::new(),
             expected: Vec::new(),
+            denied: Vec::new(),
             aside: Default::default(),
             config,
             source,

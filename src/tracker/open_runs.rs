@@ -10,7 +10,9 @@ use crate::run::change::Change;
 use crate::run::judge::{self, Patience};
 use crate::run::{Part, Run, pairing};
 use crate::source::{Stat, Writer};
-use crate::time::{SECOND, Time};
+use crate::time::Time;
+
+const TO_BECOME_READABLE: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// The present stat of each file of an open run.
 pub type Stats = HashMap<String, Option<Stat>>;
@@ -87,6 +89,15 @@ impl Tracker {
                 self.pending.over.push(run);
             }
         }
+        let parts = self.desk.open.iter().flat_map(|run| &run.parts);
+        self.denied = parts.filter(|part| self.is_denied(part, now)).map(|part| part.path.clone()).collect();
+    }
+
+    /// A lock may be a healthy loader's. A missing right is worth showing long before the run's wait is over.
+    fn is_denied(&self, part: &Part, now: Time) -> bool {
+        part.reading.problem().is_some_and(|problem| problem.passing)
+            && now.since(part.quiet_since) >= TO_BECOME_READABLE
+            && self.source.open(&part.path).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
     }
 
     pub(super) fn writer(&self, run: &Run) -> Writer {
@@ -97,7 +108,7 @@ impl Tracker {
     fn may_yet_be_read(&self, run: &Run, now: Time) -> bool {
         let is_passing = |part: &Part| part.reading.problem().is_some_and(|problem| problem.passing);
         !self.options.one_pass
-            && run.parts.iter().any(|part| is_passing(part) && now.since(part.quiet_since) < 30 * SECOND)
+            && run.parts.iter().any(|part| is_passing(part) && now.since(part.quiet_since) < TO_BECOME_READABLE)
     }
 
     fn patience(&self, run: &Run) -> Patience {

@@ -61,8 +61,9 @@ impl Tracker {
         };
         self.watchlist.unreadable_by_sync.iter().for_each(|(sync, files)| add_unreadable(sync.as_deref(), *files));
         for (run, sync, _) in self.open_runs().filter(|(run, ..)| run.id.is_none()) {
-            let lasting =
-                run.parts.iter().filter(|part| part.reading.problem().is_some_and(|problem| !problem.passing));
+            let lasting = run.parts.iter().filter(|part| {
+                part.reading.problem().is_some_and(|problem| !problem.passing) || self.denied.contains(&part.path)
+            });
             lasting.for_each(|part| add_unreadable(Some(sync), Unreadable { count: 1, newest: Some(part.time) }));
         }
         for (run, sync, _) in self.open_runs() {

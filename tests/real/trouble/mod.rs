@@ -182,6 +182,24 @@ fn a_folder_that_is_denied_shows_and_is_counted_once_it_is_not() {
     expect_totals(&mut agent, [2, 15, 2]);
 }
 
+/// It waits out the 30 seconds that a file is given to become readable.
+#[test]
+fn files_that_are_denied_show_and_are_counted_once_they_are_not() {
+    let home = Home::new();
+    let mut agent = unprivileged(&home);
+    let pair = Job::new(home.path("outside")).load(100, 4).unwrap();
+    let files = [pair.success, pair.error].map(|path| {
+        let place = home.status().join(path.file_name().unwrap());
+        chmod(&path, 0o200);
+        fs::rename(path, &place).map(|()| place).unwrap()
+    });
+    agent.expect("unreadable_files", 2.0);
+    assert_eq!(agent.value("runs_total"), Some(0.0));
+    files.iter().for_each(|file| chmod(file, 0o600));
+    agent.expect("unreadable_files", 0.0);
+    expect_totals(&mut agent, [1, 100, 4]);
+}
+
 #[test]
 fn exhausted_watches_show_and_lose_no_run_and_are_taken_up_again() {
     let home = Home::new();
