@@ -120,6 +120,13 @@ impl Board {
         lock(&self.slots).iter().for_each(|slot| slot.mailbox.ask_to_reassess());
     }
 
+    pub(super) fn is_catching_up(&self) -> bool {
+        lock(&self.slots).iter().any(|slot| {
+            let status = &lock(&slot.shown).1;
+            status.catching_up && status.outage.is_none() && slot.pulse.silence() <= HUNG_AFTER
+        })
+    }
+
     pub(super) fn show(&self, slots: Vec<Arc<Slot>>) {
         *lock(&self.slots) = slots;
     }

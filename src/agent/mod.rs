@@ -57,8 +57,13 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let reloads = forward(signals, &shared);
 
     let mut clock = StepDetector::default();
-    let mut previous = loaded;
+    let (mut previous, mut was_catching_up) = (loaded, true);
     while shared.sleep(SECOND / 2) {
+        // Sources catch up side by side, each with a megabyte or two that it does not need again.
+        let is_catching_up = shared.board.is_catching_up();
+        if std::mem::replace(&mut was_catching_up, is_catching_up) && !is_catching_up {
+            crate::platform::release_memory();
+        }
         if let Some(step) = clock.step() {
             warn!(seconds = step / 1000, "the host's clock has jumped");
             shared.board.count_clock_step();

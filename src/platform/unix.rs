@@ -108,6 +108,15 @@ pub fn ask_to_stop(child: u32) {
     unsafe { libc::kill(child as libc::pid_t, libc::SIGTERM) };
 }
 
+/// Gives freed memory back to the system. glibc keeps it for each thread that has ever needed it.
+pub fn release_memory() {
+    // SAFETY: it touches only memory that is free.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 pub fn usage() -> Usage {
     // SAFETY: `rusage` is plain data that the call fills in, and `sysconf` touches no memory.
     let (used, page) = unsafe {

@@ -60,6 +60,9 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 /// Does nothing: Windows sends a console's events to each process that is attached to it.
 pub fn ask_to_stop(_child: u32) {}
 
+/// Does nothing: the heap of Windows gives freed memory back by itself.
+pub fn release_memory() {}
+
 pub fn usage() -> Usage {
     // SAFETY: the structures are plain data that the calls fill in, and the process's own handle is always valid.
     unsafe {
