@@ -42,6 +42,13 @@ pub fn agree(ours: &Counts, peer: &str, theirs: &Counts) -> Result<()> {
     Ok(())
 }
 
+pub struct Peer {
+    /// As the script has timed itself, so that starting Python and importing are not held against it.
+    pub query: Cost,
+    pub command: Cost,
+    pub counts: Counts,
+}
+
 /// The last line that a Python peer prints.
 #[derive(Deserialize)]
 struct PeerAnswer {
@@ -84,17 +91,18 @@ impl Bench<'_> {
         self.command(&self.options.program, arguments)
     }
 
-    /// Runs a script of benches/peers. It times itself, so starting Python and importing are not held against it.
-    pub fn python(&self, script: &str, arguments: &[&str]) -> Result<(Cost, Counts)> {
+    /// Runs a script of benches/peers.
+    pub fn python(&self, script: &str, arguments: &[&str]) -> Result<Peer> {
         let script = format!("{PEERS}/{script}");
-        let mut counts = Counts::new();
-        let cost = self.repeat(|| {
+        let (mut counts, mut queries) = (Counts::new(), Vec::new());
+        let command = self.repeat(|| {
             let cost = self.command(&self.options.python, &[&["-B", &script], arguments].concat())?;
             let answer: PeerAnswer = serde_json::from_slice(&fs::read(self.output())?)?;
             counts = answer.counts;
-            Ok(Cost { time: Duration::from_secs_f64(answer.seconds), ..cost })
+            queries.push(Cost { time: Duration::from_secs_f64(answer.seconds), ..cost });
+            Ok(cost)
         })?;
-        Ok((cost, counts))
+        Ok(Peer { query: Cost::typical(queries), command, counts })
     }
 
     /// Puts the inputs on the disk, so that writing them back does not slow whichever program is timed first.

@@ -12,6 +12,8 @@ use crate::time::{Time, Zone};
 
 /// On result files this packs 5% smaller than the usual 6, and higher levels take twice as long for 1% more.
 pub(super) const LEVEL: u32 = 7;
+/// Up to this size, a code table of its own would save an entry a few dozen bytes, and be most of the work.
+const TINY: u64 = 1024;
 /// An entry of this size gets Zip64 fields. It leaves room below 4 GiB for bytes that deflating makes longer.
 const LARGE: u64 = 0xF000_0000;
 
@@ -22,7 +24,7 @@ pub(super) fn options(stat: Stat, zone: Zone, password: Option<&str>) -> io::Res
     let exact = (stat.modified / 100 + NTFS_EPOCH) as u64;
     let options = FullFileOptions::default()
         .compression_method(CompressionMethod::Deflated)
-        .compression_level(Some(LEVEL.into()))
+        .compression_level(Some(if (1..=TINY).contains(&stat.size) { 1 } else { LEVEL.into() }))
         .large_file(stat.size >= LARGE)
         .unix_permissions(0o600)
         // Windows Explorer reads the first time, 7-Zip the second and `unzip` the third.

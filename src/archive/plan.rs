@@ -6,7 +6,8 @@ use chrono::NaiveDate;
 
 use crate::config::SyncConfig;
 use crate::config::archive::ArchiveConfig;
-use crate::ledger::{self, FileKind, Ledger, Tables};
+use crate::ledger::{self, FileKind, Ledger, StoredRun, Tables};
+use crate::parallel;
 use crate::run::Run;
 use crate::source::{Entry, Finder, Finding, Folder, Stat, split_path};
 use crate::time::{Time, Zone};
@@ -125,9 +126,11 @@ pub fn list(finder: &mut dyn Finder, now: Time) -> std::io::Result<Vec<Entry>> {
 }
 
 /// The work on one source. `views` are its syncs, and `entries` all the files that it has now.
-pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time) -> ledger::Result<Vec<Work>> {
+pub fn plan(ledger: &Ledger, views: &[SyncView], mut entries: Vec<Entry>, now: Time) -> ledger::Result<Vec<Work>> {
     let mut works = Work::of(views);
     let Some(view) = views.first().filter(|_| !works.is_empty()) else { return Ok(works) };
+    // In the ledger's own order, each of its pages is read once.
+    entries.sort_unstable_by(|one, other| one.path.cmp(&other.path));
     let mut counted = Vec::new();
     for batch in entries.chunks(BATCH) {
         ledger.read_many(|tables| {
@@ -148,9 +151,10 @@ pub fn plan(ledger: &Ledger, views: &[SyncView], entries: Vec<Entry>, now: Time)
         }
     }
     for batch in Vec::from_iter(counted.chunk_by(|one, other| one.run == other.run)).chunks(BATCH) {
-        let runs: Vec<_> =
-            ledger.read_many(|tables| batch.iter().map(|files| due(tables, views, files, now)).collect())?;
-        for run in runs.into_iter().flatten() {
+        let stored: Vec<_> = ledger.read_many(|tables| batch.iter().map(|files| stored(tables, files)).collect())?;
+        let stored = Vec::from_iter(batch.iter().zip(stored).filter_map(|(files, stored)| Some((files, stored?))));
+        let runs = parallel::map(&stored, |(files, (run, copied))| Ok(due(run.parse()?, *copied, views, files, now)));
+        for run in runs.into_iter().collect::<ledger::Result<Vec<_>>>()?.into_iter().flatten() {
             match works.iter_mut().find(|work| work.takes(&run)) {
                 Some(work) if !run.is_copied && behind.contains(&&run.sync.name) => work.is_partial = true,
                 Some(work) => work.runs.push(run),
@@ -170,23 +174,24 @@ struct Counted<'a> {
     is_seen: bool,
 }
 
-/// What is to be archived of the run that has these files.
-fn due(tables: &Tables, views: &[SyncView], files: &[Counted], now: Time) -> ledger::Result<Option<DueRun>> {
+/// The run that has these files, unless it is plainly not due, and how much of it has been copied.
+fn stored(tables: &Tables, files: &[Counted]) -> ledger::Result<Option<(StoredRun, Option<u64>)>> {
     let copied = if files[0].is_fixed { tables.archived_bytes(files[0].run)? } else { None };
     if files.iter().any(|file| !file.is_seen) || copied == Some(files.iter().map(|file| file.entry.stat.size).sum()) {
         return Ok(None);
     }
-    let due = |run: Run| {
-        let sync = &views.iter().find(|view| Some(&*view.config.name) == run.sync.as_deref())?.config;
-        let mut due = DueRun::of(&run, sync).filter(|due| copied != Some(due.bytes))?;
-        // A file that a person has edited may be the input of the next load, and stays.
-        let is_intact = |file: &DueFile| {
-            files.iter().any(|Counted { entry, .. }| (&entry.path, entry.stat) == (&file.path, file.stat))
-        };
-        due.files.retain(is_intact);
-        let written = due.files.iter().map(|file| file.stat.time()).filter(|time| *time <= now).max();
-        let is_old = written.unwrap_or_default().max(run.verdict?.finished) + sync.archive.as_ref()?.after <= now;
-        (!due.files.is_empty() && (due.is_copied || is_old)).then_some(due)
-    };
-    Ok(tables.run(files[0].run)?.and_then(due))
+    Ok(tables.stored_run(files[0].run)?.map(|run| (run, copied)))
+}
+
+/// What is to be archived of a run that has these files.
+fn due(run: Run, copied: Option<u64>, views: &[SyncView], files: &[Counted], now: Time) -> Option<DueRun> {
+    let sync = &views.iter().find(|view| Some(&*view.config.name) == run.sync.as_deref())?.config;
+    let mut due = DueRun::of(&run, sync).filter(|due| copied != Some(due.bytes))?;
+    // A file that a person has edited may be the input of the next load, and stays.
+    let is_intact =
+        |file: &DueFile| files.iter().any(|Counted { entry, .. }| (&entry.path, entry.stat) == (&file.path, file.stat));
+    due.files.retain(is_intact);
+    let written = due.files.iter().map(|file| file.stat.time()).filter(|time| *time <= now).max();
+    let is_old = written.unwrap_or_default().max(run.verdict?.finished) + sync.archive.as_ref()?.after <= now;
+    (!due.files.is_empty() && (due.is_copied || is_old)).then_some(due)
 }

@@ -15,7 +15,7 @@ use crate::ledger::{self, Ledger, StateDir};
 use crate::source::{self, Finding, Pulse};
 use crate::time::Time;
 use crate::tracker::{self, Tracker};
-use crate::{otlp, triage};
+use crate::{otlp, parallel, triage};
 
 /// How many of each kind of thing the summary names. A dry run names all.
 const SHOWN: usize = 10;
@@ -85,6 +85,7 @@ impl Command {
         let mut tracker =
             Tracker::open(config, &self.config, source, self.ledger.clone(), options, now).map_err(ledger::explain)?;
         if self.must_count {
+            self.ledger.expect_bulk()?;
             entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
             let size = entries.iter().map(|entry| entry.stat.size).sum();
             progress::with_bar("Counting", || (pulse.bytes_read(), size), || tracker.tick(now, &mut |_| true))?;
@@ -97,8 +98,14 @@ impl Command {
         let pass = Pass { ledger: &self.ledger, now, pulse: &pulse, permit: &|_| Ok(()) };
         let size = works.iter().flat_map(|work| &work.runs).map(|run| run.size()).sum();
         let go = |work: &Work| if self.is_dry { pass.preview(work) } else { pass.run(work) };
-        let reports: Vec<_> =
-            progress::with_bar("Archiving", || (pulse.bytes_read() / 2, size), || works.iter().map(go).collect());
+        let pass =
+            || progress::with_bar("Archiving", || (pulse.bytes_read() / 2, size), || works.iter().map(go).collect());
+        // The ledger is idle while the first zip is being packed.
+        let (reports, ()): (Vec<_>, _) = parallel::both(pass, || {
+            if self.must_count {
+                self.ledger.flush()
+            }
+        });
         if self.must_count && !self.is_dry && reports.iter().all(|report| report.faults.is_empty()) {
             archive::trim_history(&self.ledger, &views, Arc::default(), now)?;
         }

@@ -6,8 +6,9 @@ use std::io;
 use std::ops::ControlFlow;
 
 use super::csv::{Decoder, Record};
+use super::data_loader::DataLoader;
 use super::echo::Echoes;
-use super::{Action, Ending, Failure, Format, Layout, Oddity, Problem, Row};
+use super::{Action, Ending, Failure, Format, FormatId, Layout, Oddity, Problem, Row};
 use crate::cause::{self, Diagnosis};
 use crate::platform::with_bit_instructions;
 use crate::source::{Content, Range};
@@ -100,7 +101,7 @@ impl Rows<'_> {
         self.layout.format.format().ending() == Ending::Blocks && sizes.iter().any(|size| size.is_multiple_of(BLOCK))
     }
 
-    /// [`Self::walk`] in one loop for all formats, which is a little slower and takes far less code.
+    /// [`Self::walk`] in one loop for Data Loader and one for the rest, which is a little slower and far less code.
     pub(super) fn walk_any(
         &self,
         from: u64,
@@ -109,7 +110,10 @@ impl Rows<'_> {
     ) -> Result<End, Stop> {
         with_bit_instructions(
             #[inline(always)]
-            || self.walk(self.layout.format.format(), from, to, visit),
+            || match self.layout.format {
+                FormatId::DataLoader => self.walk(&DataLoader, from, to, visit),
+                other => self.walk(other.format(), from, to, visit),
+            },
         )
     }
 
@@ -225,6 +229,12 @@ impl<'a> ResultRow<'a> {
         self.record.cell(column).word()
     }
 
+    /// The same as text.
+    #[inline(always)]
+    pub fn id(&self) -> Cow<'a, str> {
+        self.decoder.cell(&self.record, super::Cell(self.id_bytes()))
+    }
+
     /// The input's own cells, in the order of `layout.input`. A cell that the loader left out is empty.
     pub fn cells(&self) -> Vec<Cow<'a, str>> {
         if self.layout.columns.nested.is_some() {
@@ -240,12 +250,16 @@ impl<'a> ResultRow<'a> {
     }
 
     /// The cell of the input's column `n`, as [`Self::cells`] would give it, without the cost of the others.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, n: usize) -> Cow<'a, str> {
         if self.layout.columns.nested.is_some() {
-            return self.layout.unpack(&self.record, |cells| self.owned(cells.get(n).copied().unwrap_or_default()));
+            return self.nested_cell(n);
         }
-        let cell = self.layout.input.get(n).map(|(column, _)| self.record.cell(*column)).unwrap_or_default();
-        self.decoder.cell(&self.record, cell)
+        let Some((column, _)) = self.layout.input.get(n) else { return "".into() };
+        self.decoder.cell(&self.record, self.record.cell(*column))
+    }
+
+    fn nested_cell(&self, n: usize) -> Cow<'a, str> {
+        self.layout.unpack(&self.record, |cells| self.owned(cells.get(n).copied().unwrap_or_default()))
     }
 }

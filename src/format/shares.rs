@@ -33,11 +33,16 @@ impl Rows<'_> {
     ) -> Result<Vec<(u64, T)>, Problem> {
         let walk = |from, to| {
             let mut gathered = T::default();
-            let visit = |row: &ResultRow| {
-                visit(&mut gathered, row);
-                ControlFlow::Continue(())
-            };
-            self.walk_any(from, to, visit).map(|end| (gathered, end))
+            let end = self.walk_any(
+                from,
+                to,
+                #[inline(always)]
+                |row| {
+                    visit(&mut gathered, row);
+                    ControlFlow::Continue(())
+                },
+            )?;
+            Ok((gathered, end))
         };
         let shares = self.in_shares(&self.cuts(self.layout.start)?, 0, &walk)?;
         Ok(shares.into_iter().map(|share| (share.rows_before, share.made)).collect())

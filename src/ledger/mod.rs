@@ -27,6 +27,7 @@ use serde::de::DeserializeOwned;
 use crate::format::Secret;
 use crate::time::Time;
 pub use files::{FileKind, FileRow, Unreadable};
+pub use runs::StoredRun;
 pub use sources::SourceId;
 pub use state_dir::StateDir;
 
@@ -109,6 +110,11 @@ impl Ledger {
         });
         self.last_write_failed.store(result.is_err(), Relaxed);
         result
+    }
+
+    /// Lets the write-ahead log grow to 64 MB, for a command that writes much at once and will then [flush](Self::flush).
+    pub fn expect_bulk(&self) -> Result<()> {
+        self.lock().pragma_update(None, "wal_autocheckpoint", 16_384)
     }
 
     /// Waits for any transaction, and moves the write-ahead log into the main file, for a tidy stop.

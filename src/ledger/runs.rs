@@ -1,5 +1,6 @@
 //! Finished runs. `runs` has what is searched and summed; `run_details` has the whole run.
 
+use rusqlite::types::Type;
 use rusqlite::{Row, params};
 
 use super::{Json, Result, SourceId, Tables};
@@ -38,11 +39,29 @@ fn summary(row: &Row) -> Result<RunSummary> {
 }
 
 fn run(row: &Row) -> Result<Run> {
-    let mut run = Run { id: row.get(0)?, ..row.get::<_, Json<Run>>(2)?.0 };
-    if let Some(verdict) = &mut run.verdict {
-        verdict.finished = row.get(1)?;
+    stored_run(row)?.parse()
+}
+
+fn stored_run(row: &Row) -> Result<StoredRun> {
+    Ok(StoredRun { id: row.get(0)?, finished: row.get(1)?, json: row.get_ref(2)?.as_bytes()?.into() })
+}
+
+/// A run as it is stored. Parsing it is most of the work of reading it, and needs no lock.
+pub struct StoredRun {
+    id: i64,
+    finished: Time,
+    json: Vec<u8>,
+}
+
+impl StoredRun {
+    pub fn parse(&self) -> Result<Run> {
+        let unfit = |error: serde_json::Error| rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into());
+        let mut run = Run { id: Some(self.id), ..serde_json::from_slice(&self.json).map_err(unfit)? };
+        if let Some(verdict) = &mut run.verdict {
+            verdict.finished = self.finished;
+        }
+        Ok(run)
     }
-    Ok(run)
 }
 
 impl Tables<'_> {
@@ -75,7 +94,11 @@ impl Tables<'_> {
     }
 
     pub fn run(&self, id: i64) -> Result<Option<Run>> {
-        self.first(&format!("{RUNS} WHERE id = ?"), [id], run)
+        self.stored_run(id)?.map(|run| run.parse()).transpose()
+    }
+
+    pub fn stored_run(&self, id: i64) -> Result<Option<StoredRun>> {
+        self.first(&format!("{RUNS} WHERE id = ?"), [id], stored_run)
     }
 
     /// Visits each of a source's runs, the oldest first.

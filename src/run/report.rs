@@ -35,7 +35,7 @@ pub struct Report {
     pub exit_code: Option<i32>,
     /// The W3C `traceparent` of whatever started the run.
     pub parent: Option<String>,
-    /// The ID that Data Factory gave the run, and the folder of its session log.
+    /// The ID that Data Factory gave the run, and if it skipped rows, the folder of its session log.
     pub run_id: Option<String>,
     #[serde(skip)]
     pub log_folder: Option<String>,

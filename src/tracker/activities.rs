@@ -68,8 +68,8 @@ impl Tracker {
         report.heard = if self.is_first_look() { report.ended } else { now };
         let Some(mut report) = self.set_aside(report) else { return Ok(()) };
         let key = report.run_id.clone().unwrap_or_default();
-        let has_skipped = report.counts.is_some_and(|(_, skipped)| skipped > 0) && !report.is_foreign;
-        let expected = report.log_folder.take().filter(|_| has_skipped && !self.is_first_look());
+
+        let expected = report.log_folder.take().filter(|_| !report.is_foreign && !self.is_first_look());
         match keys.find(&mut self.desk.open, &key) {
             Some(run) if run.activity().is_none() => run.reports.push(report),
             Some(_) => {}

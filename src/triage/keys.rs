@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::file::{ResultFile, position};
 use crate::cause::id;
 use crate::format::ResultRow;
+use crate::platform;
 
 /// A key's column, by each name that files give it.
 #[derive(Clone, Debug)]
@@ -52,11 +53,11 @@ impl Key {
     }
 
     /// Calls `with` on a row's key, in its normal form.
-    #[inline]
+    #[inline(always)]
     pub fn of<T>(&self, row: &ResultRow, at: KeyAt, with: impl FnOnce(&str) -> T) -> T {
         let text = match at {
             KeyAt::Cell(n) => row.cell(n),
-            KeyAt::Id => String::from_utf8_lossy(row.id_bytes()),
+            KeyAt::Id => row.id(),
         };
         with(&self.normal(&text))
     }
@@ -211,9 +212,9 @@ impl Keys {
     }
 
     fn grow(&mut self, length: usize) {
-        // Zeros that are read before they are written would cost two page faults a page, and not one.
         let mut empty = Vec::with_capacity(length);
-        empty.resize(length, std::hint::black_box(0));
+        platform::prefer_huge_pages(empty.spare_capacity_mut());
+        empty.resize(length, 0);
         self.filter = vec![0; length / 16];
         for slot in std::mem::replace(&mut self.slots, empty).into_iter().filter(|slot| *slot != 0) {
             let mut at = home(slot >> 32, length);

@@ -137,7 +137,7 @@ impl Table {
 }
 
 impl<'a> TableRow<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, n: usize) -> Cow<'a, str> {
         self.decoder.cell(&self.record, self.record.cell(n))
     }
@@ -147,6 +147,7 @@ impl<'a> TableRow<'a> {
     }
 
     /// Whether it has a value beyond the first `width` cells, as it does where a separator in a value lacks quotes.
+    #[inline(always)]
     pub fn is_wider(&self, width: usize) -> bool {
         self.record.width() > width && self.record.cells().skip(width).any(|cell| !cell.word().is_empty())
     }

@@ -42,7 +42,7 @@ fn crowd(bench: &Bench, files: u64, watch: impl FnOnce(&Server) -> Result<()>) -
 pub fn files(bench: &Bench) -> Result<Vec<Row>> {
     let (mut percent, mut descriptors) = (0.0, 0);
     let Crowd { about, first_start, restart } = crowd(bench, 100_000, |agent| {
-        let idle = SECOND * bench.scaled(10) as u32;
+        let idle = SECOND * bench.scaled(30) as u32;
         sleep(SECOND);
         let before = agent.processor_time()?;
         sleep(idle);

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::Bench;
 use crate::inputs::{UNIQUE_FAILURE, a_fifth_failed, job};
-use crate::measure::{Counts, agree};
+use crate::measure::{Counts, Peer, agree};
 use crate::report::{MB, Row, show_count, show_size};
 
 const LARGE: &[u64] = &[400 * MB];
@@ -31,10 +31,13 @@ struct ScannedRun {
     errors: Counts,
 }
 
-/// Times all three on the folder `input`, which the peers read as `layout`, and loadwatch with these settings.
-fn compare(bench: &Bench, work: String, layout: &str, settings: &str) -> Result<Row> {
+/// Times all three on the folder `input`, which the peers read as `layout`, and loadwatch with these settings. Gives
+/// loadwatch beside the peers' queries alone, and beside their whole commands.
+fn compare_both(bench: &Bench, work: &str, layout: &str, settings: &str) -> Result<[Row; 2]> {
     let flags = bench.configure(&super::sync("input", settings))?;
-    let mut row = Row::timed(work, bench.repeat(|| bench.loadwatch(&["scan", &flags[0], "--output=json"]))?);
+    let cost = bench.repeat(|| bench.loadwatch(&["scan", &flags[0]]))?;
+    let mut rows = [Row::timed(work, cost), Row::timed("The same, beside their whole commands", cost)];
+    bench.loadwatch(&["scan", &flags[0], "--output=json"])?;
     let scan: Scan = serde_json::from_reader(BufReader::new(File::open(bench.output())?))?;
     let mut ours = Counts::new();
     for run in scan.runs {
@@ -44,11 +47,16 @@ fn compare(bench: &Bench, work: String, layout: &str, settings: &str) -> Result<
         }
     }
     for (peer, script) in [("Polars", "count_polars.py"), ("DuckDB", "count_duckdb.py")] {
-        let (cost, theirs) = bench.python(script, &[layout, "input"])?;
-        agree(&ours, peer, &theirs)?;
-        row = row.beside(peer, cost);
+        let Peer { query, command, counts } = bench.python(script, &[layout, "input"])?;
+        agree(&ours, peer, &counts)?;
+        let [queries, commands] = rows;
+        rows = [queries.beside(peer, query), commands.beside(peer, command)];
     }
-    Ok(row.under_memory(64 * MB))
+    Ok(rows)
+}
+
+fn compare(bench: &Bench, work: String, layout: &str, settings: &str) -> Result<Row> {
+    compare_both(bench, &work, layout, settings).map(|[queries, _]| queries.under_memory(64 * MB))
 }
 
 /// One kind of input, and how many times as fast as the peers `scan` should be on it.
@@ -66,12 +74,16 @@ impl Input<'_> {
     }
 
     fn compare<T>(&self, bench: &Bench, write: impl Fn(&Job, u64) -> io::Result<T>) -> Result<Vec<Row>> {
-        let at_size = |bytes: &u64| {
-            let size = bench.fill(bench.scaled(*bytes), |job, rows| write(job, rows).map(drop))?;
-            Ok(compare(bench, format!("{}, {}", self.about, show_size(size)), self.layout, self.settings)?
-                .faster(self.target))
-        };
-        self.sizes.iter().map(at_size).collect()
+        let mut rows = Vec::new();
+        for &bytes in self.sizes {
+            let size = bench.fill(bench.scaled(bytes), |job, rows| write(job, rows).map(drop))?;
+            let work = format!("{}, {}", self.about, show_size(size));
+            let [queries, commands] = compare_both(bench, &work, self.layout, self.settings)?;
+            let with_targets = |row: Row| row.under_memory(64 * MB).faster(self.target);
+            // A small input takes each program less time than its start does, so there the starts count for all.
+            rows.extend(if bytes > MB { vec![with_targets(queries)] } else { vec![queries, with_targets(commands)] });
+        }
+        Ok(rows)
     }
 }
 

@@ -65,7 +65,7 @@ fn join(bench: &Bench, command: &str, flags: &[&str], columns: &[&str], rows: u6
     bench.flush()?;
     let cost = bench.repeat(|| bench.loadwatch(&[&[command, "input", "--key=EXT_ID"], flags].concat()))?;
     let ours = digest(&bench.output(), columns)?;
-    let (duckdb, _) = bench.python("join_duckdb.py", &[command])?;
+    let duckdb = bench.python("join_duckdb.py", &[command])?.query;
     agree(&ours, "DuckDB", &digest(&bench.dir.join("joined.csv"), columns)?)?;
     Ok(vec![Row::timed(format!("`{command}` on {} rows", show_count(rows)), cost).beside("DuckDB", duckdb).faster(2.0)])
 }

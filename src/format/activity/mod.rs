@@ -16,7 +16,7 @@ use record::{line, saved_output};
 use sieve::Sieve;
 
 /// How much of a log is read in one step, which bounds memory.
-pub const SLICE: u64 = 6 << 20;
+pub const SLICE: u64 = 4 << 20;
 /// The least that is worth a second thread.
 const MIN_SHARED: u64 = 2 << 20;
 const BUFFER: u64 = 128 << 10;

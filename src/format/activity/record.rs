@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeOwned, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::cause::reason_of;
@@ -14,7 +15,7 @@ use crate::time::Time;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Line<'a> {
+struct Line<'a, P> {
     #[serde(borrow)]
     category: Option<Text<'a>>,
     #[serde(borrow)]
@@ -31,8 +32,7 @@ struct Line<'a> {
     start: Option<Text<'a>>,
     #[serde(borrow)]
     end: Option<Text<'a>>,
-    #[serde(borrow, default)]
-    properties: Option<Properties<'a>>,
+    properties: Option<P>,
 }
 
 #[derive(Deserialize)]
@@ -41,10 +41,10 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Properties<'a> {
-    #[serde(borrow)]
-    input: Option<&'a RawValue>,
-    #[serde(borrow)]
-    output: Option<&'a RawValue>,
+    #[serde(default)]
+    input: Property<HasSink>,
+    #[serde(default)]
+    output: Property<Output>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
 }
@@ -56,7 +56,12 @@ struct HasSink {
 
 #[derive(Deserialize)]
 struct Sink {
-    r#type: Option<String>,
+    #[serde(default, rename = "type", deserialize_with = "names_salesforce")]
+    is_salesforce: Option<bool>,
+}
+
+fn names_salesforce<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
+    Ok(Option::<Text>::deserialize(deserializer)?.map(|name| name.0.starts_with("Salesforce")))
 }
 
 #[derive(Default, Deserialize)]
@@ -78,15 +83,58 @@ struct Fault {
     message: Option<String>,
 }
 
-/// A property is an object as consumers receive it, and a string of JSON in Microsoft's documents.
-fn property<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> serde_json::Result<T> {
-    let text = raw.map_or("", RawValue::get);
-    let text: Cow<str> = if text.starts_with('"') { serde_json::from_str::<String>(text)?.into() } else { text.into() };
-    if text.trim_start().starts_with('{') { serde_json::from_str(&text) } else { Ok(T::default()) }
+/// An object as consumers receive it, and a string of JSON in Microsoft's documents. A null or a list says nothing.
+#[derive(Default)]
+struct Property<T>(T);
+
+impl<'de, T: DeserializeOwned + Default> Deserialize<'de> for Property<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Property::default())
+    }
+}
+
+impl<'de, T: DeserializeOwned + Default> Visitor<'de> for Property<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object, or a string of one")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(Property)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Self, E> {
+        if text.trim_start().starts_with('{') {
+            serde_json::from_str(text).map(Property).map_err(E::custom)
+        } else {
+            Ok(self)
+        }
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_seq(items).map(|_| self)
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
 }
 
 fn is_salesforce(holder: &HasSink) -> Option<bool> {
-    Some(holder.sink.as_ref()?.r#type.as_ref()?.starts_with("Salesforce"))
+    holder.sink.as_ref()?.is_salesforce
+}
+
+fn is(value: &Option<Text>, wanted: &str) -> bool {
+    value.as_ref().is_some_and(|value| value.0.eq_ignore_ascii_case(wanted))
+}
+
+impl<P> Line<'_, P> {
+    fn is_final_copy(&self) -> bool {
+        ["Succeeded", "Failed", "Cancelled", "Canceled", "TimedOut"].iter().any(|status| is(&self.status, status))
+            && is(&self.activity_type, "Copy")
+            && (self.category.is_none() || is(&self.category, "ActivityRuns"))
+    }
 }
 
 /// Azure writes the year 1601 for a time that is not known.
@@ -106,17 +154,14 @@ pub fn line(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
     if text.is_empty() {
         return Ok(None);
     }
-    let line: Line = serde_json::from_str(text)?;
-    let is =
-        |value: &Option<Text>, wanted: &str| value.as_ref().is_some_and(|value| value.0.eq_ignore_ascii_case(wanted));
-    let is_final =
-        ["Succeeded", "Failed", "Cancelled", "Canceled", "TimedOut"].iter().any(|status| is(&line.status, status));
-    if !is_final || !is(&line.activity_type, "Copy") || line.category.is_some() && !is(&line.category, "ActivityRuns") {
-        return Ok(None);
-    }
-    let properties = line.properties.unwrap_or_default();
-    let output: Output = property(properties.output)?;
-    let is_ours = is_salesforce(&property(properties.input)?).or_else(|| output.is_salesforce()).unwrap_or(false);
+    let line = match serde_json::from_str::<Line<Properties>>(text) {
+        Ok(line) if line.is_final_copy() => line,
+        // Another activity's properties may have any shape.
+        Err(error) if serde_json::from_str::<Line<IgnoredAny>>(text)?.is_final_copy() => return Err(error),
+        _ => return Ok(None),
+    };
+    let Properties { input: Property(input), output: Property(output), error } = line.properties.unwrap_or_default();
+    let is_ours = is_salesforce(&input).or_else(|| output.is_salesforce()).unwrap_or(false);
     // A copy to another sink matters only if it has a session log, which must not be taken for a run.
     if !is_ours && output.log_file_path.is_none() {
         return Ok(None);
@@ -125,15 +170,16 @@ pub fn line(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
         status if is(status, "Succeeded") => None,
         status if is(status, "Failed") => {
             Some(output.reason().filter(|reason| *reason != Reason::Unknown).unwrap_or_else(|| {
-                reason_of(&property::<Fault>(properties.error).unwrap_or_default().message.unwrap_or_default())
+                let fault = error.and_then(|error| serde_json::from_str::<Property<Fault>>(error.get()).ok());
+                reason_of(&fault.and_then(|fault| fault.0.message).unwrap_or_default())
             }))
         }
         status if is(status, "TimedOut") => Some(Reason::Unknown),
         _ => Some(Reason::Cancelled),
     };
-    let incomplete = || serde::de::Error::custom("it has no run ID or no time");
+    let incomplete = || Error::custom("it has no run ID or no time");
     Ok(Some(Report {
-        run_id: Some(line.activity_run_id.ok_or_else(incomplete)?.0.to_lowercase()),
+        run_id: Some(line.activity_run_id.ok_or_else(incomplete)?.0.to_ascii_lowercase()),
         job: line.activity_name.map(|name| name.0.into_owned()),
         started: time(line.start.as_ref()),
         ended: time(line.end.as_ref()).or(time(line.time.as_ref())).ok_or_else(incomplete)?,
@@ -179,11 +225,12 @@ impl Output {
         self.execution_details.iter().flatten().find_map(is_salesforce)
     }
 
-    fn report(&self) -> Report {
+    fn report(self) -> Report {
+        let counts = self.counts();
         Report {
             witness: Witness::Activity,
-            counts: self.counts(),
-            log_folder: self.log_file_path.clone(),
+            counts,
+            log_folder: self.log_file_path.filter(|_| counts.is_some_and(|(_, skipped)| skipped > 0)),
             ..Report::default()
         }
     }

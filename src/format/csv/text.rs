@@ -63,7 +63,7 @@ pub struct Decoder {
 
 impl Decoder {
     /// A cell of `record`, as text.
-    #[inline]
+    #[inline(always)]
     pub fn cell<'a>(&self, record: &Record, cell: Cell<'a>) -> Cow<'a, str> {
         let bare = if let [b'"', inner @ .., b'"'] = cell.0 { inner } else { cell.0 };
         // SAFETY: plain bytes are ASCII.

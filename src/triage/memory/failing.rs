@@ -37,7 +37,7 @@ pub struct Group {
 pub struct Failing {
     moments: Vec<Moment>,
     /// The rows with a key, and those whose key is blank.
-    rows: [HashMap<u64, Streak>; 2],
+    rows: [BTreeMap<u64, Streak>; 2],
 }
 
 impl Failing {
@@ -45,14 +45,9 @@ impl Failing {
         self.rows[0].len() + self.rows[1].len()
     }
 
-    /// Whether a row that loads could clear anything.
-    pub fn has_keys(&self) -> bool {
-        !self.rows[0].is_empty()
-    }
-
-    #[inline]
-    pub fn has(&self, hash: u64) -> bool {
-        self.rows[0].contains_key(&hash)
+    /// The rows that one which loads could clear.
+    pub fn keyed(&self) -> impl Iterator<Item = u64> {
+        self.rows[0].keys().copied()
     }
 
     /// Takes in a run, and says whether there was room for all of it. A key that both failed and loaded in it has
@@ -64,20 +59,28 @@ impl Failing {
             self.clear(*hash, at.time);
         }
         let place = self.place(at);
-        self.rows[0].reserve(failed.hashes.len().min(MAX_ROWS).saturating_sub(self.rows[0].len()));
-        let mut had_room = true;
+        let (mut new, mut room) = ([Vec::new(), Vec::new()], MAX_ROWS.saturating_sub(self.count()) as i64);
         for &hash in &failed.hashes {
-            let has_room = self.count() < MAX_ROWS;
-            let rows = &mut self.rows[usize::from(is_keyless(hash))];
-            match rows.get_mut(&hash) {
+            let kind = usize::from(is_keyless(hash));
+            match self.rows[kind].get_mut(&hash) {
                 Some(streak) if at.time < self.moments[streak.first as usize].time => streak.first = place,
                 Some(streak) if at.time > self.moments[streak.last as usize].time => streak.last = place,
                 Some(_) => {}
-                None if has_room => _ = rows.insert(hash, Streak { first: place, last: place }),
-                None => had_room = false,
+                None => {
+                    room -= 1;
+                    new[kind].extend((room >= 0).then_some((hash, Streak { first: place, last: place })));
+                }
             }
         }
-        had_room
+        self.add(new);
+        room >= 0
+    }
+
+    fn add(&mut self, new: [Vec<(u64, Streak)>; 2]) {
+        for (rows, new) in self.rows.iter_mut().zip(new) {
+            // A tree is built from sorted rows far quicker than they are put into one.
+            if rows.len() < new.len() { rows.append(&mut new.into_iter().collect()) } else { rows.extend(new) }
+        }
     }
 
     fn clear(&mut self, hash: u64, time: Time) {
@@ -115,7 +118,7 @@ impl Failing {
     pub fn unpack(bytes: &[u8]) -> Option<Self> {
         let (mut words, []) = bytes.as_chunks::<8>() else { return None };
         let (mut failing, mut places) = (Failing::default(), HashMap::default());
-        failing.rows[0].reserve(words.len().min(MAX_ROWS));
+        let mut rows = [Vec::with_capacity(words.len()), Vec::new()];
         while let [first, last, count, rest @ ..] = words {
             let [first, last] = [first, last].map(|word| {
                 let word = i64::from_le_bytes(*word);
@@ -125,9 +128,10 @@ impl Failing {
             let hashes;
             (hashes, words) = rest.split_at_checked(u64::from_le_bytes(*count).try_into().ok()?)?;
             for hash in hashes.iter().copied().map(u64::from_le_bytes) {
-                failing.rows[usize::from(is_keyless(hash))].insert(hash, Streak { first, last });
+                rows[usize::from(is_keyless(hash))].push((hash, Streak { first, last }));
             }
         }
+        failing.add(rows);
         words.is_empty().then_some(failing)
     }
 }

@@ -1,6 +1,6 @@
 //! Reads the keys of a run's rows from its files, as keyed hashes. No key outlives its row.
 
-use std::ops::ControlFlow;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::summary::{Gap, MAX_ROWS};
 use crate::config::SourceConfig;
@@ -12,6 +12,9 @@ use crate::triage::keys::{Key, KeyAt, likeness};
 
 /// Set in the hash of a row whose key is blank. That hash is of all the row's cells.
 const KEYLESS: u64 = 1;
+
+/// How many hashes a thread gathers before it hands them in.
+const BATCH: usize = 4096;
 
 pub(super) fn is_keyless(hash: u64) -> bool {
     hash & KEYLESS != 0
@@ -47,22 +50,21 @@ impl Keys {
     }
 
     fn tidy(&mut self) {
-        self.hashes.sort_unstable();
+        // They come in sorted batches, which this sort only merges.
+        self.hashes.sort();
         self.hashes.dedup();
     }
 
-    /// Adds a hash, unless there are too many.
-    #[inline]
-    fn add(&mut self, hash: u64) -> ControlFlow<()> {
-        self.hashes.push(hash);
-        if self.hashes.len() == 2 * MAX_ROWS {
-            self.tidy();
-            if self.hashes.len() > MAX_ROWS * 3 / 2 {
-                self.gap = Some(Gap::TooMany);
-                return ControlFlow::Break(());
+    /// Takes over some hashes, unless there are too many.
+    fn add(&mut self, hashes: &mut Vec<u64>) {
+        if self.gap != Some(Gap::TooMany) {
+            self.hashes.extend_from_slice(hashes);
+            if self.hashes.len() >= 2 * MAX_ROWS {
+                self.tidy();
+                self.gap = (self.hashes.len() > MAX_ROWS * 3 / 2).then_some(Gap::TooMany).or(self.gap);
             }
         }
-        ControlFlow::Continue(())
+        hashes.clear();
     }
 }
 
@@ -88,7 +90,7 @@ impl Files<'_> {
     }
 
     /// The rows that loaded, of those that `is_wanted`.
-    pub(super) fn loaded(&self, run: &Run, is_wanted: impl Fn(u64) -> bool) -> Keys {
+    pub(super) fn loaded(&self, run: &Run, is_wanted: impl Fn(u64) -> bool + Sync) -> Keys {
         let key = Key::new(self.key, &[]);
         self.read(run, &key, Tally::succeeded, |row, at| {
             row.failure().is_none().then(|| key.of(row, at, |text| self.hash(text)))?.filter(|hash| is_wanted(*hash))
@@ -106,27 +108,34 @@ impl Files<'_> {
         run: &Run,
         key: &Key,
         count: fn(&Tally) -> u64,
-        pick: impl Fn(&ResultRow, KeyAt) -> Option<u64>,
+        pick: impl Fn(&ResultRow, KeyAt) -> Option<u64> + Sync,
     ) -> Keys {
-        let mut keys = Keys::default();
+        let (keys, mut gap) = (Mutex::new(Keys::default()), None);
+        let hand_in = |batch: &mut Vec<u64>| {
+            batch.sort_unstable();
+            keys.lock().unwrap_or_else(PoisonError::into_inner).add(batch);
+        };
         for part in run.parts.iter().filter(|part| count(&part.reading.tally()) > 0) {
-            let mut place = None;
-            let walked = self.open(run, part).and_then(|(content, layout)| {
-                let visit = |row: &ResultRow| match *place.get_or_insert_with(|| self.find(key, run, row)) {
-                    Some(at) => pick(row, at).map_or(ControlFlow::Continue(()), |hash| keys.add(hash)),
-                    None => ControlFlow::Break(()),
-                };
-                Rows { content: &*content, layout: &layout, size: part.stat.size }.each(visit).ok()
+            let place = OnceLock::new();
+            let visit = |batch: &mut Vec<u64>, row: &ResultRow| {
+                batch.extend(place.get_or_init(|| self.find(key, run, row)).and_then(|at| pick(row, at)));
+                if batch.len() == BATCH {
+                    hand_in(batch);
+                }
+            };
+            let shares = self.open(run, part).and_then(|(content, layout)| {
+                Rows { content: &*content, layout: &layout, size: part.stat.size }.gather(visit).ok()
             });
-            let gap =
-                if place == Some(None) { Some(Gap::NoKeyColumn) } else { walked.is_none().then_some(Gap::Unreadable) };
-            keys.gap = keys.gap.or(gap);
+            let is_unreadable = shares.is_none().then_some(Gap::Unreadable);
+            gap = gap.or(if place.get() == Some(&None) { Some(Gap::NoKeyColumn) } else { is_unreadable });
+            shares.into_iter().flatten().for_each(|(_, mut batch)| hand_in(&mut batch));
         }
+        let mut keys = keys.into_inner().unwrap_or_else(PoisonError::into_inner);
         keys.tidy();
-        keys
+        Keys { gap: keys.gap.or(gap), ..keys }
     }
 
-    /// Where the key is in the rows of the file that begins with this one.
+    /// Where the key is in the rows of the file that has this one.
     fn find(&self, key: &Key, run: &Run, first: &ResultRow) -> Option<KeyAt> {
         let position =
             |layout: &Layout| key.position(&Vec::from_iter(layout.input.iter().map(|(_, name)| name.clone())));

@@ -46,12 +46,13 @@ impl Memory {
         let failed = parallel::map(runs, |run| files.failed(run));
         let earlier = &failed[..runs.len().saturating_sub(1)];
         let first_failure = earlier.iter().position(|keys| !keys.hashes.is_empty()).unwrap_or(runs.len());
-        let earlier: HashSet<u64> = earlier.iter().flat_map(|keys| &keys.hashes).copied().collect();
-        let loaded =
-            parallel::map(&Vec::from_iter(0..runs.len()), |&n| match self.failing.has_keys() || n > first_failure {
-                true => files.loaded(runs[n], |hash| self.failing.has(hash) || earlier.contains(&hash)),
-                false => Keys::default(),
-            });
+        let has_keys = self.failing.keyed().next().is_some();
+        let wanted: HashSet<u64> =
+            earlier.iter().flat_map(|keys| &keys.hashes).copied().chain(self.failing.keyed()).collect();
+        let loaded = parallel::map(&Vec::from_iter(0..runs.len()), |&n| match has_keys || n > first_failure {
+            true => files.loaded(runs[n], |hash| wanted.contains(&hash)),
+            false => Keys::default(),
+        });
         for ((run, failed), loaded) in runs.iter().zip(failed).zip(loaded) {
             self.apply(run, &failed, &loaded);
         }

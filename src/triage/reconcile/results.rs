@@ -186,17 +186,20 @@ impl Hits {
         let at = key_at(file, source)?;
         let columns: Vec<_> = positions(&file.names, shared).into_iter().flatten().collect();
         let has_blanks = source.has_blanks;
-        file.gather(|hits: &mut Hits, row| {
-            let key = source.key.of(row, at, |key| match key {
-                "" => has_blanks.then_some(BLANK),
-                key => source.keys.find_after(key, &mut hits.last).map(|number| number as u32),
-            });
-            let Some(key) = key else { return hits.strangers += 1 };
-            if source.is_ambiguous(key) && !columns.is_empty() {
-                hits.likenesses.push((hits.rows.len(), keys::likeness(&row.cells(), columns.iter().copied())));
-            }
-            hits.push(key, row);
-        })
+        file.gather(
+            #[inline(always)]
+            |hits: &mut Hits, row| {
+                let key = source.key.of(row, at, |key| match key {
+                    "" => has_blanks.then_some(BLANK),
+                    key => source.keys.find_after(key, &mut hits.last).map(|number| number as u32),
+                });
+                let Some(key) = key else { return hits.strangers += 1 };
+                if source.is_ambiguous(key) && !columns.is_empty() {
+                    hits.likenesses.push((hits.rows.len(), keys::likeness(&row.cells(), columns.iter().copied())));
+                }
+                hits.push(key, row);
+            },
+        )
     }
 
     #[inline]
@@ -207,7 +210,7 @@ impl Hits {
                 self.texts.push(diagnosis.code);
                 self.texts.push(message)
             }),
-            None => self.texts.push(str::from_utf8(row.id_bytes()).unwrap_or_default()),
+            None => self.texts.push(&row.id()),
         };
     }
 }

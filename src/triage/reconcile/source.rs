@@ -52,18 +52,21 @@ impl Source {
             batch.clear();
         };
         let (mut batch, mut spellings, mut wide, mut count) = (Texts::default(), Vec::new(), 0, 0);
-        table.each(|row| {
-            let cell = row.cell(column);
-            let normal = key.normal(&cell);
-            if !std::ptr::eq(&*normal, &*cell) && normal != cell.trim() {
-                spellings.push((count, cell.trim().to_owned()));
-            }
-            (wide, count) = (wide + u64::from(row.is_wider(table.header.len())), count + 1);
-            if batch.push(&normal) == BATCH {
-                number(&mut batch);
-            }
-            Ok(())
-        })?;
+        table.each(
+            #[inline(always)]
+            |row| {
+                let cell = row.cell(column);
+                let normal = key.normal(&cell);
+                if !std::ptr::eq(&*normal, &*cell) && normal != cell.trim() {
+                    spellings.push((count, cell.trim().to_owned()));
+                }
+                (wide, count) = (wide + u64::from(row.is_wider(table.header.len())), count + 1);
+                if batch.push(&normal) == BATCH {
+                    number(&mut batch);
+                }
+                Ok(())
+            },
+        )?;
         number(&mut batch);
         Ok(Source { has_blanks: rows.contains(&BLANK), table, key, column, keys, rows, is_duplicate, spellings, wide })
     }

@@ -7,7 +7,7 @@ use super::Request;
 use super::identifier::{Identifier, KEYLESS};
 use super::lines::{Line, Lines};
 use crate::parallel;
-use crate::time::Time;
+use crate::platform;
 use crate::triage::file::ResultFile;
 use crate::triage::job::{self, Job, Load};
 use crate::triage::keys::{Key, Keys, Texts};
@@ -42,11 +42,12 @@ pub struct Failing<'a> {
     /// The newest of the job's runs.
     pub last: &'a Load<'a>,
     keys: Keys,
-    /// By the key's number: when it failed, if it is written.
-    times: Vec<Option<Time>>,
+    loads: &'a [Load<'a>],
+    /// By the key's number.
+    latest: Vec<Latest>,
     lines: Lines<'a>,
-    /// In the order in which they failed.
-    written: Vec<Line>,
+    /// The keys' numbers, in the order in which they failed.
+    written: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,17 +111,21 @@ impl<'a> Failing<'a> {
     /// For each other sync among `neighbours`, how many of the written rows it has since loaded. It may be another
     /// job, or the same one run by hand under other file names, and only a person can tell.
     pub fn loaded_by(&self, neighbours: &[Load], key: &Key) -> anyhow::Result<BTreeMap<String, u64>> {
-        let (job, first) = (&self.last.job, self.times.iter().flatten().min());
+        let failed_at = |number: usize| {
+            let latest = &self.latest[number];
+            matches!(latest.fate, Fate::Written | Fate::Contested).then(|| self.loads[latest.at.0].time)
+        };
+        let (job, first) = (&self.last.job, self.written.first().copied().and_then(failed_at));
         let mut loaded: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for load in
-            neighbours.iter().filter(|load| load.job.covers(job) && first.is_some_and(|first| *first < load.time))
+            neighbours.iter().filter(|load| load.job.covers(job) && first.is_some_and(|first| first < load.time))
         {
             for file in load.files.iter().filter(|file| file.has_successes() && key.find(file).is_some()) {
                 let identifier = Identifier::new(file, job, key)?;
                 file.each(|row| {
                     let number = identifier.of(row, |key| self.keys.find(key)).filter(|_| row.failure().is_none());
                     if let Some(number) =
-                        number.filter(|&number| self.times[number].is_some_and(|time| time < load.time))
+                        number.filter(|&number| failed_at(number).is_some_and(|time| time < load.time))
                     {
                         loaded.entry(&load.run.sync).or_default().insert(number);
                     }
@@ -131,7 +136,7 @@ impl<'a> Failing<'a> {
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        self.lines.write(&self.written, out)
+        self.lines.write(self.written.iter().map(|&number| &self.latest[number].line), out)
     }
 }
 
@@ -156,25 +161,30 @@ impl<'a> Search<'a, '_> {
     ) -> anyhow::Result<()> {
         let (identifier, filter) = (Identifier::new(file, self.job, &self.request.key)?, &self.request.filter);
         let order = self.lines.order(file)?;
-        let shares = file.gather(|share: &mut Share, row| {
-            let Some(failure) = row.failure() else { return };
-            let is_repeated = |key: &str| self.keys.find(key).is_some_and(|number| self.latest[number].at.0 != load);
-            if identifier.of(row, |key| (!is_repeated(key)).then(|| share.keys.push(key))).is_none() {
-                return share.repeated += 1;
-            }
-            let (fate, line) = if !is_within {
-                (Fate::Later, Line::default())
-            } else if !filter.is_empty() && !row.diagnose(failure, |diagnosis, _| filter.admits(&diagnosis)) {
-                (Fate::Filtered, Line::default())
-            } else {
-                let line = self.lines.add(&mut share.store, row, &order);
-                line.map_or((Fate::Misshapen, Line::default()), |line| (Fate::Written, line))
-            };
-            share.failures.push(Latest { at: (load, place, row.number), fate, line });
-        })?;
+        let shares = file.gather(
+            #[inline(always)]
+            |share: &mut Share, row| {
+                let Some(failure) = row.failure() else { return };
+                let is_repeated =
+                    |key: &str| self.keys.find(key).is_some_and(|number| self.latest[number].at.0 != load);
+                if identifier.of(row, |key| (!is_repeated(key)).then(|| share.keys.push(key))).is_none() {
+                    return share.repeated += 1;
+                }
+                let (fate, line) = if !is_within {
+                    (Fate::Later, Line::default())
+                } else if !filter.is_empty() && !row.diagnose(failure, |diagnosis, _| filter.admits(&diagnosis)) {
+                    (Fate::Filtered, Line::default())
+                } else {
+                    let line = self.lines.add(&mut share.store, row, &order);
+                    line.map_or((Fate::Misshapen, Line::default()), |line| (Fate::Written, line))
+                };
+                share.failures.push(Latest { at: (load, place, row.number), fate, line });
+            },
+        )?;
         let more: usize = shares.iter().map(|(_, share)| share.failures.len()).sum();
         self.keys.reserve(self.keys.count() + more);
         self.latest.reserve(more);
+        platform::prefer_huge_pages(self.latest.spare_capacity_mut());
         for (before, Share { keys, mut failures, store, repeated }) in shares {
             self.counts.repeated += repeated;
             self.lines.keep(store, failures.iter_mut().map(|failure| &mut failure.line));
@@ -209,14 +219,17 @@ impl<'a> Search<'a, '_> {
         }
         let read = |&(.., file, _, takes_failures): &(usize, usize, &ResultFile, bool, bool)| {
             let identifier = Identifier::new(file, job, &request.key)?;
-            file.gather(|(hits, last): &mut (Vec<_>, usize), row| {
-                let has_failed = row.failure().is_some();
-                if (takes_failures || !has_failed)
-                    && let Some(number) = identifier.of(row, |key| keys.find_after(key, last))
-                {
-                    hits.push((number, row.number, has_failed));
-                }
-            })
+            file.gather(
+                #[inline(always)]
+                |(hits, last): &mut (Vec<_>, usize), row| {
+                    let has_failed = row.failure().is_some();
+                    if (takes_failures || !has_failed)
+                        && let Some(number) = identifier.of(row, |key| keys.find_after(key, last))
+                    {
+                        hits.push((number, row.number, has_failed));
+                    }
+                },
+            )
         };
         for (&(load, place, _, covers, _), hits) in parallel::stream(&files, read) {
             let hits = hits?;
@@ -265,15 +278,14 @@ impl<'a> Search<'a, '_> {
 
     fn finish(self, last: &'a Load<'a>) -> Failing<'a> {
         let Search { request, loads, keys, latest, lines, mut counts, .. } = self;
-        let (mut written, mut times) = (Vec::new(), vec![None; latest.len()]);
+        let mut written = Vec::new();
         for (number, latest) in latest.iter().enumerate() {
             let count = match latest.fate {
                 Fate::Written | Fate::Contested => {
                     counts.contested += u64::from(latest.fate == Fate::Contested);
                     counts.keyless += u64::from(keys.get(number).starts_with(KEYLESS));
                     counts.unconfirmed += u64::from(Some(loads[latest.at.0].run.time) < request.blind);
-                    times[number] = Some(loads[latest.at.0].time);
-                    written.push(latest);
+                    written.push(number);
                     &mut counts.rows
                 }
                 Fate::Filtered => &mut counts.filtered,
@@ -285,7 +297,7 @@ impl<'a> Search<'a, '_> {
             };
             *count += 1;
         }
-        written.sort_by_key(|latest| latest.at);
-        Failing { counts, last, keys, times, lines, written: written.into_iter().map(|latest| latest.line).collect() }
+        written.sort_by_key(|&number| latest[number].at);
+        Failing { counts, last, keys, loads, latest, lines, written }
     }
 }

@@ -23,7 +23,7 @@ impl<'a> Identifier<'a> {
         Ok(Identifier { key, at: job::key_at(key, file)?, columns })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of<T>(&self, row: &ResultRow, with: impl FnOnce(&str) -> T) -> T {
         self.key.of(row, self.at, |key| match key {
             "" => with(&format!("{KEYLESS}{:x}", self.likeness(row))),

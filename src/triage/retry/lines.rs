@@ -86,7 +86,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Puts a row in a store, which is then to be [kept](Self::keep). `None` if the row has not as many cells as its file has names.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, store: &mut Vec<u8>, row: &ResultRow, order: &Order) -> Option<Line> {
         let (layout, record) = (row.layout, &row.record);
         if let Some((first, last)) =
@@ -140,8 +140,8 @@ impl<'a> Lines<'a> {
         store.extend(self.ending);
     }
 
-    pub fn write(&self, rows: &[Line], out: &mut impl Write) -> io::Result<()> {
-        let lines = || [&self.header].into_iter().chain(rows);
+    pub fn write<'b>(&'b self, rows: impl Iterator<Item = &'b Line> + Clone, out: &mut impl Write) -> io::Result<()> {
+        let lines = || [&self.header].into_iter().chain(rows.clone());
         let is_legacy = |line: &Line| line.end > line.middle;
         let has_legacy = lines().any(is_legacy);
         // Rows from before and after a change of charset can share a file only in UTF-8, which the mark then states.
@@ -163,7 +163,7 @@ impl<'a> Lines<'a> {
 #[inline]
 fn is_legacy(layout: &Layout, record: &Record) -> bool {
     match layout.charset.encoding {
-        None => encoding_rs::Encoding::utf8_valid_up_to(record.raw()) < record.raw().len(),
+        None => !record.raw().is_ascii() && encoding_rs::Encoding::utf8_valid_up_to(record.raw()) < record.raw().len(),
         Some(encoding) => encoding != UTF_8 && !layout.charset.is_transcoded() && !record.raw().is_ascii(),
     }
 }
