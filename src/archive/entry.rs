@@ -1,4 +1,4 @@
-//! How an entry is written: Deflate, AES-256 where there is a password, and its time in each form that tools read.
+//! How an entry is written: Deflate unless it is tiny, AES-256 where there is a password, and its time in each form that tools read.
 
 use std::io::{self, Seek, Write};
 
@@ -12,8 +12,9 @@ use crate::time::{Time, Zone};
 
 /// On result files this packs 5% smaller than the usual 6, and higher levels take twice as long for 1% more.
 pub(super) const LEVEL: u32 = 7;
-/// Up to this size, a code table of its own would save an entry a few dozen bytes, and be most of the work.
-const TINY: u64 = 1024;
+/// Up to the first size, deflating saves an entry far less than its headers take. Up to the second, a code table of its
+/// own does. Either would be most of the work.
+const TINY: [u64; 2] = [512, 1024];
 /// An entry of this size gets Zip64 fields. It leaves room below 4 GiB for bytes that deflating makes longer.
 const LARGE: u64 = 0xF000_0000;
 
@@ -22,9 +23,13 @@ pub(super) fn options(stat: Stat, zone: Zone, password: Option<&str>) -> io::Res
     let [month, day, hour, minute, second] =
         [wall.month(), wall.day(), wall.hour(), wall.minute(), wall.second()].map(|number| number as u8);
     let exact = (stat.modified / 100 + NTFS_EPOCH) as u64;
+    let (method, level) = match stat.size {
+        size if size <= TINY[0] => (CompressionMethod::Stored, None),
+        size => (CompressionMethod::Deflated, Some(if size <= TINY[1] { 1 } else { LEVEL.into() })),
+    };
     let options = FullFileOptions::default()
-        .compression_method(CompressionMethod::Deflated)
-        .compression_level(Some(if (1..=TINY).contains(&stat.size) { 1 } else { LEVEL.into() }))
+        .compression_method(method)
+        .compression_level(level)
         .large_file(stat.size >= LARGE)
         .unix_permissions(0o600)
         // Windows Explorer reads the first time, 7-Zip the second and `unzip` the third.
@@ -47,7 +52,7 @@ pub fn write_zip(
 ) -> io::Result<()> {
     let mut zip = ZipWriter::new(out);
     for (name, time, write) in files {
-        let stat = Stat { size: 0, modified: time.0.saturating_mul(1_000_000) };
+        let stat = Stat { size: LARGE - 1, modified: time.0.saturating_mul(1_000_000) };
         zip.start_file(name, options(stat, Zone::Local, password)?)?;
         write(&mut zip)?;
     }

@@ -174,8 +174,8 @@ impl Task<'_> {
         let size = file.stat.size;
         let (blocks, span) =
             (size.div_ceil(BLOCK) as usize, |block| (block as u64 * BLOCK, size.min((block as u64 + 1) * BLOCK)));
-        // Only bytes that go through the crate's own deflater are encrypted.
-        if self.password.is_some() {
+        // Only bytes that go through the crate are encrypted, or packed as a small entry's options say.
+        if self.password.is_some() || blocks < 2 {
             return (0..blocks).map(span).try_for_each(|(from, to)| {
                 self.pass.step(Step::Write)?;
                 self.pass.pulse.read((to - from) as usize);

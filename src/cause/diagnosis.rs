@@ -6,7 +6,7 @@ use super::UNKNOWN;
 use super::class::is_known;
 use super::fields::{is_word_byte, unmistakable};
 use super::template::Template;
-use super::wording::{only_value, recognise};
+use super::wording::{has_templates, only_value, recognise};
 
 /// The longest known code has 59.
 pub(super) const MAX_CODE_BYTES: usize = 64;
@@ -58,17 +58,24 @@ pub fn diagnose_with<'a>(code: &'a str, fields: &'a str, message: &'a str) -> Di
     }
 }
 
-/// Where `message` quotes a value that plays no part in its diagnosis. Any other in its place gives the same code,
-/// fields and template, as long as it has no line break and does not end in white space or a dash.
+/// Where `message` quotes a value, or has free text, that plays no part in its diagnosis. Any other in its place gives
+/// the same code, fields and template, as long as it has no line break and does not end in white space or a dash.
 pub fn quoted_value(message: &str, diagnosis: &Diagnosis) -> Option<Range<usize>> {
-    let template = diagnosis.template.filter(|template| template.code != "BATCH_FAILED")?;
-    let start = message.as_bytes().element_offset(diagnosis.text.as_bytes().first()?)?;
-    let (before, after) = (message[..start].trim_ascii(), &message[start + diagnosis.text.len()..]);
+    let Diagnosis { code, template, text, .. } = *diagnosis;
+    let start = message.as_bytes().element_offset(text.as_bytes().first()?)?;
+    let (before, after) = (message[..start].trim_ascii(), &message[start + text.len()..]);
     // A code behind a connector's words counts only because no template fitted the whole, value and all.
-    let is_leading = before.is_empty() || before.strip_suffix(':')?.trim_ascii_end() == diagnosis.code;
+    let is_leading = before.strip_suffix(':').is_some_and(|before| before.trim_ascii_end() == code);
     // Without a suffix of its own, the message must give no start to one that a value could complete.
     let has_room = !after.trim_ascii().is_empty() || !message[..start].contains('\n');
-    let value = only_value(diagnosis.text, template).filter(|_| is_leading && has_room)?;
+    let value = match template {
+        _ if !has_room => return None,
+        Some(template) if template.code != "BATCH_FAILED" && (is_leading || before.is_empty()) => {
+            only_value(text, template)?
+        }
+        None if is_leading && code.contains('_') && is_known(code) && !has_templates(code) => 0..text.len(),
+        _ => return None,
+    };
     Some(start + value.start..start + value.end)
 }
 

@@ -158,6 +158,10 @@ pub fn templates() -> &'static [Template] {
     TEMPLATES
 }
 
+pub(super) fn has_templates(code: &str) -> bool {
+    TEMPLATES.iter().any(|template| template.code == code)
+}
+
 /// The template of `text` and the fields that it names. Where the `code` is stated, only its templates count: under
 /// another, such as a validation rule's, the same words are free text.
 pub(super) fn recognise<'a>(text: &'a str, code: Option<&str>) -> Option<(&'static Template, &'a str)> {

@@ -40,7 +40,7 @@ fn count_range(rows: &Rows, secret: Secret, from: u64, to: u64) -> Result<([Tall
         match row.row {
             Row::Loaded(action) => counter.loaded(action, row.bytes, #[inline(always)] || row.id_bytes()),
             Row::Failed(failure) => {
-                let place = stencils.find(failure).unwrap_or_else(#[inline(always)] || stencils.learn(*row, counter));
+                let place = stencils.find(failure, counter).unwrap_or_else(#[inline(always)] || stencils.learn(*row, counter));
                 counter.failed(place, if row.is_unended { 1 } else { row.number });
             }
             _ => {}

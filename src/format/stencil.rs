@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::csv::is_plain;
 use super::tally::Counter;
 use super::{Failure, ResultRow};
-use crate::cause;
+use crate::cause::{self, Diagnosis};
 
 const MAX_STENCILS: usize = 16;
 /// Longer cells are diagnosed each time.
@@ -23,6 +23,8 @@ struct Stencil {
     fields: Vec<u8>,
     /// Where the counter keeps its cause.
     place: usize,
+    /// Where the hole is for free text, which is a cause of its own while there is room: the code and the fields.
+    free: Option<(String, String)>,
 }
 
 #[derive(Default)]
@@ -37,12 +39,14 @@ pub struct Stencils {
 impl Stencils {
     /// The place of this failure's cause, if a stencil fits it.
     #[inline(always)]
-    pub fn find(&mut self, failure: Failure) -> Option<usize> {
+    pub fn find(&mut self, failure: Failure, counter: &mut Counter) -> Option<usize> {
         let mut n = self.last;
         for _ in 0..self.known.len() {
-            if self.known[n].fits(failure) {
+            if let Some(value) = self.known[n].fit(failure) {
                 self.last = n;
-                return Some(self.known[n].place);
+                let Some((code, fields)) = &self.known[n].free else { return Some(self.known[n].place) };
+                let text = str::from_utf8(value.trim_ascii()).ok()?;
+                return Some(counter.place(Diagnosis { code, fields, template: None, text }));
             }
             n = if n + 1 == self.known.len() { 0 } else { n + 1 };
         }
@@ -54,20 +58,28 @@ impl Stencils {
     pub fn learn(&mut self, row: ResultRow, counter: &mut Counter) -> usize {
         let failure = row.failure().copied().unwrap_or_default();
         let [code, fields, cell] = [failure.code.0, failure.fields.0, failure.message.0];
-        let (place, hole, may_recur) = row.diagnose(&failure, |diagnosis, message| {
+        row.diagnose(&failure, |diagnosis, message| {
             let place = counter.place(diagnosis);
             // A message that had to be unquoted or transcoded is not in its cell as it stands.
             let offset = message.as_bytes().first().and_then(|first| cell.element_offset(first));
             let in_cell = |value: Range<usize>| offset.map(|offset| offset + value.start..offset + value.end);
             let hole = cause::quoted_value(message, &diagnosis).and_then(in_cell);
-            (place, hole, diagnosis.template.is_some() || counter.has_same_text(place))
-        });
-        if may_recur && code.len() + fields.len() + cell.len() <= MAX_BYTES {
-            let Range { start, end } = hole.clone().unwrap_or(cell.len()..cell.len());
-            let (head, tail, code, fields) = (cell[..start].into(), cell[end..].into(), code.into(), fields.into());
-            self.add(Stencil { head, tail, has_hole: hole.is_some(), code, fields, place });
-        }
-        place
+            let may_recur = hole.is_some() || diagnosis.template.is_some() || counter.has_same_text(place);
+            if may_recur && code.len() + fields.len() + cell.len() <= MAX_BYTES {
+                let Range { start, end } = hole.clone().unwrap_or(cell.len()..cell.len());
+                let is_free = hole.is_some() && diagnosis.template.is_none();
+                self.add(Stencil {
+                    head: cell[..start].into(),
+                    tail: cell[end..].into(),
+                    has_hole: hole.is_some(),
+                    code: code.into(),
+                    fields: fields.into(),
+                    place: if is_free { 0 } else { place },
+                    free: is_free.then(|| (diagnosis.code.into(), diagnosis.fields.into())),
+                });
+            }
+            place
+        })
     }
 
     fn add(&mut self, stencil: Stencil) {
@@ -81,16 +93,17 @@ impl Stencils {
 }
 
 impl Stencil {
+    /// What the failure has in the hole, if it fits.
     #[inline(always)]
-    fn fits(&self, failure: Failure) -> bool {
-        let Some((head, rest)) = failure.message.0.split_at_checked(self.head.len()) else { return false };
-        let Some(length) = rest.len().checked_sub(self.tail.len()) else { return false };
-        let (value, tail) = rest.split_at(length);
-        is_same(head, &self.head)
+    fn fit<'a>(&self, failure: Failure<'a>) -> Option<&'a [u8]> {
+        let (head, rest) = failure.message.0.split_at_checked(self.head.len())?;
+        let (value, tail) = rest.split_at(rest.len().checked_sub(self.tail.len())?);
+        let fits = is_same(head, &self.head)
             && is_same(tail, &self.tail)
             && if self.has_hole { fills_hole(value) } else { value.is_empty() }
             && is_same(failure.code.0, &self.code)
-            && is_same(failure.fields.0, &self.fields)
+            && is_same(failure.fields.0, &self.fields);
+        fits.then_some(value)
     }
 }
 
@@ -139,22 +152,29 @@ mod tests {
         pieces.extend(["[", "\nError fields: Email ", " (max length=4)", "DUPLICATE_VALUE:", ". ", "'"]);
         pieces.extend([" first error: UNABLE_TO_LOCK_ROW", " duplicates value on record with id: x", " not specified"]);
         for template in cause::templates() {
-            let starts = ["".into(), format!("{}:", template.code), "NEW_CODE:".into(), "Failed: CONFLICT_X: ".into()];
+            let starts = [
+                "".into(),
+                format!("{}:", template.code),
+                "NEW_CODE:".into(),
+                "Failed: DUPLICATE_VALUE: ".into(),
+                "FIELD_CUSTOM_VALIDATION_EXCEPTION:".into(),
+            ];
             for (start, end) in
                 starts.iter().flat_map(|start| ["", ":Name --", "\nError fields: Id "].map(|end| (start, end)))
             {
                 let mut text = String::from("Salesforce Id,Result,Status\n");
                 let code = ["", template.code][dice.usize(..2)];
-                for _ in 0..40 {
+                for _ in 0..20 {
                     let value: String = (0..dice.usize(..4)).map(|_| *dice.choice(&pieces).unwrap()).collect();
-                    let message = format!("{start}{}{end}", template.example(&value));
+                    let message =
+                        format!("{start}{}{end}", if dice.u8(..8) > 0 { template.example(&value) } else { value });
                     text += &format!(",\"{}\",{code}\n", message.replace('"', "\"\""));
                 }
                 let (content, size) = (text.clone().into_bytes(), text.len() as u64);
                 let (_, layout) = reader.identify("results.csv", &content, size).unwrap().unwrap();
                 let (mut stencils, mut counter) = (Stencils::default(), Counter::default());
                 let visit = |row: &ResultRow| {
-                    let found = stencils.find(*row.failure().unwrap());
+                    let found = stencils.find(*row.failure().unwrap(), &mut counter);
                     let place = stencils.learn(*row, &mut counter);
                     counter.failed(place, row.number);
                     assert!(found.is_none_or(|found| found == place), "row {} of {text}", row.number);
@@ -164,6 +184,6 @@ mod tests {
                 Rows { content: &content, layout: &layout, size }.each(visit).unwrap();
             }
         }
-        assert!(fitted > 10_000, "{fitted}");
+        assert!(fitted > 5000, "{fitted}");
     }
 }

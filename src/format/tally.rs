@@ -182,14 +182,14 @@ impl Counter {
         let Diagnosis { code, fields, template, text } = diagnosis;
         let template = template.map(|template| template.text);
         let hasher = self.places.hasher().clone();
-        let key = |text: Option<&str>| hasher.hash_one((code, fields, template.map(str::as_ptr), text));
+        let coarse = hasher.hash_one((code, fields, template.map(str::as_ptr)));
         let text = template.is_none().then_some(text);
-        let exact = key(text);
+        let exact = text.map_or(coarse, |text| hasher.hash_one((coarse, text)));
         if let Some(&place) = self.places.get(&exact) {
             return place;
         }
         let text = text.filter(|_| self.tally.causes.len() < MAX_TEXTS);
-        let key = if text.is_some() { exact } else { key(None) };
+        let key = if text.is_some() { exact } else { coarse };
         if let Some(&place) = self.places.get(&key) {
             return place;
         }

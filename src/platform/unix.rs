@@ -25,7 +25,7 @@ pub fn writer(path: &Path) -> Writer {
 
 /// Whether some process is known to have this file open for writing.
 pub(super) fn has_writer(file: &File) -> bool {
-    is_local(file) && writer_by_lease(file) == Writer::Present
+    writer_by_lease(file) == Writer::Present && is_local(file)
 }
 
 /// Any other file may have writers on other hosts.

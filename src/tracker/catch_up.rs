@@ -24,6 +24,8 @@ pub struct Steps {
     /// The place and the number of each that is left, the oldest first.
     order: Vec<(Time, u32, u32)>,
     files_a_step: usize,
+    /// How much of the diagnostic logs makes a step. The first is one log, which shows the activities soon.
+    log_bytes: u64,
 }
 
 impl Steps {
@@ -49,11 +51,13 @@ impl Steps {
         let path = |n: u32| entries.path(n as usize);
         order.sort_unstable_by_key(|&(time, key, n)| (time, key, path(n), std::cmp::Reverse(n)));
         order.dedup_by_key(|(.., n)| path(*n));
-        Steps { entries, order, files_a_step: if is_one_pass { ONE_PASS_STEP } else { STEP } }
+        Steps { entries, order, files_a_step: if is_one_pass { ONE_PASS_STEP } else { STEP }, log_bytes: 1 }
     }
 
     pub fn next_step(&mut self) -> Vec<Entry> {
-        self.take_from(self.next_cut())
+        let step = self.take_from(self.next_cut());
+        self.log_bytes = activity::SLICE;
+        step
     }
 
     /// The next step, unless something is put back before it.
@@ -66,7 +70,7 @@ impl Steps {
         let has_room = |&&(time, _, n): &&(Time, u32, u32)| {
             let before = bytes;
             bytes += if time >= ACTIVITIES { self.entries.stat(n as usize).size } else { 0 };
-            before < activity::SLICE
+            before < self.log_bytes
         };
         let first = self
             .order

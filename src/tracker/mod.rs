@@ -40,6 +40,8 @@ pub use roster::SyncState;
 pub use view::{OpenRun, SyncView};
 use watchlist::Watchlist;
 
+const FOUND_AT_ONCE: usize = 500;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -124,6 +126,8 @@ pub struct Tracker {
     roster: Roster,
     watchlist: Watchlist,
     witnesses: evidence::Witnesses,
+    /// The files that have been noted last, until there are enough to look up together.
+    found: Vec<Entry>,
     inbox: inbox::Inbox,
     /// What is waiting for the next transaction.
     pending: pending::Pending,
@@ -155,6 +159,7 @@ impl Tracker {
             reader: config.reader(ledger.secret()).into(),
             pending: pending::Pending::at_start(),
             witnesses: Default::default(),
+            found: Vec::new(),
             inbox: Default::default(),
             notices: Vec::new(),
             expected: Vec::new(),
@@ -174,18 +179,12 @@ impl Tracker {
     /// Takes in what a finder has found, for the next tick.
     pub fn note(&mut self, finding: Finding) {
         match finding {
-            Finding::File(entry) => match self.reader.likeliest(&entry.path) {
-                Err(reason) if !self.reader.may_hold_activities(&entry.path) => self.ignore(entry.path, reason),
-                _ => {
-                    let known = || self.ledger.read(|tables| tables.file(self.id, &entry.path));
-                    // Until the history is counted, nearly every file is new.
-                    if !self.desk.caught_up
-                        || !known().is_ok_and(|known| known.is_some_and(|known| known.stat == entry.stat))
-                    {
-                        self.inbox.push(entry);
-                    }
+            Finding::File(entry) => {
+                self.found.push(entry);
+                if self.found.len() == FOUND_AT_ONCE {
+                    self.sort_out_found();
                 }
-            },
+            }
             Finding::Blocked { path, reason } => {
                 let problem = Some(Problem::lasting(reason));
                 self.record_file(FileRow { problem, ..FileRow::new(path, Stat::default(), FileKind::Other, None) });
@@ -194,9 +193,30 @@ impl Tracker {
         }
     }
 
+    /// Puts those of the files that have been found in the inbox that are new or changed, and may be results.
+    fn sort_out_found(&mut self) {
+        let mut found = std::mem::take(&mut self.found);
+        // Until the history is counted, nearly every file is new. If the ledger cannot tell, the tick asks again.
+        if self.desk.caught_up && !found.is_empty() {
+            let _ = self.ledger.read_many(|tables| {
+                found.retain(
+                    |entry| !matches!(tables.file(self.id, &entry.path), Ok(Some(known)) if known.stat == entry.stat),
+                );
+                Ok(())
+            });
+        }
+        for entry in found {
+            match self.reader.likeliest(&entry.path) {
+                Err(reason) if !self.reader.may_hold_activities(&entry.path) => self.ignore(entry.path, reason),
+                _ => self.inbox.push(entry),
+            }
+        }
+    }
+
     /// Does all that is due. `progress` is called after each step that has changed what [`Self::views`] gives; if
     /// it returns false, the rest is left for the next tick. After an error nothing is lost, and a later tick goes on.
     pub fn tick(&mut self, now: Time, progress: &mut dyn FnMut(&Self) -> bool) -> Result<(), Error> {
+        self.sort_out_found();
         self.poll_watchlist(now)?;
         // The loader logs before it closes, so the files are looked at first and the witnesses heard afterwards.
         let stats = self.stat_open_runs()?;

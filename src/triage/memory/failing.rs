@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::keys::{Keys, is_keyless};
 use super::summary::MAX_ROWS;
@@ -36,8 +36,8 @@ pub struct Group {
 #[derive(Default)]
 pub struct Failing {
     moments: Vec<Moment>,
-    /// The rows with a key, and those whose key is blank.
-    rows: [BTreeMap<u64, Streak>; 2],
+    /// The rows with a key, and those whose key is blank, each in the order of their hashes.
+    rows: [Vec<(u64, Streak)>; 2],
 }
 
 impl Failing {
@@ -47,50 +47,52 @@ impl Failing {
 
     /// The rows that one which loads could clear.
     pub fn keyed(&self) -> impl Iterator<Item = u64> {
-        self.rows[0].keys().copied()
+        self.rows[0].iter().map(|(hash, _)| *hash)
     }
 
     /// Takes in a run, and says whether there was room for all of it. A key that both failed and loaded in it has
     /// failed, since its files do not say which came last.
     pub fn apply(&mut self, at: Moment, failed: &Keys, loaded: &Keys) -> bool {
         // Nothing can show that a row with no key has loaded, so it is taken to when a run no longer fails it.
-        let keyless: Vec<_> = self.rows[1].keys().copied().filter(|_| failed.gap.is_none()).collect();
-        for hash in loaded.hashes.iter().chain(&keyless).filter(|hash| !failed.has(**hash)) {
-            self.clear(*hash, at.time);
+        let keyless: Vec<_> = self.rows[1].iter().map(|(hash, _)| *hash).filter(|_| failed.gap.is_none()).collect();
+        let settled = loaded.hashes.iter().chain(&keyless).filter(|hash| !failed.has(**hash));
+        let cleared: HashSet<u64> = settled.copied().filter(|hash| self.is_cleared(*hash, at.time)).collect();
+        for rows in self.rows.iter_mut().filter(|_| !cleared.is_empty()) {
+            rows.retain(|(hash, _)| !cleared.contains(hash));
         }
-        let place = self.place(at);
-        let (mut new, mut room) = ([Vec::new(), Vec::new()], MAX_ROWS.saturating_sub(self.count()) as i64);
+        let (place, known) = (self.place(at), self.rows.each_ref().map(Vec::len));
+        let mut had_room = true;
+        self.rows[0].reserve(failed.hashes.len().min(MAX_ROWS).saturating_sub(known[0]));
         for &hash in &failed.hashes {
-            let kind = usize::from(is_keyless(hash));
-            match self.rows[kind].get_mut(&hash) {
+            let (kind, has_room) = (usize::from(is_keyless(hash)), self.count() < MAX_ROWS);
+            match find(&mut self.rows[kind][..known[kind]], hash) {
                 Some(streak) if at.time < self.moments[streak.first as usize].time => streak.first = place,
                 Some(streak) if at.time > self.moments[streak.last as usize].time => streak.last = place,
                 Some(_) => {}
-                None => {
-                    room -= 1;
-                    new[kind].extend((room >= 0).then_some((hash, Streak { first: place, last: place })));
-                }
+                None if has_room => self.rows[kind].push((hash, Streak { first: place, last: place })),
+                None => had_room = false,
             }
         }
-        self.add(new);
-        room >= 0
-    }
-
-    fn add(&mut self, new: [Vec<(u64, Streak)>; 2]) {
-        for (rows, new) in self.rows.iter_mut().zip(new) {
-            // A tree is built from sorted rows far quicker than they are put into one.
-            if rows.len() < new.len() { rows.append(&mut new.into_iter().collect()) } else { rows.extend(new) }
+        if self.count() > known[0] + known[1] {
+            self.sort();
         }
+        had_room
     }
 
-    fn clear(&mut self, hash: u64, time: Time) {
-        let rows = &mut self.rows[usize::from(is_keyless(hash))];
-        match rows.get_mut(&hash) {
-            Some(streak) if self.moments[streak.last as usize].time <= time => _ = rows.remove(&hash),
+    /// The rows come in sorted stretches, which this only merges.
+    fn sort(&mut self) {
+        self.rows.iter_mut().for_each(|rows| rows.sort_by_key(|(hash, _)| *hash));
+    }
+
+    /// Whether a row is no longer failing, given that it loaded at `time`.
+    fn is_cleared(&mut self, hash: u64, time: Time) -> bool {
+        match find(&mut self.rows[usize::from(is_keyless(hash))], hash) {
+            Some(streak) if self.moments[streak.last as usize].time <= time => return true,
             // It has failed again since. The runs between, which are applied next, will say when that began.
             Some(streak) if self.moments[streak.first as usize].time <= time => streak.first = streak.last,
             _ => {}
         }
+        false
     }
 
     fn place(&mut self, moment: Moment) -> u32 {
@@ -106,9 +108,11 @@ impl Failing {
     /// The rows that last failed at `horizon` or later.
     pub fn into_groups(self, horizon: Time) -> Vec<Group> {
         let mut streaks: BTreeMap<Streak, Vec<u64>> = BTreeMap::new();
-        self.rows.into_iter().flatten().for_each(|(hash, streak)| streaks.entry(streak).or_default().push(hash));
+        for alike in self.rows.iter().flat_map(|rows| rows.chunk_by(|one, next| one.1 == next.1)) {
+            streaks.entry(alike[0].1).or_default().extend(alike.iter().map(|(hash, _)| hash));
+        }
         let group = |(streak, mut hashes): (Streak, Vec<u64>)| {
-            hashes.sort_unstable();
+            hashes.sort();
             Group { first: self.moments[streak.first as usize], last: self.moments[streak.last as usize], hashes }
         };
         streaks.into_iter().map(group).filter(|group| group.last.time >= horizon).collect()
@@ -118,7 +122,7 @@ impl Failing {
     pub fn unpack(bytes: &[u8]) -> Option<Self> {
         let (mut words, []) = bytes.as_chunks::<8>() else { return None };
         let (mut failing, mut places) = (Failing::default(), HashMap::default());
-        let mut rows = [Vec::with_capacity(words.len()), Vec::new()];
+        failing.rows[0].reserve(words.len());
         while let [first, last, count, rest @ ..] = words {
             let [first, last] = [first, last].map(|word| {
                 let word = i64::from_le_bytes(*word);
@@ -128,12 +132,16 @@ impl Failing {
             let hashes;
             (hashes, words) = rest.split_at_checked(u64::from_le_bytes(*count).try_into().ok()?)?;
             for hash in hashes.iter().copied().map(u64::from_le_bytes) {
-                rows[usize::from(is_keyless(hash))].push((hash, Streak { first, last }));
+                failing.rows[usize::from(is_keyless(hash))].push((hash, Streak { first, last }));
             }
         }
-        failing.add(rows);
+        failing.sort();
         words.is_empty().then_some(failing)
     }
+}
+
+fn find(rows: &mut [(u64, Streak)], hash: u64) -> Option<&mut Streak> {
+    rows.binary_search_by_key(&hash, |(hash, _)| *hash).ok().map(|at| &mut rows[at].1)
 }
 
 /// Little-endian words. For each group: its two moments (twice the time, plus one for history), a count, and hashes.

@@ -16,7 +16,7 @@ use crate::time::{MINUTE, SECOND, Time};
 use crate::triage::notes::{self, NoteKind, Roster};
 
 /// How often it looks while a sync with a key is catching up, so that its replay follows at once.
-const EAGER: Duration = Duration::from_millis(10);
+const EAGER: Duration = Duration::from_millis(5);
 
 /// Posts the gauges, so that the first scrape has them, and starts the thread.
 pub fn start(shared: &Arc<Shared>, gauges: Arc<Gauges>) -> anyhow::Result<()> {

@@ -14,7 +14,7 @@ use crate::triage::keys::{Key, KeyAt, likeness};
 const KEYLESS: u64 = 1;
 
 /// How many hashes a thread gathers before it hands them in.
-const BATCH: usize = 4096;
+const BATCH: usize = 16_384;
 
 pub(super) fn is_keyless(hash: u64) -> bool {
     hash & KEYLESS != 0
