@@ -9,6 +9,7 @@ use super::{Error, Tracker};
 use crate::format::Problem;
 use crate::format::activity::{self, Activities};
 use crate::ledger::{FileKind, FileRow};
+use crate::parallel;
 use crate::run::{Report, Run};
 use crate::source::{Entry, Stat};
 use crate::time::Time;
@@ -31,7 +32,8 @@ impl Tracker {
             });
             let from = known.as_ref().map_or(0, |known| known.stat.size);
             let earlier_flaw = known.and_then(|known| known.problem).filter(|problem| !problem.passing);
-            starts.push((entry, from, earlier_flaw, ahead.logs.remove(&entry.path).filter(|_| from == 0)));
+            let read = ahead.logs.remove(&entry.path).and_then(|(start, read)| (start == from).then_some(read));
+            starts.push((entry, from, earlier_flaw, read));
         }
         let unread: Vec<_> =
             starts.iter().filter(|(.., read)| read.is_none()).map(|start| (start.0, start.1)).collect();
@@ -42,7 +44,14 @@ impl Tracker {
             let row = |size| FileRow::new(entry.path.clone(), Stat { size, ..entry.stat }, FileKind::Activities, None);
             match reading {
                 Ok(Some(Activities { reports, cursor, flaw, has_more })) => {
-                    reports.into_iter().try_for_each(|report| self.join(report, &mut keys, now))?;
+                    let join = || reports.into_iter().try_for_each(|report| self.join(report, &mut keys, now));
+                    let (joined, more) = if has_more {
+                        parallel::both(join, || looker.activities(entry, cursor))
+                    } else {
+                        (join(), Ok(None))
+                    };
+                    joined?;
+                    ahead.logs.extend(more.ok().flatten().map(|more| (entry.path.clone(), (cursor, more))));
                     self.record_file(FileRow { problem: earlier_flaw.or(flaw), ..row(cursor) });
                     unfinished.extend(has_more.then(|| entry.clone()));
                 }

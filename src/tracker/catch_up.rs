@@ -10,7 +10,7 @@ use crate::source::Entry;
 use crate::time::Time;
 
 /// How many files make a step: in the agent, which must stay small, and in a command, which gains by fewer flushes.
-const STEP: usize = 640;
+const STEP: usize = 448;
 const ONE_PASS_STEP: usize = 1600;
 
 /// Later than any file.

@@ -66,7 +66,10 @@ impl Tracker {
         let mut loose = Vec::new();
         let mut keys = Keys::default();
         for entry in new {
-            let Some(examined) = ahead.parts.remove(&entry.path).map(Ok).or_else(|| examined.next()) else { break };
+            let Some(examined) = ahead.parts.remove(&entry.path).map(|part| Ok(*part)).or_else(|| examined.next())
+            else {
+                break;
+            };
             match examined {
                 Ok(part) if part.claim.identity.stamp().is_some() => loose.push(part),
                 Ok(part) => self.place_by_key(part, &mut keys, now)?,

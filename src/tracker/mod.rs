@@ -227,18 +227,16 @@ impl Tracker {
         let mut ahead = Ahead::default();
         loop {
             let step = steps.next_step();
-            let (next, looker) = (self.worth_reading_ahead(&steps, &step, &ahead), self.looker(now));
+            let (next, looker) = (self.worth_reading_ahead(&steps, &ahead), self.looker(now));
             let mut take_step = || {
                 steps.put_back(self.take_in(&step, &mut ahead, now)?);
                 self.finish_runs(steps.horizon(), now)
             };
-            let result = if next.is_empty() {
-                take_step()
-            } else {
-                let (result, read) = parallel::both(take_step, || Ahead::read(&looker, &next));
-                ahead = read;
-                result
+            let (result, read) = match next.is_empty() {
+                true => (take_step(), Ahead::default()),
+                false => parallel::both(take_step, || Ahead::read(&looker, &next)),
             };
+            ahead.move_on(&step, read);
             let goes_on = !std::mem::take(&mut self.pending.is_news) || progress(self);
             if result.is_err() {
                 self.inbox.extend(step);
@@ -251,12 +249,11 @@ impl Tracker {
     }
 
     /// The files of the step after this one, if they are likely to be new and have not been read yet.
-    fn worth_reading_ahead(&self, steps: &catch_up::Steps, step: &[Entry], ahead: &Ahead) -> Vec<Entry> {
-        let next = if self.desk.caught_up { Vec::new() } else { steps.peek() };
-        // The rest of a long log is taken before what was read ahead.
-        let is_waiting = !ahead.is_empty() && !step.iter().any(|entry| ahead.has(entry));
+    fn worth_reading_ahead(&self, steps: &catch_up::Steps, ahead: &Ahead) -> Vec<Entry> {
+        let mut next = if self.desk.caught_up { Vec::new() } else { steps.peek() };
+        next.retain(|entry| !ahead.has(entry));
         let is_new = |entry: &Entry| matches!(self.ledger.read(|tables| tables.file(self.id, &entry.path)), Ok(None));
-        if !is_waiting && next.first().is_some_and(is_new) { next } else { Vec::new() }
+        if next.first().is_some_and(is_new) { next } else { Vec::new() }
     }
 
     /// Keeps the waits right when the host's clock has jumped by `step` milliseconds.

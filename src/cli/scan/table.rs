@@ -54,7 +54,9 @@ fn runs(lines: &[Brief], most: usize) -> String {
 
 fn totals(lines: &[Brief]) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    lines.iter().for_each(|run| groups.entry((&*run.sync, &*run.object)).or_default().push(run));
+    for alike in lines.chunk_by(|one, next| one.sync == next.sync && one.object == next.object) {
+        groups.entry((&*alike[0].sync, &*alike[0].object)).or_default().extend(alike);
+    }
     if groups.len() > 1 {
         groups.insert(("\u{10FFFF}", ""), lines.iter().collect());
     }

@@ -16,7 +16,7 @@ use record::{line, saved_output};
 use sieve::Sieve;
 
 /// How much of a log is read in one step, which bounds memory.
-pub const SLICE: u64 = 4 << 20;
+pub const SLICE: u64 = 8 << 20;
 /// The least that is worth a second thread.
 const MIN_SHARED: u64 = 2 << 20;
 const BUFFER: u64 = 128 << 10;
@@ -53,7 +53,8 @@ pub fn read(entry: &Entry, content: &dyn Content, from: u64) -> io::Result<Optio
             return Ok(report.map(|report| Activities { reports: vec![report], cursor: size, ..Default::default() }));
         }
     }
-    let until = size.min(from + SLICE);
+    // A long log begins with a short slice, after which its activities are known.
+    let until = size.min(from + if from == 0 && size > SLICE { SLICE / 16 } else { SLICE });
     let log = |from| Range { content, from, to: size };
     if until - from < MIN_SHARED || !content.is_seekable() {
         return lines(log(from), false, until).map(Some);
