@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::Tracker;
+use super::catch_up::Steps;
 use super::look::Looker;
 use crate::format::activity::Activities;
 use crate::run::Part;
@@ -38,5 +40,15 @@ impl Ahead {
         self.logs.extend(more.logs);
         step.iter().for_each(|entry| _ = self.parts.remove(&entry.path));
         self.parts.extend(more.parts);
+    }
+}
+
+impl Tracker {
+    /// The files of the step after this one, if they are likely to be new and have not been read yet.
+    pub(super) fn worth_reading_ahead(&self, steps: &Steps, ahead: &Ahead) -> Vec<Entry> {
+        let mut next = if self.desk.caught_up { Vec::new() } else { steps.peek() };
+        next.retain(|entry| !ahead.has(entry));
+        let is_new = |entry: &Entry| matches!(self.ledger.read(|tables| tables.file(self.id, &entry.path)), Ok(None));
+        if next.first().is_some_and(is_new) { next } else { Vec::new() }
     }
 }

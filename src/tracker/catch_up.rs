@@ -65,6 +65,7 @@ impl Steps {
         self.order[self.next_cut()..].iter().map(|&(.., n)| self.entries.entry(n as usize)).collect()
     }
 
+    /// A log that takes several slices fills its step, so no session log is judged before all activities are known.
     fn next_cut(&self) -> usize {
         let mut bytes = 0;
         let has_room = |&&(time, _, n): &&(Time, u32, u32)| {

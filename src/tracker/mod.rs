@@ -11,6 +11,7 @@ mod commit;
 mod counting;
 mod desk;
 mod evidence;
+mod findings;
 mod inbox;
 mod intake;
 mod jobs;
@@ -26,12 +27,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use crate::config::{Config, SourceConfig, SyncConfig};
-use crate::format::{Problem, Reader};
+use crate::format::Reader;
 use crate::health::Circumstances;
-use crate::ledger::{self, FileKind, FileRow, Ledger, SourceId, Tables};
+use crate::ledger::{self, Ledger, SourceId, Tables};
 use crate::parallel;
 use crate::run::{Run, Verdict};
-use crate::source::{Entry, Finding, Source, Stat};
+use crate::source::{Entry, Source, Stat};
 use crate::time::Time;
 use ahead::Ahead;
 use desk::Desk;
@@ -39,8 +40,6 @@ use roster::Roster;
 pub use roster::SyncState;
 pub use view::{OpenRun, SyncView};
 use watchlist::Watchlist;
-
-const FOUND_AT_ONCE: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -176,43 +175,6 @@ impl Tracker {
         })
     }
 
-    /// Takes in what a finder has found, for the next tick.
-    pub fn note(&mut self, finding: Finding) {
-        match finding {
-            Finding::File(entry) => {
-                self.found.push(entry);
-                if self.found.len() == FOUND_AT_ONCE {
-                    self.sort_out_found();
-                }
-            }
-            Finding::Blocked { path, reason } => {
-                let problem = Some(Problem::lasting(reason));
-                self.record_file(FileRow { problem, ..FileRow::new(path, Stat::default(), FileKind::Other, None) });
-            }
-            Finding::Cleared(path) => self.pending.forgotten.push(path),
-        }
-    }
-
-    /// Puts those of the files that have been found in the inbox that are new or changed, and may be results.
-    fn sort_out_found(&mut self) {
-        let mut found = std::mem::take(&mut self.found);
-        // Until the history is counted, nearly every file is new. If the ledger cannot tell, the tick asks again.
-        if self.desk.caught_up && !found.is_empty() {
-            let _ = self.ledger.read_many(|tables| {
-                found.retain(
-                    |entry| !matches!(tables.file(self.id, &entry.path), Ok(Some(known)) if known.stat == entry.stat),
-                );
-                Ok(())
-            });
-        }
-        for entry in found {
-            match self.reader.likeliest(&entry.path) {
-                Err(reason) if !self.reader.may_hold_activities(&entry.path) => self.ignore(entry.path, reason),
-                _ => self.inbox.push(entry),
-            }
-        }
-    }
-
     /// Does all that is due. `progress` is called after each step that has changed what [`Self::views`] gives; if
     /// it returns false, the rest is left for the next tick. After an error nothing is lost, and a later tick goes on.
     pub fn tick(&mut self, now: Time, progress: &mut dyn FnMut(&Self) -> bool) -> Result<(), Error> {
@@ -246,14 +208,6 @@ impl Tracker {
                 return result;
             }
         }
-    }
-
-    /// The files of the step after this one, if they are likely to be new and have not been read yet.
-    fn worth_reading_ahead(&self, steps: &catch_up::Steps, ahead: &Ahead) -> Vec<Entry> {
-        let mut next = if self.desk.caught_up { Vec::new() } else { steps.peek() };
-        next.retain(|entry| !ahead.has(entry));
-        let is_new = |entry: &Entry| matches!(self.ledger.read(|tables| tables.file(self.id, &entry.path)), Ok(None));
-        if next.first().is_some_and(is_new) { next } else { Vec::new() }
     }
 
     /// Keeps the waits right when the host's clock has jumped by `step` milliseconds.

@@ -168,7 +168,12 @@ fn a_changed_lost_or_removed_password_deletes_nothing() {
         assert_eq!((reasons(&report), live(&desk.home).len()), (vec![Reason::Password], 2));
         assert!(report.faults[0].text.contains(words), "{report:?}");
     };
-    for (password, words) in [("second", "another password"), ("\n", "is empty"), (&"x".repeat(100), "too long")] {
+    for (password, words) in [
+        ("second", "another password"),
+        ("\n", "is empty"),
+        ("Paßwort", "outside ASCII"),
+        (&"x".repeat(100), "too long"),
+    ] {
         desk.home.write("zip.key", password);
         refuses(words);
     }
@@ -180,6 +185,23 @@ fn a_changed_lost_or_removed_password_deletes_nothing() {
     let config = desk.configure("password_file = \"zip.key\"");
     assert_eq!(desk.pass(now()).moved, 2);
     assert_eq!(desk.home.scan(&[config]), ["succeeded 3/0", "succeeded 4/0"]);
+}
+
+#[test]
+fn another_tools_encrypted_entry_is_kept_whatever_its_comment() {
+    let desk = Desk::new("");
+    let old = desk.job(now() - DAY).load(1, 0).unwrap();
+    let path = desk.zip("LOGS-20260311.zip");
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut zip = zip::ZipWriter::new(File::create(&path).unwrap());
+    let options = zip::write::FullFileOptions::default().with_file_comment("swept, run by hand");
+    zip.start_file("notes.txt", options.with_aes_encryption(zip::AesMode::Aes256, "theirs")).unwrap();
+    io::copy(&mut File::open(old.success).unwrap(), &mut zip).unwrap();
+    zip.finish().unwrap();
+    assert_eq!(desk.pass(now()).moved, 2);
+    let mut zip = zip::ZipArchive::new(File::open(path).unwrap()).unwrap();
+    assert_eq!(zip.len(), 3);
+    assert!(io::copy(&mut zip.by_name_decrypt("notes.txt", b"theirs").unwrap(), &mut io::sink()).unwrap() > 0);
 }
 
 #[test]

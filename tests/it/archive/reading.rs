@@ -96,3 +96,18 @@ fn a_file_given_by_itself_brings_only_its_own_partner() {
         assert_eq!(home.scan(&[file.to_str().unwrap()]), ["partial 5/2"]);
     }
 }
+
+#[test]
+fn an_entry_with_no_time_has_that_of_its_zip() {
+    let home = Home::new();
+    let rows = home.write("errors.csv", "NAME,ERROR\na,entity is deleted\n");
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    zip.start_file("errors.csv", zip::write::SimpleFileOptions::default()).unwrap();
+    std::io::copy(&mut fs::File::open(rows).unwrap(), &mut zip).unwrap();
+    let mut bytes = zip.finish().unwrap().into_inner();
+    let directory = bytes.windows(4).position(|mark| mark == b"PK\x01\x02").unwrap();
+    [10, directory + 12].into_iter().for_each(|time| bytes[time..time + 4].fill(0));
+    let time = ago(3 * DAY);
+    crate::support::set_mtime(&home.write("status/Archive/old.zip", bytes), time);
+    assert_eq!(home.json(&["scan", "status"])["runs"][0]["finished"], time.to_string());
+}

@@ -71,3 +71,13 @@ fn a_file_that_fits_two_formats_or_none_names_the_setting_that_decides() {
     assert!(ignored[1]["reason"].as_str().unwrap().contains("format = \"csv\""));
     assert_eq!(home.scan(&[home.config("format = \"workbench\"")]), ["succeeded 1/0"]);
 }
+
+#[test]
+fn short_rows_are_told_apart_however_many_spellings_they_have() {
+    let home = Home::new();
+    let ends = ["true,true,", "true,false,", "TRUE,True,", "\"true\",\"false\",\"\"", "true, true,", "false,false,no"];
+    let rows: String = (0..600).map(|n| format!("001{n:012},{}\n", ends[n % ends.len()])).collect();
+    home.write("status/result.csv", format!("Id,Success,Created,Error\n{rows}"));
+    let run = home.json(&["scan", "status"])["runs"][0].take();
+    assert_eq!((&run["actions"], &run["failed"]), (&json!({"created": 300, "updated": 200}), &json!(100)));
+}

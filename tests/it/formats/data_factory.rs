@@ -139,7 +139,7 @@ fn a_broken_line_or_nested_row_is_reported_and_loses_no_other() {
 #[test]
 fn scan_and_the_agent_agree_on_a_log_of_many_slices_that_repeats_itself() {
     let mut rig = Rig::new("");
-    let output = |n: u64| json!({"rowsCopied": n, "rowsSkipped": 1, "padding": "x".repeat(9000)});
+    let output = |n: u64| json!({"rowsCopied": n, "rowsSkipped": 1, "padding": "x".repeat(loadwatch::format::activity::SLICE as usize / 280)});
     let lines: String =
         (0..300).map(|n| line('1', "SalesforceSink", output(n)).replace("c801", &format!("{n:04}"))).collect();
     rig.write("PT1H.json", lines.repeat(2));
@@ -150,6 +150,58 @@ fn scan_and_the_agent_agree_on_a_log_of_many_slices_that_repeats_itself() {
     rig.tick();
     assert_eq!((rig.totals().as_str(), rig.value("row_errors_total")), ("300 runs, 44850 good, 300 bad", Some(1.0)));
     assert_eq!(rig.home.json(&["scan", "status"])["totals"], json!({"runs": 300, "succeeded": 44850, "failed": 300}));
+}
+
+#[test]
+fn scan_and_the_agent_agree_on_many_steps_of_runs_with_either_log_or_both() {
+    let mut rig = Rig::new("");
+    for n in 0..2400 {
+        let activity = Activity::new(
+            &rig.job().at(rig.now - HOUR - n as u32 * MINUTE),
+            ["Copy leads", "Copy cases"][n as usize % 2],
+            n,
+        );
+        if n % 4 > 0 {
+            activity.session_log(&Results::new(0, 2)).unwrap();
+        }
+        if n % 3 == 0 {
+            activity.log_in_progress().and_then(|_| activity.log_succeeded(10, if n % 4 > 0 { 2 } else { 0 })).unwrap();
+        }
+    }
+    rig.tick();
+    assert_eq!(rig.totals(), "2000 runs, 8000 good, 3600 bad");
+    let scan = rig.home.json(&["scan", "status"]);
+    assert_eq!(scan["totals"], json!({"runs": 2000, "succeeded": 8000, "failed": 3600}));
+    let with_causes =
+        scan["runs"].as_array().unwrap().iter().filter(|run| run["errors"] == json!({"REQUIRED_FIELD_MISSING": 2}));
+    assert_eq!(with_causes.count(), 1800);
+}
+
+#[test]
+fn a_mapping_that_comes_again_changes_nothing_and_another_activitys_output_may_have_any_shape() {
+    let home = Home::new();
+    let record = |id: u8, kind: &str, status: &str, sink: &str, output| {
+        let input = json!({"translator": {"mappings": [{"sink": {"type": "Salesforce"}}]}, "sink": {"type": sink}});
+        let (time, properties) = (format!("2026-03-09T04:10:0{id}Z"), json!({"Input": input, "Output": output}));
+        let record = json!({"time": time, "activityRunId": format!("{id}"), "activityName": "Copy", "activityType": kind, "status": status, "properties": properties});
+        record.to_string() + "\n"
+    };
+    let lines = [
+        record(1, "Copy", "Succeeded", "SalesforceSink", json!({"rowsCopied": 1})),
+        record(2, "Copy", "Succeeded", "SqlSink", json!({"rowsCopied": 2})),
+        record(3, "Copy", "InProgress", "SalesforceSink", json!({"rowsCopied": 3})),
+        record(
+            4,
+            "Copy",
+            "Succeeded",
+            "SalesforceSink",
+            json!({"rowsCopied": 4, "executionDetails": [{"status": "Queued"}]}),
+        ),
+        record(5, "Lookup", "Succeeded", "SalesforceSink", json!({"rowsCopied": "many", "errors": 0})),
+    ];
+    home.write("status/PT1H.json", lines.concat());
+    assert_eq!(home.scan(&["status"]), ["succeeded 1/0", "succeeded 4/0"]);
+    assert_eq!(home.json(&["scan", "status"])["ignored"], json!([]));
 }
 
 #[test]

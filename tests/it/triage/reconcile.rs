@@ -166,3 +166,26 @@ fn its_csv_has_one_distinct_heading_for_each_cell_of_each_row() {
     assert_eq!(rows[1][6..].join(","), "1,false,a,1,two\nlines");
     assert_eq!(rows[2][6..].join(","), "2,false,b,,");
 }
+
+#[test]
+fn a_source_of_many_batches_comes_out_whole_and_in_order_and_so_do_its_failures() {
+    const ROWS: u64 = 30_000;
+    let home = Home::new();
+    home.job().at(ago(2 * HOUR)).load(ROWS / 3, ROWS * 2 / 3 - 1).unwrap();
+    home.job().at(ago(HOUR)).load_all(&Results::default().succeed(ROWS / 3..ROWS / 2)).unwrap();
+    source(&home, 0..ROWS);
+    let result = |n| {
+        if n < ROWS / 2 {
+            "succeeded"
+        } else if n < ROWS - 1 {
+            "failed"
+        } else {
+            "missing"
+        }
+    };
+    let text = home.expect(0, &[&COMMAND[..], &["--output=csv"]].concat()).stdout;
+    let seen = records(&text).into_iter().skip(1).map(|row| (row[0].clone(), row[1].clone(), row[6].clone()));
+    assert!(seen.eq((0..ROWS).map(|n| (key(n), result(n).to_owned(), (n + 1).to_string()))));
+    let again = records(&home.expect(0, &["retry", "status", "--key=ext_id"]).stdout);
+    assert!(again[1..].iter().map(|row| row[0].clone()).eq((ROWS / 2..ROWS - 1).map(key)));
+}
