@@ -92,11 +92,11 @@ impl Share {
         });
         Share(server)
     }
+}
 
-    fn signal(&self, signal: &str) {
-        let id = self.0.child.id().to_string();
-        assert!(Command::new("sh").args(["-c", "kill $0 $1", signal, &id]).status().unwrap().success());
-    }
+fn signal(server: &Server, signal: &str) {
+    let id = server.child.id().to_string();
+    assert!(Command::new("sh").args(["-c", "kill $0 $1", signal, &id]).status().unwrap().success());
 }
 
 /// It waits out the 30 seconds after which a folder counts as hung.
@@ -109,7 +109,7 @@ fn hang(from_the_start: bool) {
     fs::create_dir(home.path("local")).unwrap();
     job.at(ago(HOUR)).load(5, 1).unwrap();
     if from_the_start {
-        share.signal("-STOP");
+        signal(&share.0, "-STOP");
     }
     let settings = "key = 'EXT_ID'\n[[sync]]\nname = 'local'\ndir = 'local'\n[archive]\nafter = '0s'";
     let mut command = run(inside.command(&[PROGRAM]), &home, settings);
@@ -117,7 +117,7 @@ fn hang(from_the_start: bool) {
     agent = Agent { server: Server::start(command, home.path("agent.log")), port };
     if !from_the_start {
         agent.expect("archived_files_total sync=contacts", 2.0);
-        share.signal("-STOP");
+        signal(&share.0, "-STOP");
     }
     job.load(10, 2).unwrap();
     agent.expect("source_error_info sync=contacts reason=hung", 1.0);
@@ -128,7 +128,7 @@ fn hang(from_the_start: bool) {
     agent.expect("archived_files_total sync=local", 2.0);
     assert_eq!(agent.value("notifications_up sync=local"), Some(1.0));
 
-    share.signal("-CONT");
+    signal(&share.0, "-CONT");
     agent.expect("source_up sync=contacts", 1.0);
     expect_totals(&mut agent, [2, 15, 3]);
     agent.expect("rows_outstanding", 2.0);
@@ -265,4 +265,7 @@ fn steps_of_the_clock_show_and_neither_end_a_wait_nor_keep_a_sync_green() {
     agent.expect("last_run_outcome sync=contacts outcome=failed", 1.0);
     agent.expect("rows_outstanding", 21.0);
     assert_eq!((agent.value("open_runs sync=slow"), agent.value("runs_total sync=slow")), (Some(1.0), Some(0.0)));
+    // libfaketime leaves files in `/dev/shm` if its process is killed.
+    signal(&agent.server, "-TERM");
+    assert!(agent.server.child.wait().unwrap().success());
 }
