@@ -1,4 +1,4 @@
-//! Data Factory's diagnostic log and saved output. A log that is read as it grows gives what it gives when read whole.
+//! Data Factory's diagnostic log and saved output. A log gives the same whole, as it grows, and a line at a time.
 
 #![no_main]
 
@@ -7,7 +7,13 @@ use loadwatch::format::activity::{Activities, read};
 use loadwatch::source::{Entry, Stat};
 use loadwatch_fuzz::{NOW, cut_in_half, file, job, seed, with_cut};
 
-fn seeds() -> std::io::Result<[Vec<u8>; 4]> {
+/// A record with a column mapping, which is parsed only the first time.
+const MAPPED: &str = concat!(
+    r#"{"time":"2026-03-09T04:10:30Z","activityRunId":"1","activityType":"Copy","status":"Succeeded","properties":"#,
+    r#"{"Input":{"translator":{"a":["}"]},"sink":{"type":"SalesforceSink"}},"Output":{"rowsCopied":5}}}"#
+);
+
+fn seeds() -> std::io::Result<[Vec<u8>; 5]> {
     let activity = Activity::new(&job(), "Copy leads", 1);
     let alone = |log| {
         let seed = cut_in_half(std::path::PathBuf::clone(&log));
@@ -18,6 +24,7 @@ fn seeds() -> std::io::Result<[Vec<u8>; 4]> {
         alone(activity.log_succeeded(98, 2)?)?,
         alone(activity.log_failed(5, "TotalRequests Limit exceeded.")?)?,
         alone(activity.log_lookup()?)?,
+        cut_in_half(file("mapped", [MAPPED, MAPPED, ""].join("\n"))),
         cut_in_half(file("output", activity.output(98, 2).to_string())),
     ])
 }
@@ -34,6 +41,8 @@ libfuzzer_sys::fuzz_target!(init: seed("activity", seeds().unwrap()), |input: &[
     let Some((bytes, cut)) = with_cut(input) else { return };
     read_from("output.json", bytes, 0);
     let whole = read_from("PT1H.json", bytes, 0).unwrap();
+    let alone = |line| read_from("PT1H.json", line, 0).unwrap().reports;
+    assert_eq!(Vec::from_iter(bytes.split_inclusive(|byte| *byte == b'\n').flat_map(alone)), whole.reports);
     let early = read_from("PT1H.json", &bytes[..cut], 0).unwrap();
     let late = read_from("PT1H.json", bytes, early.cursor).unwrap();
     // A record that is whole when it is first seen is taken, even if its line then goes on and is spoilt.

@@ -5,9 +5,10 @@
 use loadwatch::format::csv::{Chunks, Dialect, Record, SEPARATORS};
 use loadwatch_fuzz::{job, results, seed};
 
-fn seeds() -> [Vec<u8>; 2] {
+fn seeds() -> [Vec<u8>; 3] {
     let pair = job().crlf().load_all(&results()).unwrap();
-    [pair.success, pair.error].map(|path| [vec![0, 20], std::fs::read(path).unwrap()].concat())
+    [pair.success, pair.error, job().fixed("long").load(40, 0).unwrap().success]
+        .map(|path| [vec![0, 20], std::fs::read(path).unwrap()].concat())
 }
 
 /// Each way to a cell must give the same.

@@ -3,13 +3,15 @@
 
 #![no_main]
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
+use loadwatch::cause::{Diagnosis, field_names};
 use loadwatch::config::Config;
 use loadwatch::demo::writer::datastage::{Downloads, extract};
 use loadwatch::demo::writer::{Api, bulk, data_factory::Activity, talend};
-use loadwatch::format::{Claim, Examined, Layout, Reader, Reading, Rows, Secret};
+use loadwatch::format::{Cause, CauseRows, Claim, Examined, Layout, Reader, Reading, Rows, Secret};
 use loadwatch_fuzz::{cut_in_half, file, job, results, seed, with_cut};
 
 const NAMES: [&str; 10] = [
@@ -77,15 +79,30 @@ libfuzzer_sys::fuzz_target!(init: seed("results", seeds().unwrap()), |input: &[u
     let Some((claim, reading, layout)) = count(name, &bytes) else { return };
     assert_eq!(serde_json::from_value::<Reading>(serde_json::to_value(&reading).unwrap()).unwrap(), reading);
 
-    let (mut good, mut bad) = (0, 0);
+    let (mut good, mut bad, mut causes) = (0, 0, BTreeMap::new());
     let walked = Rows { content: &bytes, layout: &layout, size }.each(|row| {
         *if row.failure().is_some() { &mut bad } else { &mut good } += 1;
         assert_eq!(row.number, good + bad);
+        if let Some(failure) = row.failure() {
+            let cause = row.diagnose(failure, |Diagnosis { code, fields, template, .. }, _| Cause {
+                code: code.into(),
+                fields: field_names(fields).map(Into::into).collect(),
+                template: template.map(|template| template.text.into()),
+                fingerprint: None,
+            });
+            *causes.entry(cause).or_default() += 1;
+        }
         let cells = row.cells();
         cells.iter().enumerate().take(8).for_each(|(n, cell)| assert_eq!(*cell, row.cell(n)));
         ControlFlow::Continue(())
     });
     assert_eq!(walked.map(|()| (good, bad)), Ok(figures(&reading)));
+    // Counting takes short cuts for a message that is like an earlier one. Past 256 causes it merges them.
+    let mut counted = BTreeMap::<_, u64>::new();
+    for CauseRows { cause, rows, .. } in &reading.tally().causes {
+        *counted.entry(Cause { fingerprint: None, ..cause.clone() }).or_default() += rows;
+    }
+    assert!(reading.tally().causes.len() >= 256 || counted == causes, "{counted:?} are not {causes:?}");
 
     let Some((early_claim, early, early_layout)) = count(name, &bytes[..cut].to_vec()) else { return };
     // The start of a file may fit a header that the whole of it does not.

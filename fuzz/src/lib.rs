@@ -51,9 +51,9 @@ pub fn job() -> Job {
     Job::new(folder().join("seeds")).zone(zone()).at(NOW)
 }
 
-/// Two good rows and three bad ones.
+/// Good rows, and bad ones whose messages recur.
 pub fn results() -> Results<'static> {
-    Results::new(2, 1).fail(3..4, Failure::BAD_EMAIL).fail(4..5, Failure::RULE)
+    Results::new(2, 1).fail(3..5, Failure::BAD_EMAIL).fail(5..7, Failure::RULE)
 }
 
 /// Adds inputs to a target's corpus. A target does this as it starts, before libFuzzer reads the corpus.
