@@ -75,14 +75,14 @@ fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'st
     };
     let mut lines = vec![("source", config.location.to_string())];
     lines.extend(config.diagnostics.as_ref().map(|place| ("and", place.to_string())));
-    match runs.iter().rfind(|run| !run.run.parts.is_empty()) {
+    match runs.iter().rfind(|run| run.run.key().is_some()) {
         None => lines.push(("matches", "no runs yet: `loadwatch scan` says why files are ignored".into())),
         Some(newest) => {
             let object = runs.iter().map(|run| &run.object).rfind(|object| *object != crate::run::UNKNOWN_OBJECT);
             let (format, object) = (newest.run.format(), object.unwrap_or(&newest.object));
             let files: Vec<_> = newest.run.parts.iter().map(|part| &part.path[..]).collect();
             lines.push(("matches", format!("{} of {format}, object {object}", count(runs.len() as u64, "run"))));
-            lines.push(("newest", files.join(", ")));
+            lines.extend((!files.is_empty()).then(|| ("newest", files.join(", "))));
         }
     }
     lines.extend(health.last_run().map(|run| ("last run", format!("{}, {}", run.outcome, when(run.finished)))));

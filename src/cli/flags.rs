@@ -65,6 +65,7 @@ impl ConfigFlags {
         self.override_settle(config);
         let remedy = match self.file(&[]) {
             Some(file) => format!("add a [[sync]] with a name and a dir to {}", file.display()),
+            None if std::path::Path::new("loadwatch.toml").is_file() => "add --config.file loadwatch.toml".into(),
             None => "give a folder of result files, or --config.file".into(),
         };
         ensure!(!config.syncs.is_empty(), "there is nothing to look at: {remedy}");

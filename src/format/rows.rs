@@ -74,7 +74,11 @@ impl Stop {
     fn at(row: u64, oddity: Oddity, layout: &Layout, record: Record) -> Option<Self> {
         let why = match oddity {
             _ if record.is_blank() => return None,
-            Oddity::Width => format!("it has {} cells where {} are expected", record.width(), layout.width),
+            Oddity::Width => format!(
+                "it has {} where {} are expected",
+                crate::words::count(record.width() as u64, "cell"),
+                layout.width
+            ),
             Oddity::Cell(why) => why.into(),
             Oddity::Download(kind) => format!("its download cannot be checked: {kind}"),
         };

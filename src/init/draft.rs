@@ -17,6 +17,8 @@ const OPENING: &str = "\
 # A sync learns its rhythm from its history. Stating it makes a stall show from the first day:
 #     every = \"15m\"    or    schedule = \"30 2 * * MON-FRI\"    or    schedule = \"manual\"
 #
+# The column that identifies a row lets `retry` and `ack` follow it from run to run:
+#     key = \"EXT_ID\"
 # Data Loader's log, in the temp folder of the user who runs it, shows failures that leave no files:
 #     log = 'C:\\Users\\USER\\AppData\\Local\\Temp\\sdl.log'
 ";

@@ -115,7 +115,9 @@ pub fn group(files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<Vec<G
         })?;
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by(|one, other| (other.rows, &one.code, &one.example).cmp(&(one.rows, &other.code, &other.example)));
+    groups.sort_by(|one, other| {
+        (other.rows, &one.code, &one.fields, &one.example).cmp(&(one.rows, &other.code, &other.fields, &other.example))
+    });
     Ok(groups)
 }
 

@@ -81,3 +81,16 @@ fn the_configuration_that_init_makes_of_a_folder_gives_each_run_to_the_same_sync
     home.write("made.toml", config);
     assert_eq!(syncs(&["scan", "--config.file=made.toml"]), syncs(&["scan", "status"]));
 }
+
+#[test]
+fn every_form_of_output_names_an_unreadable_file() {
+    let home = Home::new();
+    home.job().at(crate::support::ago(loadwatch::time::HOUR)).load(3, 0).unwrap();
+    std::fs::write(home.job().load(1, 1).unwrap().error, "NAME,ERROR\nalone\n").unwrap();
+    for form in ["table", "json", "csv"] {
+        let done = home.expect(0, &["scan", "status", "--output", form]);
+        let told = if form == "table" { done.stdout } else { done.stderr };
+        assert!(told.contains(".csv: row 1 cannot be read: it has 1 cell where"), "{told}");
+    }
+    assert_eq!(home.json(&["scan", "status"])["ignored"][0]["unreadable"], true);
+}

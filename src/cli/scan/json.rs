@@ -27,7 +27,11 @@ pub fn write(out: &mut impl Write, survey: &Survey) -> anyhow::Result<()> {
     parallel::in_order(batches.len(), spell, |spelled| {
         spelled.and_then(|(text, from)| Ok(out.write_all(&text[from..])?))
     })?;
-    let ignored = survey.ignored.iter().map(|file| JsonIgnored { file: &file.file, reason: &file.reason });
+    let ignored = survey.ignored.iter().map(|file| JsonIgnored {
+        file: &file.file,
+        reason: &file.reason,
+        unreadable: file.is_unreadable,
+    });
     let totals = serde_json::to_string(&Totals::of(survey.briefs.iter()))?;
     Ok(writeln!(out, r#"],"totals":{totals},"ignored":{}}}"#, serde_json::to_string(&Vec::from_iter(ignored))?)?)
 }
@@ -52,6 +56,7 @@ struct JsonRun<'a> {
 struct JsonIgnored<'a> {
     file: &'a str,
     reason: &'a str,
+    unreadable: bool,
 }
 
 impl<'a> JsonRun<'a> {

@@ -3,7 +3,7 @@
 mod json;
 mod table;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -14,6 +14,8 @@ use super::{Status, progress};
 use crate::run::{Brief, Outcome, Reason};
 use crate::survey::Survey;
 use crate::triage::sheet::{Sheet, Value};
+
+const UNREADABLE_SHOWN: usize = 10;
 
 const EXPECTED: &str = "loadwatch knows these by itself:
   Data Loader   success<stamp>.csv and error<stamp>.csv, or fixed names like accountsuccess.csv
@@ -51,20 +53,29 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         Form::Json => Destination::write(file, |out| json::write(out, &survey))?,
         Form::Csv | Form::Xlsx => args.output.write(&HEADINGS, |sheet| write_rows(sheet, runs))?,
     }
+    let unreadable: Vec<_> = survey.ignored.iter().filter(|file| file.is_unreadable).collect();
     if runs.is_empty() && form != Form::Table {
         eprintln!("{}", nothing_found(&survey));
     }
-    let has_fault = runs.iter().any(|run| run.outcome.is_some_and(Outcome::has_fault));
-    let unreadable = survey.ignored.iter().find(|file| file.is_unreadable).filter(|_| runs.is_empty());
-    if let Some(file) = unreadable {
-        eprintln!("loadwatch: {}: {}", printable(&file.file), file.reason);
+    // The table names them itself, but a script that fails for want of any run keeps only this.
+    if form != Form::Table || runs.is_empty() && !std::io::stdout().is_terminal() {
+        for file in unreadable.iter().take(UNREADABLE_SHOWN) {
+            eprintln!("loadwatch: {}: {}", printable(&file.file), file.reason);
+        }
     }
-    Ok(if has_fault || unreadable.is_some() { Status::Trouble } else { Status::Fine })
+    let has_fault = runs.iter().any(|run| run.outcome.is_some_and(Outcome::has_fault));
+    Ok(if has_fault || runs.is_empty() && !unreadable.is_empty() { Status::Trouble } else { Status::Fine })
 }
 
 fn nothing_found(survey: &Survey) -> String {
     let places: Vec<_> = survey.places.iter().map(|place| place.config.location.to_string()).collect();
-    format!("No runs were found in {}.\n\n{EXPECTED}", places.join(", "))
+    match survey.ignored.iter().any(|file| file.is_unreadable) {
+        true => format!(
+            "No run in {} can be read. Mend the files that are named below, or move them away.",
+            places.join(", ")
+        ),
+        false => format!("No runs were found in {}.\n\n{EXPECTED}", places.join(", ")),
+    }
 }
 
 #[derive(Serialize)]

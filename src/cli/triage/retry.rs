@@ -48,6 +48,11 @@ pub struct Args {
 }
 
 pub fn main(mut args: Args) -> anyhow::Result<Status> {
+    let is_workbook = |file: &PathBuf| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("xlsx"));
+    ensure!(
+        !args.file.as_ref().is_some_and(is_workbook),
+        "a loader takes only CSV: name a .csv file. `loadwatch errors` can write a workbook"
+    );
     args.runs.since.get_or_insert(When::Away(7 * DAY));
     let listing = args.runs.list()?;
     Destination::spare(args.file.as_deref(), args.source.as_deref().as_slice(), &listing.places)?;

@@ -162,8 +162,8 @@ pub fn line(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
     };
     let Properties { input: Property(input), output: Property(output), error } = line.properties.unwrap_or_default();
     let is_ours = is_salesforce(&input).or_else(|| output.is_salesforce()).unwrap_or(false);
-    // A copy to another sink matters only if it has a session log, which must not be taken for a run.
-    if !is_ours && output.log_file_path.is_none() {
+    // A copy to another sink matters only if it may have a session log, which must not be taken for a run.
+    if !is_ours && output.log_file_path.is_none() && output.rows_skipped.is_none_or(|rows| rows == 0) {
         return Ok(None);
     }
     let failure = match &line.status {

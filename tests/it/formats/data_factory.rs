@@ -218,12 +218,19 @@ fn a_line_that_is_still_being_written_is_read_when_it_is_whole() {
 #[test]
 fn a_copy_to_another_sink_is_no_run_even_if_it_has_a_session_log() {
     let home = Home::new();
-    home.write(
-        "status/PT1H.json",
-        line('6', "AzureSqlSink", json!({"rowsCopied": 5, "rowsSkipped": 1, "logFilePath": RUN})),
-    );
     home.write(&format!("status/{RUN}/{LOG}"), HEADER.to_owned() + &skip("\"K1\","));
-    assert_eq!(home.scan(&["status"]), [""; 0]);
+    for output in [json!({"rowsCopied": 5, "logFilePath": RUN}), json!({"rowsCopied": 5, "rowsSkipped": 1})] {
+        home.write("status/PT1H.json", line('6', "AzureSqlSink", output));
+        assert_eq!(home.scan(&["status"]), [""; 0]);
+    }
+}
+
+#[test]
+fn check_counts_runs_that_have_only_a_diagnostic_line() {
+    let home = Home::new();
+    home.write("status/PT1H.json", line('6', "SalesforceSink", json!({"rowsCopied": 5})));
+    let told = home.expect(0, &["check", home.config("")]).stdout;
+    assert!(told.contains("1 run of data-factory"), "{told}");
 }
 
 #[test]

@@ -274,3 +274,10 @@ fn a_wrong_or_missing_key_is_answered_with_the_columns() {
         assert_says(&home.expect(2, args).stderr, "EXT_ID, LASTNAME, EMAIL, DESCRIPTION");
     }
 }
+
+#[test]
+fn a_file_that_is_named_like_a_workbook_is_refused() {
+    let home = Home::new();
+    load(&home.job(), 1, &[0], &[1]);
+    assert_says(&home.expect(2, &["retry", "status", "--key=EXT_ID", "--output.file=again.xlsx"]).stderr, "only CSV");
+}
