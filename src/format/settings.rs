@@ -71,8 +71,9 @@ impl std::str::FromStr for Pattern {
     type Err = String;
 
     fn from_str(written: &str) -> Result<Self, String> {
+        let is_elsewhere = written.as_bytes().get(1) == Some(&b':') || written.contains("://");
         let text = written.replace('\\', "/").trim_start_matches("./").to_lowercase();
-        if text.starts_with('/') || text.contains(':') || text.split('/').any(|part| part == "..") {
+        if text.starts_with('/') || is_elsewhere || text.split('/').any(|part| part == "..") {
             return Err(format!("`{written}` leaves the sync's dir: give a pattern under it, like \"ok_*.csv\""));
         }
         let glob = GlobBuilder::new(&text).literal_separator(true).backslash_escape(false).build();

@@ -35,7 +35,7 @@ fn draft(survey: &Survey, view: &SyncView, runs: &[&SurveyedRun], is_shared: boo
         return draft;
     }
     let run = &newest.run;
-    let pattern = |role| run.parts.iter().find(|part| part.claim.role == role).map(|part| globset::escape(&part.path));
+    let pattern = |role| run.parts.iter().find(|part| part.claim.role == role).map(|part| super::glob_of(&part.path));
     if run.format() == FormatId::DataLoader && run.is_fixed() && !run.parts.iter().any(|part| is_dated(&part.path)) {
         (draft.success, draft.error) = (pattern(Role::Success), pattern(Role::Error));
     } else if let Some(job) = run.job() {

@@ -71,7 +71,7 @@ impl Location {
 
     /// A glob that matches just this file, from a `folder` that holds it.
     pub fn glob_under(&self, folder: &Location) -> String {
-        globset::escape(&self.parts[folder.parts.len()..].join("/"))
+        super::glob_of(&self.parts[folder.parts.len()..].join("/"))
     }
 }
 

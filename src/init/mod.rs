@@ -46,6 +46,12 @@ pub fn from_process_conf(path: &Path) -> anyhow::Result<String> {
     Ok(render(&syncs::drafts(beans.into_iter().map(|bean| Job::new(bean, &defaults, folder)).collect())))
 }
 
+/// The pattern for just this path under a sync's folder.
+fn glob_of(path: &str) -> String {
+    let is_like_a_drive = globset::escape(path).as_bytes().get(1) == Some(&b':');
+    format!("{}{}", if is_like_a_drive { "./" } else { "" }, globset::escape(path))
+}
+
 fn read_text(path: &Path) -> io::Result<String> {
     let (limit, mut bytes) = (MAX_FILE_MIB << 20, Vec::new());
     if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {

@@ -170,6 +170,20 @@ fn a_bad_file_gets_its_line_and_cause_and_is_never_quoted() {
 }
 
 #[test]
+fn a_colon_in_a_file_s_path_gives_patterns_that_load() {
+    let loader = Loader::new().with_beans(&[
+        fixed("late", "/out/ok 22:30.csv", "/out/${env:DAY}/bad.csv"),
+        fixed("short", "/out/a:ok.csv", "/out/a:bad.csv"),
+    ]);
+    let config = loader.init().unwrap();
+    let loader = loader.with("loadwatch.toml", config);
+    let config = crate::config::Config::load(&loader.0.path().join("conf/loadwatch.toml")).unwrap();
+    let reader = config.sources()[0].reader(Default::default());
+    let sync = |path| reader.likeliest(path).unwrap().sync.unwrap();
+    assert_eq!(["ok 22:30.csv", "${env:DAY}/bad.csv", "a:bad.csv"].map(sync), ["late", "late", "short"]);
+}
+
+#[test]
 fn any_text_renders_as_itself_under_a_valid_and_unique_name() {
     let mut rng = fastrand::Rng::with_seed(3);
     let pieces = ["a", "A", " ", ".", "\"", "'", "'''", "\\", "\n", "\r", "\0", "\x7f", "#", "é", "\n[archive]\n"];

@@ -16,6 +16,7 @@ fn a_bad_setting_is_named_with_its_line_and_the_remedy() {
         ("format = \"excel\"", ":4: unknown variant `excel`, expected one of `data-loader`"),
         ("encoding = \"klingon\"", ":4: `klingon` is not a charset"),
         ("success = \"../ok.csv\"", ":4: `../ok.csv` leaves the sync's dir"),
+        ("success = 'C:\\ok.csv'", "leaves the sync's dir"),
         ("log = \"C:\\Users\\sdl.log\"", "Put a Windows path in single quotes"),
         ("results = \"*.csv\"", "set `format`"),
         ("format = \"csv\"", "needs a pattern"),
