@@ -26,9 +26,18 @@ pub(super) struct Share<T> {
 
 impl Rows<'_> {
     /// What `visit` has gathered from each share, in order, each with the number of rows before it. Within a share,
-    /// rows are numbered from 1.
+    /// rows are numbered from 1. `visit` must have no other effect, since what a wrong cut has given is thrown away.
     pub fn gather<T: Default + Send>(
         &self,
+        visit: impl Fn(&mut T, &ResultRow) + Sync,
+    ) -> Result<Vec<(u64, T)>, Problem> {
+        self.gather_on(true, visit)
+    }
+
+    /// The same, in one share unless `all_cores`.
+    pub fn gather_on<T: Default + Send>(
+        &self,
+        all_cores: bool,
         visit: impl Fn(&mut T, &ResultRow) + Sync,
     ) -> Result<Vec<(u64, T)>, Problem> {
         let walk = |from, to| {
@@ -44,7 +53,8 @@ impl Rows<'_> {
             )?;
             Ok((gathered, end))
         };
-        let shares = self.in_shares(&self.cuts(self.layout.start)?, 0, &walk)?;
+        let cuts = if all_cores { self.cuts(self.layout.start)? } else { self.cut_into(self.layout.start, 1)? };
+        let shares = self.in_shares(&cuts, 0, &walk)?;
         Ok(shares.into_iter().map(|share| (share.rows_before, share.made)).collect())
     }
 

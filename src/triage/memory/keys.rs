@@ -1,7 +1,5 @@
 //! Reads the keys of a run's rows from its files, as keyed hashes. No key outlives its row.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
-
 use super::summary::{Gap, MAX_ROWS};
 use crate::config::SourceConfig;
 use crate::format::{Layout, Reader, ResultRow, Rows, Secret, Tally};
@@ -13,8 +11,8 @@ use crate::triage::keys::{Key, KeyAt, likeness};
 /// Set in the hash of a row whose key is blank. That hash is of all the row's cells.
 const KEYLESS: u64 = 1;
 
-/// How many hashes a thread gathers before it hands them in.
-const BATCH: usize = 16_384;
+/// A file with more rows is read on one thread, since the shares of a file hold all their hashes until its end.
+const MAX_SHARED: u64 = 2 * MAX_ROWS as u64;
 
 pub(super) fn is_keyless(hash: u64) -> bool {
     hash & KEYLESS != 0
@@ -50,22 +48,29 @@ impl Keys {
     }
 
     fn tidy(&mut self) {
-        // They come in sorted batches, which this sort only merges.
-        self.hashes.sort();
+        self.hashes.sort_unstable();
         self.hashes.dedup();
     }
 
-    /// Takes over some hashes, unless there are too many.
-    fn add(&mut self, hashes: &mut Vec<u64>) {
+    /// Adds a hash, unless there are too many.
+    #[inline]
+    fn add(&mut self, hash: u64) {
         if self.gap != Some(Gap::TooMany) {
-            self.hashes.extend_from_slice(hashes);
-            if self.hashes.len() >= 2 * MAX_ROWS {
+            self.hashes.push(hash);
+            if self.hashes.len() == 2 * MAX_ROWS {
                 self.tidy();
                 self.gap = (self.hashes.len() > MAX_ROWS * 3 / 2).then_some(Gap::TooMany).or(self.gap);
             }
         }
-        hashes.clear();
     }
+}
+
+/// What has been read of a file, or of a share of one.
+#[derive(Default)]
+struct Share {
+    /// Where the key is, once a row has shown that.
+    place: Option<Option<KeyAt>>,
+    keys: Keys,
 }
 
 impl Files<'_> {
@@ -110,29 +115,24 @@ impl Files<'_> {
         count: fn(&Tally) -> u64,
         pick: impl Fn(&ResultRow, KeyAt) -> Option<u64> + Sync,
     ) -> Keys {
-        let (keys, mut gap) = (Mutex::new(Keys::default()), None);
-        let hand_in = |batch: &mut Vec<u64>| {
-            batch.sort_unstable();
-            keys.lock().unwrap_or_else(PoisonError::into_inner).add(batch);
+        let mut keys = Keys::default();
+        let visit = |share: &mut Share, row: &ResultRow| {
+            let place = *share.place.get_or_insert_with(|| self.find(key, run, row));
+            place.and_then(|at| pick(row, at)).into_iter().for_each(|hash| share.keys.add(hash));
         };
         for part in run.parts.iter().filter(|part| count(&part.reading.tally()) > 0) {
-            let place = OnceLock::new();
-            let visit = |batch: &mut Vec<u64>, row: &ResultRow| {
-                batch.extend(place.get_or_init(|| self.find(key, run, row)).and_then(|at| pick(row, at)));
-                if batch.len() == BATCH {
-                    hand_in(batch);
-                }
-            };
             let shares = self.open(run, part).and_then(|(content, layout)| {
-                Rows { content: &*content, layout: &layout, size: part.stat.size }.gather(visit).ok()
+                let rows = Rows { content: &*content, layout: &layout, size: part.stat.size };
+                rows.gather_on(count(&part.reading.tally()) <= MAX_SHARED, visit).ok()
             });
-            let is_unreadable = shares.is_none().then_some(Gap::Unreadable);
-            gap = gap.or(if place.get() == Some(&None) { Some(Gap::NoKeyColumn) } else { is_unreadable });
-            shares.into_iter().flatten().for_each(|(_, mut batch)| hand_in(&mut batch));
+            keys.gap = keys.gap.or(shares.is_none().then_some(Gap::Unreadable));
+            for (_, share) in shares.into_iter().flatten() {
+                share.keys.hashes.into_iter().for_each(|hash| keys.add(hash));
+                keys.gap = keys.gap.or(share.keys.gap).or((share.place == Some(None)).then_some(Gap::NoKeyColumn));
+            }
         }
-        let mut keys = keys.into_inner().unwrap_or_else(PoisonError::into_inner);
         keys.tidy();
-        Keys { gap: keys.gap.or(gap), ..keys }
+        keys
     }
 
     /// Where the key is in the rows of the file that has this one.
