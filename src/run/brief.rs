@@ -31,31 +31,16 @@ struct Files {
     causes: Box<[(Arc<Cause>, u64)]>,
 }
 
+/// The names and causes that briefs have had so far.
 #[derive(Default)]
-pub struct Briefs {
-    pub all: Vec<Brief>,
+pub struct Common {
     names: HashSet<Arc<str>>,
     causes: HashSet<Arc<Cause>>,
 }
 
-impl Briefs {
-    /// `verdict` is absent if the run is not over. `paths` say where its files are.
-    pub fn add(&mut self, run: &Run, verdict: Option<&Verdict>, sync: &str, object: &str, paths: Box<[String]>) {
-        let tally = run.tally();
-        let (succeeded, failed) = judge::counts_of(run, &tally);
-        let causes = tally.causes.into_iter().map(|rows| (shared(&mut self.causes, rows.cause), rows.rows)).collect();
-        self.all.push(Brief {
-            sync: shared::<str>(&mut self.names, sync),
-            object: shared::<str>(&mut self.names, object),
-            format: run.format(),
-            outcome: verdict.map(|verdict| verdict.outcome),
-            reason: verdict.and_then(|verdict| verdict.reason),
-            time: run.time(),
-            succeeded,
-            failed,
-            actions: tally.actions.into_iter().collect(),
-            files: (!paths.is_empty()).then(|| Box::new(Files { paths, causes })),
-        });
+impl Common {
+    pub fn name(&mut self, name: &str) -> Arc<str> {
+        shared::<str>(&mut self.names, name)
     }
 }
 
@@ -68,6 +53,31 @@ fn shared<T: Eq + Hash + ?Sized>(known: &mut HashSet<Arc<T>>, value: impl Borrow
 }
 
 impl Brief {
+    /// `verdict` is absent if the run is not over. `paths` say where its files are.
+    pub fn of(
+        run: &Run,
+        verdict: Option<&Verdict>,
+        [sync, object]: [Arc<str>; 2],
+        paths: Box<[String]>,
+        common: &mut Common,
+    ) -> Self {
+        let tally = run.tally();
+        let (succeeded, failed) = judge::counts_of(run, &tally);
+        let causes = tally.causes.into_iter().map(|rows| (shared(&mut common.causes, rows.cause), rows.rows)).collect();
+        Brief {
+            sync,
+            object,
+            format: run.format(),
+            outcome: verdict.map(|verdict| verdict.outcome),
+            reason: verdict.and_then(|verdict| verdict.reason),
+            time: run.time(),
+            succeeded,
+            failed,
+            actions: tally.actions.into_iter().collect(),
+            files: (!paths.is_empty()).then(|| Box::new(Files { paths, causes })),
+        }
+    }
+
     pub fn outcome_name(&self) -> &'static str {
         self.outcome.map_or("running", Outcome::name)
     }

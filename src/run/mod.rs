@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::{Action, Claim, FormatId, Identity, Role, Shape, Stamp, Tally};
 use crate::time::{Time, Zone};
-pub use brief::{Brief, Briefs};
+pub use brief::{Brief, Common};
 pub use outcome::{Outcome, Reason, RunSummary};
 pub use part::Part;
 pub use report::{Report, Witness};

@@ -4,13 +4,14 @@
 use std::io;
 
 use super::ahead::Ahead;
+use super::aside::Heard;
 use super::intake::Keys;
 use super::{Error, Tracker};
 use crate::format::Problem;
 use crate::format::activity::{self, Activities};
 use crate::ledger::{FileKind, FileRow};
-use crate::parallel;
-use crate::run::{Report, Run};
+
+use crate::run::Run;
 use crate::source::{Entry, Stat};
 use crate::time::Time;
 
@@ -32,7 +33,7 @@ impl Tracker {
             });
             let from = known.as_ref().map_or(0, |known| known.stat.size);
             let earlier_flaw = known.and_then(|known| known.problem).filter(|problem| !problem.passing);
-            let read = ahead.logs.remove(&entry.path).and_then(|(start, read)| (start == from).then_some(read));
+            let read = ahead.logs.remove(&entry.path).filter(|_| from == 0);
             starts.push((entry, from, earlier_flaw, read));
         }
         let unread: Vec<_> =
@@ -44,14 +45,7 @@ impl Tracker {
             let row = |size| FileRow::new(entry.path.clone(), Stat { size, ..entry.stat }, FileKind::Activities, None);
             match reading {
                 Ok(Some(Activities { reports, cursor, flaw, has_more })) => {
-                    let join = || reports.into_iter().try_for_each(|report| self.join(report, &mut keys, now));
-                    let (joined, more) = if has_more {
-                        parallel::both(join, || looker.activities(entry, cursor))
-                    } else {
-                        (join(), Ok(None))
-                    };
-                    joined?;
-                    ahead.logs.extend(more.ok().flatten().map(|more| (entry.path.clone(), (cursor, more))));
+                    reports.into_iter().try_for_each(|heard| self.join(heard, &mut keys))?;
                     self.record_file(FileRow { problem: earlier_flaw.or(flaw), ..row(cursor) });
                     unfinished.extend(has_more.then(|| entry.clone()));
                 }
@@ -72,10 +66,8 @@ impl Tracker {
         Ok(unfinished)
     }
 
-    fn join(&mut self, mut report: Report, keys: &mut Keys, now: Time) -> Result<(), Error> {
-        report.ended = report.ended.min(now);
-        report.heard = if self.is_first_look() { report.ended } else { now };
-        let Some(mut report) = self.set_aside(report) else { return Ok(()) };
+    fn join(&mut self, heard: Heard, keys: &mut Keys) -> Result<(), Error> {
+        let Some(mut report) = self.set_aside(heard) else { return Ok(()) };
         let key = report.run_id.clone().unwrap_or_default();
 
         let expected = report.log_folder.take().filter(|_| !report.is_foreign && !self.is_first_look());

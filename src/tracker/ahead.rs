@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::Tracker;
+use super::aside::Heard;
 use super::catch_up::Steps;
 use super::look::Looker;
 use crate::format::activity::Activities;
@@ -12,19 +13,18 @@ use crate::source::Entry;
 /// A larger result file would hold back the news of the step before it, and is shared among the cores anyway.
 const SMALL: u64 = 1 << 20;
 
-/// What has been read of files, by their paths. A file that could not be read is left for its own step.
+/// What has been read from files' starts, by their paths. A file that could not be read is left for its own step.
 #[derive(Default)]
 pub struct Ahead {
     pub parts: HashMap<String, Box<Part>>,
-    /// Each with the place from which it was read.
-    pub logs: HashMap<String, (u64, Activities)>,
+    pub logs: HashMap<String, Activities<Heard>>,
 }
 
 impl Ahead {
     pub fn read(looker: &Looker, entries: &[Entry]) -> Self {
         let (logs, mut others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| looker.is_log(entry));
         others.retain(|entry| entry.stat.size <= SMALL);
-        let log = |entry: &&Entry| Some((entry.path.clone(), (0, looker.activities(entry, 0).ok()??)));
+        let log = |entry: &&Entry| Some((entry.path.clone(), looker.activities(entry, 0).ok()??));
         let logs = looker.read_all(&logs, |entry| entry.stat.size, log).into_iter().flatten().collect();
         let parts = looker.examine_all(&others).into_iter().flatten().filter(|part| part.reading.problem().is_none());
         Ahead { parts: parts.map(|part| (part.path.clone(), Box::new(part))).collect(), logs }
@@ -36,9 +36,11 @@ impl Ahead {
 
     /// Drops what a step has had no use for, and takes in more.
     pub fn move_on(&mut self, step: &[Entry], more: Ahead) {
-        self.logs.retain(|path, (from, _)| *from > 0 || step.iter().all(|entry| entry.path != *path));
+        for entry in step {
+            self.logs.remove(&entry.path);
+            self.parts.remove(&entry.path);
+        }
         self.logs.extend(more.logs);
-        step.iter().for_each(|entry| _ = self.parts.remove(&entry.path));
         self.parts.extend(more.parts);
     }
 }

@@ -4,6 +4,7 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Options;
 use super::inbox::Inbox;
 use crate::format::{Identity, Reader, Stamp, activity};
 use crate::source::Entry;
@@ -12,6 +13,11 @@ use crate::time::Time;
 /// How many files make a step: in the agent, which must stay small, and in a command, which gains by fewer flushes.
 const STEP: usize = 448;
 const ONE_PASS_STEP: usize = 1600;
+
+/// How much of the diagnostic logs makes a step. `scan` keeps little of each run, and gains by waiting less often.
+pub fn log_bytes(options: &Options) -> u64 {
+    if options.runs_only { 4 * activity::SLICE } else { activity::SLICE }
+}
 
 /// Later than any file.
 const ACTIVITIES: Time = Time(i64::MAX / 2);
@@ -24,12 +30,13 @@ pub struct Steps {
     /// The place and the number of each that is left, the oldest first.
     order: Vec<(Time, u32, u32)>,
     files_a_step: usize,
-    /// How much of the diagnostic logs makes a step. The first is one log, which shows the activities soon.
     log_bytes: u64,
+    /// How many steps have been taken.
+    taken: u32,
 }
 
 impl Steps {
-    pub fn new(entries: Inbox, reader: &Reader, is_one_pass: bool) -> Self {
+    pub fn new(entries: Inbox, reader: &Reader, options: &Options) -> Self {
         let mut newest: HashMap<u32, Time> = HashMap::default();
         let mut place = |n: usize| -> Place {
             match reader.likeliest(entries.path(n)).map(|claim| claim.identity) {
@@ -51,12 +58,18 @@ impl Steps {
         let path = |n: u32| entries.path(n as usize);
         order.sort_unstable_by_key(|&(time, key, n)| (time, key, path(n), std::cmp::Reverse(n)));
         order.dedup_by_key(|(.., n)| path(*n));
-        Steps { entries, order, files_a_step: if is_one_pass { ONE_PASS_STEP } else { STEP }, log_bytes: 1 }
+        Steps {
+            entries,
+            order,
+            files_a_step: if options.one_pass { ONE_PASS_STEP } else { STEP },
+            log_bytes: log_bytes(options),
+            taken: 0,
+        }
     }
 
     pub fn next_step(&mut self) -> Vec<Entry> {
         let step = self.take_from(self.next_cut());
-        self.log_bytes = activity::SLICE;
+        self.taken += 1;
         step
     }
 
@@ -67,11 +80,14 @@ impl Steps {
 
     /// A log that takes several slices fills its step, so no session log is judged before all activities are known.
     fn next_cut(&self) -> usize {
-        let mut bytes = 0;
+        // The first step is one log, which shows the activities soon. The second is read before they are known.
+        let (most, mut bytes) =
+            ([1, activity::SLICE / 4].get(self.taken as usize).copied().unwrap_or(self.log_bytes), 0);
         let has_room = |&&(time, _, n): &&(Time, u32, u32)| {
             let before = bytes;
-            bytes += if time >= ACTIVITIES { self.entries.stat(n as usize).size } else { 0 };
-            before < self.log_bytes
+            let size = if time >= ACTIVITIES { self.entries.stat(n as usize).size } else { 0 };
+            bytes += if size > activity::SLICE { most } else { size };
+            before < most
         };
         let first = self
             .order

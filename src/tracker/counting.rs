@@ -97,9 +97,7 @@ impl Tracker {
         let before = (run.verdict.as_ref().map(Verdict::result), run.counted.clone());
         state.totals.count(run, verdict);
         run.sync = Some(sync);
-        if self.options.runs_only {
-            self.aside.note_counted(run);
-        }
+        self.note_counted(run);
         let is_news = before != (run.verdict.as_ref().map(Verdict::result), run.counted.clone());
         Fate::Counted { is_news, is_revision: before.0.is_some() }
     }

@@ -3,12 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use super::Tracker;
+use super::aside::{Heard, Known};
+use super::{Tracker, catch_up};
 use crate::format::activity::{self, Activities};
 use crate::format::{Examined, Reader, Reading};
 use crate::parallel;
-use crate::run::Part;
 use crate::run::change::Change;
+use crate::run::{Part, Report};
 use crate::source::{Content, Entry, Source, Stat};
 use crate::time::{Time, Zone};
 
@@ -19,12 +20,22 @@ pub struct Looker {
     zone: Zone,
     from_mtime: bool,
     now: Time,
+    known: Known,
+    slice: u64,
 }
 
 impl Tracker {
     pub(super) fn looker(&self, now: Time) -> Looker {
         let (zone, from_mtime) = (self.roster.zone(), self.is_first_look());
-        Looker { source: self.source.clone(), reader: self.reader.clone(), zone, from_mtime, now }
+        Looker {
+            source: self.source.clone(),
+            reader: self.reader.clone(),
+            zone,
+            from_mtime,
+            now,
+            known: self.aside.known.clone(),
+            slice: catch_up::log_bytes(&self.options),
+        }
     }
 }
 
@@ -52,8 +63,13 @@ impl Looker {
         self.reader.may_hold_activities(&entry.path)
     }
 
-    pub fn activities(&self, log: &Entry, from: u64) -> io::Result<Option<Activities>> {
-        activity::read(log, &*self.source.open(&log.path)?, from)
+    pub fn activities(&self, log: &Entry, from: u64) -> io::Result<Option<Activities<Heard>>> {
+        let hear = |report: Report| {
+            let ended = report.ended.min(self.now);
+            self.known
+                .judge(Report { ended, heard: if self.from_mtime { ended } else { self.now }, ..report }, self.zone)
+        };
+        activity::read(log, &*self.source.open(&log.path)?, (from, self.slice), &hear)
     }
 
     /// Reads files on several threads if they are many or long, which also hides the delays of a share.

@@ -185,7 +185,7 @@ impl Tracker {
         self.hear_witnesses(now)?;
         self.refresh_open_runs(&stats, now)?;
         self.note_session_logs();
-        let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader, self.options.one_pass);
+        let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader, &self.options);
         let mut ahead = Ahead::default();
         loop {
             let step = steps.next_step();

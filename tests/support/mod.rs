@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use loadwatch::demo::writer::Job;
@@ -104,7 +104,10 @@ impl Home {
     }
 
     pub fn run(&self, args: &[&str]) -> Done {
-        let output = self.command(args).output().unwrap();
+        let mut command = self.command(args);
+        let output = process::spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))
+            .wait_with_output()
+            .unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Done { code: output.status.code().unwrap(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }

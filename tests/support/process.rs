@@ -53,8 +53,16 @@ impl Server {
     }
 }
 
-fn spawn(command: &mut Command) -> Child {
-    command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"))
+pub fn spawn(command: &mut Command) -> Child {
+    /// `ERROR_INTERNAL_ERROR`, with which Wine now and then fails to start a process, before any of its code has run.
+    const WINE_FAILED: i32 = 1359;
+    let again = |error: std::io::Error, command: &mut Command| {
+        if cfg!(windows) && error.raw_os_error() == Some(WINE_FAILED) { command.spawn() } else { Err(error) }
+    };
+    command
+        .spawn()
+        .or_else(|error| again(error, command))
+        .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"))
 }
 
 impl Drop for Server {
