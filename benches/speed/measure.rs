@@ -91,18 +91,31 @@ impl Bench<'_> {
         self.command(&self.options.program, arguments)
     }
 
-    /// Runs a script of benches/peers.
-    pub fn python(&self, script: &str, arguments: &[&str]) -> Result<Peer> {
-        let script = format!("{PEERS}/{script}");
-        let (mut counts, mut queries) = (Counts::new(), Vec::new());
-        let command = self.repeat(|| {
-            let cost = self.command(&self.options.python, &[&["-B", &script], arguments].concat())?;
-            let answer: PeerAnswer = serde_json::from_slice(&fs::read(self.output())?)?;
-            counts = answer.counts;
-            queries.push(Cost { time: Duration::from_secs_f64(answer.seconds), ..cost });
-            Ok(cost)
-        })?;
-        Ok(Peer { query: Cost::typical(queries), command, counts })
+    /// Times loadwatch and some scripts of benches/peers in turns, so that a slow spell of the machine falls on all.
+    pub fn in_turns<const N: usize>(
+        &self,
+        ours: impl Fn() -> Result<Cost>,
+        scripts: [&str; N],
+        arguments: &[&str],
+    ) -> Result<(Cost, [Peer; N])> {
+        let (mut own, mut peers) = (Vec::new(), scripts.map(|_| (Vec::new(), Vec::new(), Counts::new())));
+        for _ in 0..self.options.repeats {
+            for (script, (queries, commands, counts)) in scripts.iter().zip(&mut peers) {
+                let script = format!("{PEERS}/{script}");
+                let cost = self.command(&self.options.python, &[&["-B", &script], arguments].concat())?;
+                let answer: PeerAnswer = serde_json::from_slice(&fs::read(self.output())?)?;
+                *counts = answer.counts;
+                queries.push(Cost { time: Duration::from_secs_f64(answer.seconds), ..cost });
+                commands.push(cost);
+            }
+            own.push(ours()?);
+        }
+        let peer = |(queries, commands, counts)| Peer {
+            query: Cost::typical(queries),
+            command: Cost::typical(commands),
+            counts,
+        };
+        Ok((Cost::typical(own), peers.map(peer)))
     }
 
     /// Puts the inputs on the disk, so that writing them back does not slow whichever program is timed first.

@@ -3,7 +3,8 @@
 #![no_main]
 
 use loadwatch::demo::writer::data_factory::Activity;
-use loadwatch::format::activity::{Activities, read};
+use loadwatch::format::activity::{Activities, SLICE, read};
+use loadwatch::run::Report;
 use loadwatch::source::{Entry, Stat};
 use loadwatch_fuzz::{NOW, cut_in_half, file, job, seed, with_cut};
 
@@ -29,9 +30,9 @@ fn seeds() -> std::io::Result<[Vec<u8>; 5]> {
     ])
 }
 
-fn read_from(path: &str, bytes: &[u8], from: u64) -> Option<Activities> {
+fn read_from(path: &str, bytes: &[u8], from: u64) -> Option<Activities<Report>> {
     let entry = Entry { path: path.into(), stat: Stat { size: bytes.len() as u64, modified: NOW.0 * 1_000_000 } };
-    let read = read(&entry, &bytes.to_vec(), from).unwrap()?;
+    let read = read(&entry, &bytes.to_vec(), (from, SLICE), &|report| report).unwrap()?;
     assert!((from..=entry.stat.size).contains(&read.cursor));
     assert!(read.reports.iter().all(|report| report.run_id.is_some() && report.ended.0 > 0));
     Some(read)

@@ -35,7 +35,8 @@ struct ScannedRun {
 /// loadwatch beside the peers' queries alone, and beside their whole commands.
 fn compare_both(bench: &Bench, work: &str, layout: &str, settings: &str) -> Result<[Row; 2]> {
     let flags = bench.configure(&super::sync("input", settings))?;
-    let cost = bench.repeat(|| bench.loadwatch(&["scan", &flags[0]]))?;
+    let scan = || bench.loadwatch(&["scan", &flags[0]]);
+    let (cost, peers) = bench.in_turns(scan, ["count_polars.py", "count_duckdb.py"], &[layout, "input"])?;
     let mut rows = [Row::timed(work, cost), Row::timed("The same, beside their whole commands", cost)];
     bench.loadwatch(&["scan", &flags[0], "--output=json"])?;
     let scan: Scan = serde_json::from_reader(BufReader::new(File::open(bench.output())?))?;
@@ -46,8 +47,7 @@ fn compare_both(bench: &Bench, work: &str, layout: &str, settings: &str) -> Resu
             *ours.entry(name).or_default() += count;
         }
     }
-    for (peer, script) in [("Polars", "count_polars.py"), ("DuckDB", "count_duckdb.py")] {
-        let Peer { query, command, counts } = bench.python(script, &[layout, "input"])?;
+    for (peer, Peer { query, command, counts }) in ["Polars", "DuckDB"].into_iter().zip(peers) {
         agree(&ours, peer, &counts)?;
         let [queries, commands] = rows;
         rows = [queries.beside(peer, query), commands.beside(peer, command)];

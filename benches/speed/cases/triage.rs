@@ -63,11 +63,16 @@ fn digest(file: &Path, columns: &[&str]) -> Result<Counts> {
 /// Times `loadwatch COMMAND input ...` and DuckDB, whose outputs must agree in `columns`.
 fn join(bench: &Bench, command: &str, flags: &[&str], columns: &[&str], rows: u64) -> Result<Vec<Row>> {
     bench.flush()?;
-    let cost = bench.repeat(|| bench.loadwatch(&[&[command, "input", "--key=EXT_ID"], flags].concat()))?;
+    let run = || bench.loadwatch(&[&[command, "input", "--key=EXT_ID"], flags].concat());
+    let (cost, [duckdb]) = bench.in_turns(run, ["join_duckdb.py"], &[command])?;
     let ours = digest(&bench.output(), columns)?;
-    let duckdb = bench.python("join_duckdb.py", &[command])?.query;
+
     agree(&ours, "DuckDB", &digest(&bench.dir.join("joined.csv"), columns)?)?;
-    Ok(vec![Row::timed(format!("`{command}` on {} rows", show_count(rows)), cost).beside("DuckDB", duckdb).faster(2.0)])
+    Ok(vec![
+        Row::timed(format!("`{command}` on {} rows", show_count(rows)), cost)
+            .beside("DuckDB", duckdb.query)
+            .faster(2.0),
+    ])
 }
 
 pub fn retry(bench: &Bench) -> Result<Vec<Row>> {
