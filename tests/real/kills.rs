@@ -182,7 +182,8 @@ fn kills_at_random_moments_lose_no_count_no_file_and_no_trace() {
          [archive]\nafter = '0s'\n[otlp]\nendpoint = '{}'\ntimeout = '2s'",
         collector.url()
     ));
-    let mut agent = home.agent(&[config]);
+    // Now and then a closed file ends just at a block, as an open one does, and its run has to wait this out.
+    let mut agent = home.agent(&[config, "--settle=20s"]);
 
     std::thread::scope(|scope| {
         for loader in &mut loaders {
