@@ -1,16 +1,15 @@
 //! `loadwatch errors`.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::ensure;
 
-use super::flags::{CauseFlags, RunFlags, Surveyed, list_unreadable, tell, tell_rows, tell_unlisted, tell_unreadable};
+use super::flags::{CauseFlags, RunFlags, Surveyed, list_unreadable, tell, tell_unlisted, tell_unreadable};
+use super::misspelt;
 use crate::cause::{self, Class};
 use crate::cli::Status;
 use crate::cli::output::{Destination, Form, RowFlags, count, number};
 use crate::config::Config;
-use crate::format::Cause;
 use crate::source::split_path;
 use crate::survey::SurveyedRun;
 use crate::triage::errors::{self, CauseFilter, FailedRow};
@@ -61,37 +60,13 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let which = if filter.is_empty() { "" } else { " of that kind" };
         tell(format!("No failed rows{which} are listed in {}.", count(runs.len() as u64, "run")));
     }
-    tell_of_absent("code", &filter.codes, &runs, |cause| std::slice::from_ref(&cause.code));
-    // A run with hundreds of causes keeps the fields of only some, so a row that was found says more.
-    if rows == 0 {
-        tell_of_absent("field", &filter.fields, &runs, |cause| &cause.fields);
-    }
+    misspelt::tell_of(&filter, &runs, rows > 0);
     if form == Form::Table {
         tell_of_dead_runs(&runs);
     }
     tell_unlisted(&runs);
     tell_unreadable(&unreadable);
     Ok(Status::Fine)
-}
-
-/// A name that is misspelt matches nothing, and that must not read as if nothing had failed.
-fn tell_of_absent(what: &str, asked: &[String], runs: &[&SurveyedRun], names: fn(&Cause) -> &[String]) {
-    let mut present = BTreeMap::<String, u64>::new();
-    for counted in runs.iter().filter(|_| !asked.is_empty()).flat_map(|run| run.run.tally().causes) {
-        names(&counted.cause).iter().for_each(|name| *present.entry(name.clone()).or_default() += counted.rows);
-    }
-    let is_present = |name: &str| present.keys().any(|known| known.eq_ignore_ascii_case(name));
-    let absent = Vec::from_iter(asked.iter().map(String::as_str).filter(|name| !is_present(name)));
-    if absent.is_empty() || present.is_empty() {
-        return;
-    }
-    let mut present = Vec::from_iter(present);
-    present.sort_by_key(|(_, rows)| Reverse(*rows));
-    tell(format!("No failed row has the {what} {}. These runs have:", absent.join(" or ")));
-    present.iter().take(SHOWN).for_each(|(name, rows)| tell_rows(*rows, name));
-    if present.len() > SHOWN {
-        tell(format!("  ... and {} (--group --all shows them)", count((present.len() - SHOWN) as u64, "other")));
-    }
 }
 
 /// A run that died has no failed rows, and must not look well for that.

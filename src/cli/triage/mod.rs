@@ -3,6 +3,7 @@
 mod errors;
 mod find;
 mod flags;
+mod misspelt;
 mod notes;
 mod reconcile;
 mod retry;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{anyhow, bail, ensure};
 
 use super::flags::{self, CauseFlags, KeyFlags, NO_KEY, RunFlags, Surveyed, tell, tell_rows};
+use super::misspelt;
 use crate::cli::Status;
 use crate::cli::output::{Destination, count};
 use crate::survey::SurveyedRun;
@@ -76,16 +77,18 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let stand_in = last.filter(|last| !window.has_begun(last.time)).copied();
     let loads = Load::all(&survey, &[stand_in.as_slice(), &recent].concat(), &args.key.columns)?;
     let (file, filter) = (args.file.as_deref(), args.causes.filter());
-    match (loads.last(), &args.source) {
+    let rows = match (loads.last(), &args.source) {
         (None, _) => {
             Destination::write(file, |_| Ok(()))?;
             tell("No run in that time lists any rows.");
+            0
         }
         (Some(newest), Some(source)) => {
             ensure!(newest.columns().is_empty(), "these results hold the rows themselves: leave out --source");
             let rows = InOrder::read(&loads, source, window, &filter)?;
             Destination::write(file, |out| rows.write(out))?;
             tell_counts(&rows.counts, &newest.run.sync);
+            rows.counts.rows
         }
         (Some(newest), None) => {
             let path = newest.model().path();
@@ -94,7 +97,7 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
             let no_key = || anyhow!("{NO_KEY}. The columns are {}", Names(newest.columns()));
             let key = args.key.key(&target.config, &syncs).ok_or_else(no_key)?;
             let blind = recent.iter().rfind(|run| job::hides_successes(run)).map(|run| run.time);
-            let request = Request { key, window, filter, job: args.job, blind };
+            let request = Request { key, window, filter: filter.clone(), job: args.job, blind };
             let failing = retry::failing(&loads, &request)?;
             let (last, is_own) = (failing.last.run, |sync: &str| syncs.contains(&sync));
             let is_near = |run: &&SurveyedRun| (run.place, &run.object) == (last.place, &last.object);
@@ -109,8 +112,10 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
                     "Since then {sync} has loaded {rows} of these. If it is the same job, add --sync \"{sync}\"."
                 ));
             }
+            failing.counts.rows
         }
-    }
+    };
+    misspelt::tell_of(&filter, &recent, rows > 0);
     tell_of_earlier(&earlier, skipped, window);
     flags::tell_gaps(&recent);
     flags::tell_unreadable(&unreadable);

@@ -38,6 +38,7 @@ fn a_misspelt_code_or_field_is_answered_with_those_that_there_are() {
     assert_says(&said("--code=unable_to_lock_row,INVALID_EMAIL"), codes);
     assert_says(&said("--field=Mail"), "the field Mail. These runs have:\n  3 rows: Email\n  1 row: LastName");
     assert_eq!(said("--code=unable_to_lock_row"), "");
+    assert_says(&home.expect(0, &["retry", "status", "--key=EXT_ID", "--code=INVALID_EMAIL"]).stderr, codes);
 }
 
 #[test]
