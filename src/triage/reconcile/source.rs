@@ -33,41 +33,23 @@ impl Source {
     pub fn read(path: &Path, key: Key) -> anyhow::Result<Self> {
         let table = Table::open(path, &format!("a column `{}`", key.name()), |header| key.position(header).is_some())?;
         let column = key.position(&table.header).unwrap_or_default();
-        let (mut keys, mut rows, mut is_duplicate) = (Keys::default(), Vec::new(), Vec::new());
-        keys.reserve(table.likely_rows);
-        let mut number = |batch: &mut Texts| {
-            // A blank key has no number, and is not among the keys.
-            let (mut filled, mut places) = (Texts::default(), Vec::new());
-            for key in (0..batch.count()).map(|n| batch.get(n)) {
-                if !key.is_empty() {
-                    filled.push(key);
-                    places.push(rows.len());
-                }
-                rows.push(BLANK);
-            }
-            keys.add_all(&filled, |n, number, is_new| {
-                rows[places[n]] = number as u32;
-                if is_new { is_duplicate.push(false) } else { is_duplicate[number] = true }
-            });
-            batch.clear();
-        };
-        let (mut batch, mut spellings, mut wide, mut count) = (Texts::default(), Vec::new(), 0, 0);
+        let (mut numbers, mut spellings, mut wide) = (Numbers::default(), Vec::new(), 0);
+        numbers.keys.reserve(table.likely_rows);
         table.each(
             #[inline(always)]
             |row| {
                 let cell = row.cell(column);
                 let normal = key.normal(&cell);
                 if !std::ptr::eq(&*normal, &*cell) && normal != cell.trim() {
-                    spellings.push((count, cell.trim().to_owned()));
+                    spellings.push((numbers.rows.len(), cell.trim().to_owned()));
                 }
-                (wide, count) = (wide + u64::from(row.is_wider(table.header.len())), count + 1);
-                if batch.push(&normal) == BATCH {
-                    number(&mut batch);
-                }
+                wide += u64::from(row.is_wider(table.header.len()));
+                numbers.push(&normal);
                 Ok(())
             },
         )?;
-        number(&mut batch);
+        numbers.number_batch();
+        let Numbers { keys, rows, is_duplicate, .. } = numbers;
         Ok(Source { has_blanks: rows.contains(&BLANK), table, key, column, keys, rows, is_duplicate, spellings, wide })
     }
 
@@ -78,6 +60,41 @@ impl Source {
     /// Whether a row's key does not tell it from the others.
     pub fn is_ambiguous(&self, key: u32) -> bool {
         key == BLANK || self.is_duplicate[key as usize]
+    }
+}
+
+/// Gives each row the number of its key.
+#[derive(Default)]
+struct Numbers {
+    keys: Keys,
+    rows: Vec<u32>,
+    is_duplicate: Vec<bool>,
+    /// The keys that are still to be numbered, and their rows.
+    batch: Texts,
+    places: Vec<usize>,
+}
+
+impl Numbers {
+    /// A blank key has no number, and is not among the keys.
+    #[inline]
+    fn push(&mut self, key: &str) {
+        if !key.is_empty() {
+            self.batch.push(key);
+            self.places.push(self.rows.len());
+        }
+        self.rows.push(BLANK);
+        if self.places.len() == BATCH {
+            self.number_batch();
+        }
+    }
+
+    fn number_batch(&mut self) {
+        self.keys.add_all(&self.batch, |n, number, is_new| {
+            self.rows[self.places[n]] = number as u32;
+            if is_new { self.is_duplicate.push(false) } else { self.is_duplicate[number] = true }
+        });
+        self.batch.clear();
+        self.places.clear();
     }
 }
 
