@@ -1,7 +1,7 @@
 //! The ledger: one SQLite file that holds all that the agent remembers. This folder has the only SQL.
 //!
-//! Whatever one step changes is written in one transaction and flushed, so a kill at any moment leaves the counts
-//! exact. No file of a loader is ever read while the ledger is locked.
+//! Whatever one step changes is written in one transaction, so a kill at any moment leaves the counts exact.
+//! No file of a loader is ever read while the ledger is locked.
 
 pub mod archive;
 mod files;
@@ -13,6 +13,7 @@ mod sources;
 mod state_dir;
 pub mod triage;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -38,6 +39,15 @@ pub struct Ledger {
     path: Option<PathBuf>,
     secret: Secret,
     last_write_failed: AtomicBool,
+    /// The source that each found sync's name has been given to since the start.
+    claims: Mutex<HashMap<String, SourceId>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    Flushed,
+    /// It outlives the process. A power cut may undo it whole, until the next flushed write.
+    Repeatable,
 }
 
 /// The queries, which each file of this folder adds to.
@@ -83,7 +93,8 @@ impl Ledger {
         // Otherwise SQLite plans a statement again whenever its values change.
         connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let secret = schema::prepare(&mut connection)?;
-        Ok(Ledger { connection: Mutex::new(connection), path, secret, last_write_failed: AtomicBool::new(false) })
+        let (connection, last_write_failed) = (Mutex::new(connection), AtomicBool::new(false));
+        Ok(Ledger { connection, path, secret, last_write_failed, claims: Mutex::default() })
     }
 
     fn lock(&self) -> MutexGuard<'_, Connection> {
@@ -101,10 +112,16 @@ impl Ledger {
         queries(&Tables(&transaction))
     }
 
-    /// Makes all the changes, or none.
+    /// Makes all the changes, or none, and flushes them to the disk.
     pub fn write<T>(&self, changes: impl FnOnce(&Tables) -> Result<T>) -> Result<T> {
+        self.write_as(Durability::Flushed, changes)
+    }
+
+    pub fn write_as<T>(&self, durability: Durability, changes: impl FnOnce(&Tables) -> Result<T>) -> Result<T> {
         let mut connection = self.lock();
-        let result = connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
+        let synchronous = if durability == Durability::Flushed { "full" } else { "normal" };
+        let result = connection.pragma_update(None, "synchronous", synchronous).and_then(|()| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let value = changes(&Tables(&transaction))?;
             transaction.commit().map(|()| value)
         });

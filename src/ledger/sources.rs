@@ -1,10 +1,12 @@
 //! Each source's and each sync's own state, as the tracker hands it over.
 
+use std::sync::PoisonError;
+
 use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Json, Result, Tables};
+use super::{Json, Ledger, Result, Tables};
 
 pub(super) const SCHEMA: &str = "
     CREATE TABLE sources (id INTEGER PRIMARY KEY, location TEXT NOT NULL UNIQUE, state TEXT NOT NULL DEFAULT '{}');
@@ -12,6 +14,16 @@ pub(super) const SCHEMA: &str = "
     CREATE INDEX syncs_by_source ON syncs (source);";
 
 pub type SourceId = i64;
+
+impl Ledger {
+    /// Takes a name for a sync that has been found, if it is free. Sources count side by side, so the first to ask
+    /// holds it even before it has stored the sync.
+    pub fn claim_name(&self, name: &str, source: SourceId) -> Result<bool> {
+        let is_stored = self.read(|tables| tables.source_of(name))?.is_some();
+        let mut claims = self.claims.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(!is_stored && *claims.entry(name.into()).or_insert(source) == source)
+    }
+}
 
 impl Tables<'_> {
     pub fn source_at(&self, location: &str) -> Result<Option<SourceId>> {

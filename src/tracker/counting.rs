@@ -58,21 +58,17 @@ impl Tracker {
         // An empty pair goes by which syncs there are, so those with rows make theirs first.
         let mut order: Vec<_> = judged.into_iter().enumerate().collect();
         order.sort_by_key(|(n, _)| runs[*n].is_empty());
-        let mut fates: Vec<_> = order
-            .into_iter()
-            .map(|(n, judged)| {
-                (n, judged.map_or_else(|fate| fate, |verdict| self.count_run(&mut runs[n], verdict, now)))
-            })
-            .collect();
+        let mut fates = Vec::new();
+        for (n, judged) in order {
+            fates.push((n, judged.map_or_else(Ok, |verdict| self.count_run(&mut runs[n], verdict, now))?));
+        }
         fates.sort_by_key(|(n, _)| *n);
         Ok(fates.into_iter().map(|(_, fate)| fate).collect())
     }
 
-    fn count_run(&mut self, run: &mut Run, verdict: Verdict, now: Time) -> Fate {
+    fn count_run(&mut self, run: &mut Run, verdict: Verdict, now: Time) -> ledger::Result<Fate> {
         let learned = &mut self.desk.learned;
-        let is_taken =
-            |name: &str| self.ledger.read(|tables| tables.source_of(name)).map_or(true, |known| known.is_some());
-        let sync = self.roster.assign(run, learned, now, &is_taken);
+        let sync = self.roster.assign(run, learned, now, &|name| self.ledger.claim_name(name, self.id))?;
         if let Some(object) = Roster::shown_object(run) {
             learned.note_object(run, &object);
         }
@@ -99,7 +95,7 @@ impl Tracker {
         run.sync = Some(sync);
         self.note_counted(run);
         let is_news = before != (run.verdict.as_ref().map(Verdict::result), run.counted.clone());
-        Fate::Counted { is_news, is_revision: before.0.is_some() }
+        Ok(Fate::Counted { is_news, is_revision: before.0.is_some() })
     }
 
     /// The stored runs that this one may repeat, and whether it is one that the ledger has since trimmed away.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::desk::Learned;
-use super::roster::{Found, Job, Roster, SyncState};
+use super::roster::{ClaimName, Found, Job, Roster, SyncState};
 use crate::cause;
 use crate::config::SyncConfig;
 use crate::health::Origin;
+use crate::ledger;
 use crate::run::{Run, UNKNOWN_OBJECT};
 use crate::time::Time;
 
@@ -161,28 +162,29 @@ impl Roster {
         }
     }
 
-    /// The sync that a run goes to, which is made if need be. `is_taken` knows the names of other sources' found syncs.
-    pub fn assign(&mut self, run: &Run, learned: &Learned, now: Time, is_taken: &dyn Fn(&str) -> bool) -> String {
+    /// The sync that a run goes to, which is made if need be.
+    pub fn assign(&mut self, run: &Run, learned: &Learned, now: Time, claim: ClaimName) -> ledger::Result<String> {
         if let Some(sync) = self.settled(run) {
-            return sync.into();
+            return Ok(sync.into());
         }
         let base = self.base(run, learned).or_else(|| self.find(&Found::ForFolder, None)).map(str::to_owned);
-        let base = base.unwrap_or_else(|| {
+        let for_folder = || {
             let folder = self.config.location.name();
             let name =
                 if self.states.contains_key(&*folder) { format!("{folder}-unclaimed") } else { folder.to_string() };
-            self.add(&name, Found::ForFolder, now, is_taken)
-        });
-        let Some(job) = self.job(run, Some(&base), learned) else { return base };
+            self.add(&name, Found::ForFolder, now, claim)
+        };
+        let base = base.map_or_else(for_folder, Ok)?;
+        let Some(job) = self.job(run, Some(&base), learned) else { return Ok(base) };
         let name = match self.existing(run, learned).map(str::to_owned) {
             Some(name) => name,
-            None if self.states.len() >= self.config.syncs.len() + MAX_FOUND => return base,
+            None if self.states.len() >= self.config.syncs.len() + MAX_FOUND => return Ok(base),
             None => {
                 let prefix = if self.goes_by_own_name(run, &base) { String::new() } else { format!("{base}-") };
-                self.add(&format!("{prefix}{}", self.label(&job)), Found::In(base), now, is_taken)
+                self.add(&format!("{prefix}{}", self.label(&job)), Found::In(base), now, claim)?
             }
         };
         self.states.entry(name.clone()).and_modify(|state| _ = state.job.get_or_insert(job));
-        name
+        Ok(name)
     }
 }

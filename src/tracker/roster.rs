@@ -49,6 +49,9 @@ pub struct SyncState {
     pub copies: Option<u64>,
 }
 
+/// Takes a name, unless another source has it.
+pub type ClaimName<'a> = &'a dyn Fn(&str) -> ledger::Result<bool>;
+
 #[derive(Clone)]
 pub struct Roster {
     pub config: Arc<SourceConfig>,
@@ -131,14 +134,14 @@ impl Roster {
     }
 
     /// Adds a found sync under the first name like `wanted` that is free, and gives that name.
-    pub fn add(&mut self, wanted: &str, found: Found, now: Time, is_taken: &dyn Fn(&str) -> bool) -> String {
+    pub fn add(&mut self, wanted: &str, found: Found, now: Time, claim: ClaimName) -> ledger::Result<String> {
         let stem: String = wanted.chars().take(90).collect();
-        let names =
-            (1..).map(|n| SyncName::like(&if n == 1 { stem.clone() } else { format!("{stem}-{n}") }).to_string());
-        let mut free =
-            names.filter(|name| !self.states.contains_key(name) && !self.reserved.contains(name) && !is_taken(name));
-        let name = free.next().unwrap_or_default();
+        let (mut name, mut n) = (SyncName::like(&stem).to_string(), 1);
+        while self.states.contains_key(&name) || self.reserved.contains(&name) || !claim(&name)? {
+            n += 1;
+            name = SyncName::like(&format!("{stem}-{n}")).to_string();
+        }
         self.states.insert(name.clone(), SyncState { found: Some(found), first_seen: now, ..SyncState::default() });
-        name
+        Ok(name)
     }
 }

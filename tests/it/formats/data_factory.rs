@@ -1,15 +1,16 @@
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use loadwatch::config::Config;
-use loadwatch::demo::writer::Results;
 use loadwatch::demo::writer::data_factory::Activity;
+use loadwatch::demo::writer::{Job, Results};
 use loadwatch::format::{Rows, Secret};
 use loadwatch::time::{HOUR, MINUTE};
 use serde_json::json;
 
 use crate::counting::append;
 use crate::rig::Rig;
-use crate::support::Home;
+use crate::support::{Home, ago};
 
 const RUN: &str = "copyactivity-logs/Copy leads/6a1f0c52-77b0-4c1e-9d55-0a6be2f4c801";
 const LOG: &str = "0b9d2e0c-1111-4a4a-8b8b-5c5c5c5c5c5c.txt";
@@ -244,4 +245,21 @@ fn a_saved_output_or_logs_in_another_folder_give_the_successes() {
     home.write("status/output.json", format!("{output:#}"));
     home.write("status/settings.json", "{\"rows\": 1}");
     assert_eq!(home.scan(&["status"]), ["partial 9/1"]);
+}
+
+#[test]
+fn an_activity_of_one_name_in_many_folders_is_a_sync_in_each() {
+    let (home, folders) = (Home::new(), ["a", "b", "c", "d", "e", "f"]);
+    for (folder, number) in folders.into_iter().flat_map(|folder| (0..100).map(move |number| (folder, number))) {
+        let job = Job::new(home.path(folder)).at(ago(3 * HOUR));
+        Activity::new(&job, "Copy leads", number).session_log(&Results::new(0, 1)).unwrap();
+    }
+    let mut agent = home.agent(&folders);
+    for _ in ["as they are found side by side", "from the ledger"] {
+        agent.expect("rows_failed_total", 600.0);
+        let scrape = agent.scrape();
+        let series: BTreeSet<_> = scrape.lines().filter(|line| line.starts_with("loadwatch_rows_failed")).collect();
+        assert_eq!(series.len(), 6, "{series:?}");
+        agent.server.restart();
+    }
 }
