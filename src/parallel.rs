@@ -18,19 +18,29 @@ pub fn map<'a, I: Sync, T: Send>(items: &'a [I], work: impl Fn(&'a I) -> T + Syn
 
 /// The same on at most so many threads, of which the caller's is one.
 pub fn map_on<'a, I: Sync, T: Send>(threads: usize, items: &'a [I], work: impl Fn(&'a I) -> T + Sync) -> Vec<T> {
+    map_beside(|| (), threads.min(items.len()).saturating_sub(1), items, work).1
+}
+
+/// The same on so many other threads, which the caller's joins once it has done its `own` work.
+pub fn map_beside<'a, A, I: Sync, T: Send>(
+    own: impl FnOnce() -> A,
+    others: usize,
+    items: &'a [I],
+    work: impl Fn(&'a I) -> T + Sync,
+) -> (A, Vec<T>) {
     let next = AtomicUsize::new(0);
     let share = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         taken.map_while(|n| Some((n, work(items.get(n)?)))).collect::<Vec<_>>()
     };
-    let mut done = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads.min(items.len())).map(|_| scope.spawn(share)).collect();
-        let mut done = share();
+    let (own, mut done) = thread::scope(|scope| {
+        let others: Vec<_> = (0..others.min(items.len())).map(|_| scope.spawn(share)).collect();
+        let (own, mut done) = (own(), share());
         done.extend(others.into_iter().flat_map(join));
-        done
+        (own, done)
     });
     done.sort_by_cached_key(|(n, _)| *n);
-    done.into_iter().map(|(_, result)| result).collect()
+    (own, done.into_iter().map(|(_, result)| result).collect())
 }
 
 /// The same, a few items at a time and only as they are asked for, so that little is held in memory.

@@ -35,7 +35,7 @@ impl Format for DataLoader {
         let path = path.to_lowercase();
         let name = stem(&path, &["csv", "log"])?;
         let (folder, folder_role) = neutral_folder(split_path(&path).0);
-        let last_word = WORDS.iter().rev().filter_map(|&(word, role)| Some((name.rfind(word)?, word, role)));
+        let last_word = WORDS.iter().rev().filter_map(|&(word, role)| Some((last_place(name, word)?, word, role)));
         let (role, before, after) = match last_word.max_by_key(|&(at, ..)| at) {
             Some((at, word, role)) => (role, &name[..at], &name[at + word.len()..]),
             None => (folder_role?, name, ""),
@@ -119,6 +119,12 @@ impl Format for DataLoader {
     fn ending(&self) -> Ending {
         Ending::Blocks
     }
+}
+
+/// `rfind`, without the tables that it makes first, which take longer than a search of a file's name does.
+fn last_place(name: &str, word: &str) -> Option<usize> {
+    let mut starts = memchr::memrchr_iter(*word.as_bytes().first()?, name.as_bytes());
+    starts.find(|&at| name.as_bytes()[at..].starts_with(word.as_bytes()))
 }
 
 impl<'a> Row<'a> {

@@ -38,7 +38,7 @@ pub use reading::{Problem, Reading, Shape};
 pub use rows::{ResultRow, Rows};
 pub use settings::{Pattern, ReadSettings};
 pub use stamp::Stamp;
-pub use tally::{Cause, CauseRows, OTHER, Secret, Tally, is_zero};
+pub use tally::{Cause, CauseRows, OTHER, Secret, Tally, is_zero, rows_by_code};
 
 labels! {
     pub enum FormatId {

@@ -1,6 +1,7 @@
 //! What is known of one file: how far it has been read, what was in it, and how it ends.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -64,8 +65,8 @@ pub struct Reading {
     /// A hash of both ends of the file, by which growth is told from a rewrite.
     pub check: u64,
     /// The names of the input's columns. A finished run is stored without them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub columns: Vec<String>,
+    #[serde(skip_serializing_if = "<[String]>::is_empty")]
+    pub columns: Arc<[String]>,
     /// A hash of those names in lower case; absent until there is a header.
     pub signature: Option<u64>,
     /// The header is quoted, as a loader writes it.
@@ -107,7 +108,7 @@ impl Reading {
 
     /// Drops what only an open run needs, to keep the ledger small.
     pub fn compact(&mut self) {
-        self.columns = Vec::new();
+        self.columns = Arc::default();
         self.whole.causes.iter_mut().for_each(|cause| cause.examples.truncate(1));
     }
 
@@ -121,7 +122,7 @@ impl Reading {
             Tail::None | Tail::Unended => Shape::Whole,
         };
         let layout = rows.layout;
-        let columns: Vec<_> =
+        let columns: Arc<[_]> =
             layout.input.iter().filter(|_| layout.names_input()).map(|(_, name)| name.clone()).collect();
         let is_mapped = layout.settings.datastage.downloads.is_some();
         Ok(Reading {

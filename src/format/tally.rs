@@ -83,6 +83,12 @@ pub fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
+pub fn rows_by_code<'a>(causes: impl Iterator<Item = (&'a Cause, u64)>) -> BTreeMap<&'a str, u64> {
+    let mut codes = BTreeMap::new();
+    causes.for_each(|(cause, rows)| *codes.entry(&cause.code[..]).or_default() += rows);
+    codes
+}
+
 impl Tally {
     pub fn succeeded(&self) -> u64 {
         self.actions.values().sum()
@@ -97,12 +103,8 @@ impl Tally {
     }
 
     /// The failed rows of each code.
-    pub fn codes(&self) -> BTreeMap<String, u64> {
-        let mut codes = BTreeMap::new();
-        self.causes
-            .iter()
-            .for_each(|CauseRows { cause, rows, .. }| *codes.entry(cause.code.clone()).or_default() += rows);
-        codes
+    pub fn codes(&self) -> BTreeMap<&str, u64> {
+        rows_by_code(self.causes.iter().map(|CauseRows { cause, rows, .. }| (cause, *rows)))
     }
 
     /// Adds the rows that follow these.

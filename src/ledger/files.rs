@@ -85,7 +85,10 @@ impl Tables<'_> {
         let (text, passing) =
             (problem.as_ref().map(|problem| &problem.text), problem.as_ref().is_some_and(|p| p.passing));
         let values = params![source, path, stat.size, stat.modified, *kind as u8, run, text, passing, sync];
-        self.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        // For `REPLACE`, SQLite would first copy each page that the statement touches.
+        let sql = "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
+                   SET size = ?3, modified = ?4, kind = ?5, run = ?6, problem = ?7, passing = ?8, sync = ?9";
+        self.execute(sql, values).map(drop)
     }
 
     pub fn forget_file(&self, source: SourceId, path: &str) -> Result<()> {

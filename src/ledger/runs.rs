@@ -68,8 +68,12 @@ impl Tables<'_> {
     /// Stores a run, in place of its earlier state if it has an id, and gives its id.
     pub fn save_run(&self, source: SourceId, run: &Run) -> Result<i64> {
         let verdict = run.verdict.as_ref();
+        // For `REPLACE`, SQLite would first copy each page that the statement touches.
+        if let Some(id) = run.id {
+            self.execute("DELETE FROM runs WHERE id = ?", [id])?;
+        }
         self.execute(
-            "REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run.id,
                 source,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::{Outcome, Reason, Run, Verdict, judge};
-use crate::format::{Action, Cause, FormatId};
+use crate::format::{Action, Cause, FormatId, rows_by_code};
 use crate::time::Time;
 
 pub struct Brief {
@@ -92,9 +92,7 @@ impl Brief {
 
     /// The failed rows of each code.
     pub fn codes(&self) -> BTreeMap<&str, u64> {
-        let mut codes = BTreeMap::new();
-        self.causes().for_each(|(cause, rows)| *codes.entry(&cause.code[..]).or_default() += rows);
-        codes
+        rows_by_code(self.causes())
     }
 
     pub fn top_code(&self) -> Option<&str> {

@@ -189,11 +189,11 @@ impl Run {
 
     /// The most common code among its failed rows.
     pub fn top_code(&self) -> Option<String> {
-        most_common(self.tally().codes())
+        most_common(self.tally().codes()).map(Into::into)
     }
 }
 
 /// Of codes with as many rows, the first.
-fn most_common<T>(codes: std::collections::BTreeMap<T, u64>) -> Option<T> {
+fn most_common(codes: std::collections::BTreeMap<&str, u64>) -> Option<&str> {
     codes.into_iter().rev().max_by_key(|(_, rows)| *rows).map(|(code, _)| code)
 }

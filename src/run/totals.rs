@@ -50,9 +50,12 @@ impl Totals {
     pub fn count(&mut self, run: &mut Run, verdict: Verdict) {
         let tally = run.tally();
         let mut gain = Counted {
-            actions: excess(&run.counted.actions, &tally.actions),
+            actions: excess(&run.counted.actions, tally.actions.clone()),
             failed: verdict.failed.saturating_sub(run.counted.failed),
-            codes: excess(&run.counted.codes, &tally.codes()),
+            codes: excess(
+                &run.counted.codes,
+                tally.codes().into_iter().map(|(code, rows)| (code.into(), rows)).collect(),
+            ),
             bytes: tally.bytes.saturating_sub(run.counted.bytes),
         };
         run.counted.add(&gain);
@@ -84,12 +87,12 @@ impl Totals {
 
 /// By how much `now` is more than `counted` in all, shared among the keys that have grown. An attempt may give the
 /// same rows other results, and they are still the same rows.
-fn excess<K: Ord + Clone>(counted: &BTreeMap<K, u64>, now: &BTreeMap<K, u64>) -> BTreeMap<K, u64> {
+fn excess<K: Ord>(counted: &BTreeMap<K, u64>, mut now: BTreeMap<K, u64>) -> BTreeMap<K, u64> {
     let mut left = now.values().sum::<u64>().saturating_sub(counted.values().sum());
-    let shares = now.iter().map(|(key, rows)| {
-        let share = rows.saturating_sub(counted.get(key).copied().unwrap_or(0)).min(left);
-        left -= share;
-        (key.clone(), share)
+    now.retain(|key, rows| {
+        *rows = rows.saturating_sub(counted.get(key).copied().unwrap_or(0)).min(left);
+        left -= *rows;
+        *rows > 0
     });
-    shares.filter(|(_, share)| *share > 0).collect()
+    now
 }

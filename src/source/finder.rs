@@ -11,12 +11,15 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Entry, Finder, Finding, Folder, Source, Stat, split_path};
+use crate::parallel;
 use crate::time::{MINUTE, SECOND, Time};
 
 /// How many folders deep the walk goes.
 pub const MAX_DEPTH: usize = 64;
 
 const MAX_RELISTINGS: usize = 3;
+/// How many files of a listing the cores share out to ask for their sizes and times.
+const STATS_AT_ONCE: usize = 1024;
 
 #[derive(Default)]
 struct Listing {
@@ -110,39 +113,52 @@ impl FolderFinder {
             return if path.is_empty() { fs::read_dir(full_path).map(drop) } else { Ok(()) };
         }
         let mut files = HashMap::with_capacity_and_hasher(listing.files.len(), Default::default());
-        for item in fs::read_dir(full_path)? {
+        let (mut items, mut unseen) = (fs::read_dir(full_path)?.peekable(), Vec::new());
+        while let Some(item) = items.next() {
             self.folder.pulse.beat();
             let item = item?;
             let (name, kind) = (item.file_name(), item.file_type()?);
             let key = xxh3_64(name.as_encoded_bytes());
-            let known = listing.files.get(&key).copied();
-            if let Some(generation) = known.filter(|_| !all_files && kind.is_file()) {
-                files.insert(key, generation);
-                continue;
-            }
-            let child = [path, &name.to_string_lossy()].concat();
             if kind.is_dir() {
-                let child = child + "/";
+                let child = [path, &name.to_string_lossy(), "/"].concat();
                 if !self.listings.contains_key(&child) && !self.is_excluded(&child) {
                     new_folders.push(child);
                 }
             } else if kind.is_file() {
-                let stat = match item.metadata() {
-                    Ok(metadata) => Stat::from(&metadata),
-                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                    Err(error) => return Err(error),
-                };
+                match listing.files.get(&key).filter(|_| !all_files) {
+                    Some(&generation) => _ = files.insert(key, generation),
+                    None => unseen.push((item, name, key)),
+                }
+            }
+            if unseen.len() < STATS_AT_ONCE && items.peek().is_some() {
+                continue;
+            }
+            let threads = self.folder.readers().min(1 + unseen.len() / 256);
+            let stats = parallel::map_on(threads, &unseen, |(item, ..)| self.stat(item));
+            for ((_, name, key), stat) in unseen.drain(..).zip(stats) {
+                let Some(stat) = stat? else { continue };
                 files.insert(key, generation(stat));
-                if known != Some(generation(stat)) {
+                if listing.files.get(&key) != Some(&generation(stat)) {
+                    let path = [path, &name.to_string_lossy()].concat();
                     found(match name.to_str() {
-                        Some(_) => Finding::File(Entry { path: child, stat }),
-                        None => Finding::Blocked { path: child, reason: "its name is not Unicode: rename it".into() },
+                        Some(_) => Finding::File(Entry { path, stat }),
+                        None => Finding::Blocked { path, reason: "its name is not Unicode: rename it".into() },
                     });
                 }
             }
         }
         *listing = Listing { stat, trusted: unchanged, blocked: listing.blocked, files };
         Ok(())
+    }
+
+    /// `None` if it has gone since it was listed.
+    fn stat(&self, item: &fs::DirEntry) -> io::Result<Option<Stat>> {
+        self.folder.pulse.beat();
+        match item.metadata() {
+            Ok(metadata) => Ok(Some(Stat::from(&metadata))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     fn follow_hint(&mut self, path: &str, found: &mut dyn FnMut(Finding)) -> io::Result<()> {

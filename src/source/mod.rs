@@ -168,7 +168,7 @@ pub trait Finder: Send {
 
 /// A path's folder, with its last `/` or empty, and its name.
 pub fn split_path(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |at| at + 1))
+    path.split_at(memchr::memrchr(b'/', path.as_bytes()).map_or(0, |at| at + 1))
 }
 
 crate::label::labels! {

@@ -16,7 +16,6 @@ use crate::time::Time;
 /// What a command was pointed at.
 pub struct Target {
     pub config: Config,
-
     /// Each path, after its source's folder. With none, every sync of the configuration is meant.
     paths: Vec<(PathBuf, Given)>,
 }

@@ -10,7 +10,6 @@ use super::{Error, Tracker};
 use crate::format::Problem;
 use crate::format::activity::{self, Activities};
 use crate::ledger::{FileKind, FileRow};
-
 use crate::run::Run;
 use crate::source::{Entry, Stat};
 use crate::time::Time;
@@ -69,7 +68,6 @@ impl Tracker {
     fn join(&mut self, heard: Heard, keys: &mut Keys) -> Result<(), Error> {
         let Some(mut report) = self.set_aside(heard) else { return Ok(()) };
         let key = report.run_id.clone().unwrap_or_default();
-
         let expected = report.log_folder.take().filter(|_| !report.is_foreign && !self.is_first_look());
         match keys.find(&mut self.desk.open, &key) {
             Some(run) if run.activity().is_none() => run.reports.push(report),

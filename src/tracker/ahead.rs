@@ -7,6 +7,7 @@ use super::aside::Heard;
 use super::catch_up::Steps;
 use super::look::Looker;
 use crate::format::activity::Activities;
+use crate::parallel;
 use crate::run::Part;
 use crate::source::Entry;
 
@@ -20,14 +21,36 @@ pub struct Ahead {
     pub logs: HashMap<String, Activities<Heard>>,
 }
 
+enum Read {
+    Log(Activities<Heard>),
+    Part(Box<Part>),
+}
+
 impl Ahead {
-    pub fn read(looker: &Looker, entries: &[Entry]) -> Self {
-        let (logs, mut others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| looker.is_log(entry));
-        others.retain(|entry| entry.stat.size <= SMALL);
-        let log = |entry: &&Entry| Some((entry.path.clone(), looker.activities(entry, 0).ok()??));
-        let logs = looker.read_all(&logs, |entry| entry.stat.size, log).into_iter().flatten().collect();
-        let parts = looker.examine_all(&others).into_iter().flatten().filter(|part| part.reading.problem().is_none());
-        Ahead { parts: parts.map(|part| (part.path.clone(), Box::new(part))).collect(), logs }
+    /// Reads `entries` while the caller does its `own` work.
+    pub fn read<T>(looker: &Looker, entries: &[Entry], own: impl FnOnce() -> T) -> (T, Self) {
+        let (logs, others) = looker.logs_and_others(entries);
+        let parts = others.into_iter().filter(|entry| entry.stat.size <= SMALL).map(|entry| (entry, false));
+        let files: Vec<_> = logs.into_iter().map(|entry| (entry, true)).chain(parts).collect();
+        let read = |&(entry, is_log): &(&Entry, bool)| match is_log {
+            true => looker.activities(entry, 0).ok()?.map(Read::Log),
+            false => looker
+                .examine(entry)
+                .ok()
+                .filter(|part| part.reading.problem().is_none())
+                .map(|part| Read::Part(part.into())),
+        };
+        // The caller's work is what holds up a catch-up, so it keeps a core to itself.
+        let (own, read) = parallel::map_beside(own, (looker.readers() - 1).max(1), &files, read);
+        let mut ahead = Ahead::default();
+        for ((entry, _), read) in files.into_iter().zip(read) {
+            match read {
+                Some(Read::Log(log)) => _ = ahead.logs.insert(entry.path.clone(), log),
+                Some(Read::Part(part)) => _ = ahead.parts.insert(entry.path.clone(), part),
+                None => {}
+            }
+        }
+        (own, ahead)
     }
 
     pub fn has(&self, entry: &Entry) -> bool {

@@ -58,8 +58,8 @@ impl Known {
 impl Aside {
     /// Whether a run that is over is to be [kept aside](Tracker::keep_aside), and not stored.
     pub fn takes(&self, run: &Run) -> bool {
-        let logs = self.known.logs.get(&hash(run.key()));
-        run.verdict.is_some() && logs == Some(&(run.parts.len() + run.copies.len()))
+        let has_all = || self.known.logs.get(&hash(run.key())) == Some(&(run.parts.len() + run.copies.len()));
+        !self.known.logs.is_empty() && run.verdict.is_some() && has_all()
     }
 }
 

@@ -9,7 +9,7 @@ use super::intake::COPY;
 use super::{Effect, Error, Finished, Tracker};
 use crate::format::Stamp;
 use crate::health::WINDOW;
-use crate::ledger::{self, FileKind, FileRow, Tables};
+use crate::ledger::{self, Durability, FileKind, FileRow, Tables};
 use crate::run::{Run, judge};
 use crate::time::{SECOND, Time};
 
@@ -44,8 +44,11 @@ impl Tracker {
         let has_effects = effects.iter().any(|effects| !effects.is_empty());
         self.desk.caught_up |= ends_history;
 
+        // Until the history is counted, no total is shown and no file deleted, so a lost step is only taken again.
+        let is_repeatable = !self.desk.caught_up && self.desk.letters.is_empty();
+        let durability = if is_repeatable { Durability::Repeatable } else { Durability::Flushed };
         let mut files = Vec::new();
-        self.ledger.clone().write(|tables| {
+        self.ledger.clone().write_as(durability, |tables| {
             if self.options.retired.load(SeqCst) {
                 return Ok(());
             }

@@ -30,8 +30,8 @@ impl Keys {
 impl Tracker {
     /// Gives back the diagnostic logs of which there is more to read.
     pub(super) fn take_in(&mut self, entries: &[Entry], ahead: &mut Ahead, now: Time) -> Result<Vec<Entry>, Error> {
-        let (logs, entries): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|entry| self.reader.may_hold_activities(&entry.path));
+        let looker = self.looker(now);
+        let (logs, entries) = looker.logs_and_others(entries);
         let unfinished = self.read_activities(&logs, ahead, now)?;
         let mut open: HashSet<String> = paths(&self.desk.open).collect();
         let mut new = Vec::new();
@@ -58,7 +58,7 @@ impl Tracker {
             }
         }
         let unread: Vec<_> = new.iter().copied().filter(|entry| !ahead.has(entry)).collect();
-        let mut examined = self.looker(now).examine_all(&unread).into_iter();
+        let mut examined = looker.read_all(&unread, |_| 0, |entry| looker.examine(entry)).into_iter();
         // If the source has gone down meanwhile, the step is taken again later, and its files are not held unreadable.
         if let Some(last) = unread.last() {
             self.restat(&last.path, last.stat)?;

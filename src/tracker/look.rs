@@ -54,13 +54,9 @@ impl Looker {
         }
     }
 
-    pub fn examine_all(&self, entries: &[&Entry]) -> Vec<Result<Part, &'static str>> {
-        self.read_all(entries, |_| 0, |entry| self.examine(entry))
-    }
-
-    /// Whether a file may hold what Data Factory says of its activities.
-    pub fn is_log(&self, entry: &Entry) -> bool {
-        self.reader.may_hold_activities(&entry.path)
+    /// The files that may hold what Data Factory says of its activities, and the others.
+    pub fn logs_and_others<'a>(&self, entries: &'a [Entry]) -> (Vec<&'a Entry>, Vec<&'a Entry>) {
+        entries.iter().partition(|entry| self.reader.may_hold_activities(&entry.path))
     }
 
     pub fn activities(&self, log: &Entry, from: u64) -> io::Result<Option<Activities<Heard>>> {
@@ -72,6 +68,10 @@ impl Looker {
         activity::read(log, &*self.source.open(&log.path)?, (from, self.slice), &hear)
     }
 
+    pub fn readers(&self) -> usize {
+        self.source.readers()
+    }
+
     /// Reads files on several threads if they are many or long, which also hides the delays of a share.
     pub fn read_all<T: Sync, R: Send>(
         &self,
@@ -80,7 +80,7 @@ impl Looker {
         read: impl Fn(&T) -> R + Sync,
     ) -> Vec<R> {
         let worth = files.len() / 16 + (files.iter().map(size).sum::<u64>() >> 19) as usize;
-        parallel::map_on(self.source.readers().min(1 + worth), files, read)
+        parallel::map_on(self.readers().min(1 + worth), files, read)
     }
 
     /// How the file has changed, given its present stat. With `read_on`, only what it has gained is read.

@@ -30,7 +30,6 @@ use crate::config::{Config, SourceConfig, SyncConfig};
 use crate::format::Reader;
 use crate::health::Circumstances;
 use crate::ledger::{self, Ledger, SourceId, Tables};
-use crate::parallel;
 use crate::run::{Run, Verdict};
 use crate::source::{Entry, Source, Stat};
 use crate::time::Time;
@@ -190,14 +189,10 @@ impl Tracker {
         loop {
             let step = steps.next_step();
             let (next, looker) = (self.worth_reading_ahead(&steps, &ahead), self.looker(now));
-            let mut take_step = || {
+            let (result, read) = Ahead::read(&looker, &next, || {
                 steps.put_back(self.take_in(&step, &mut ahead, now)?);
                 self.finish_runs(steps.horizon(), now)
-            };
-            let (result, read) = match next.is_empty() {
-                true => (take_step(), Ahead::default()),
-                false => parallel::both(take_step, || Ahead::read(&looker, &next)),
-            };
+            });
             ahead.move_on(&step, read);
             let goes_on = !std::mem::take(&mut self.pending.is_news) || progress(self);
             if result.is_err() {

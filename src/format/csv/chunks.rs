@@ -47,7 +47,6 @@ impl<R: Read> Chunks<R> {
             let at_end = self.fill()?;
             let bytes = &self.buffer[..self.filled];
             self.index.build(bytes, self.dialect);
-
             self.whole = self.index.ends().last().map_or(0, |&end| after_breaks(bytes, end as usize));
             self.consumed += (self.measure)(&bytes[..self.whole]);
             if self.whole > 0 || at_end {

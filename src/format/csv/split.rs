@@ -80,10 +80,11 @@ impl Index {
     #[inline(always)]
     fn add_ends(&mut self, breaks: &[u64], first_block: usize, carry: &mut Carry) {
         const MOST: usize = BATCH * 32;
-        if self.ends.len() < self.lines + 2 * MOST {
-            self.ends.resize(2 * (self.lines + MOST), 0);
+        const ROOM: usize = MOST + 2;
+        if self.ends.len() < self.lines + ROOM {
+            self.ends.resize(2 * (self.lines + 32) + ROOM, 0);
         }
-        let (room, mut lines) = (&mut self.ends[self.lines..][..2 * MOST], 0);
+        let (room, mut lines) = (&mut self.ends[self.lines..][..ROOM], 0);
         for (&breaks, start) in breaks.iter().zip((first_block as u32 * 64..).step_by(64)) {
             let mut ends = breaks & !(breaks << 1 | carry.after_break);
             carry.after_break = breaks >> 63;

@@ -64,7 +64,7 @@ pub struct Revealed {
 impl Trace {
     pub fn of(finished: &Finished, allowed: &Allowed) -> Self {
         let run = finished.run;
-        let mut top: Vec<_> = run.tally().codes().into_iter().collect();
+        let mut top: Vec<_> = run.tally().codes().into_iter().map(|(code, rows)| (code.into(), rows)).collect();
         top.sort_by_key(|(_, rows)| std::cmp::Reverse(*rows));
         top.truncate(TOP_CAUSES);
         let mut causes = samples::choose(run.parts.iter().map(|part| part.reading.tally().causes.clone()));
