@@ -50,6 +50,18 @@ pub fn files(dir: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Drops flushed files from the system's cache, so that they are next read from the disk.
+#[cfg(target_os = "linux")]
+pub fn evict(dir: &Path) -> io::Result<()> {
+    use rustix::fs::{Advice, fadvise};
+    files(dir)?.iter().try_for_each(|file| Ok(fadvise(fs::File::open(file)?, 0, None, Advice::DontNeed)?))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn evict(_: &Path) -> io::Result<()> {
+    Err(io::Error::other("this case runs only on Linux"))
+}
+
 pub fn size(dir: &Path) -> io::Result<u64> {
     files(dir)?.iter().map(|file| Ok(file.metadata()?.len())).sum()
 }

@@ -1,74 +1,18 @@
-//! The agent counting what it finds when it starts: many files, or one very large pair.
+//! The agent counting what it finds when it starts: one very large pair.
 
 use std::net::SocketAddr;
-use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
-use loadwatch::time::{HOUR, MINUTE, SECOND, Time};
+use loadwatch::time::Time;
 
 use super::sync;
 use crate::Bench;
 use crate::agent::Server;
 use crate::collector::Collector;
-use crate::inputs::{UNIQUE_FAILURE, a_fifth_failed, job, link_all, size, small_runs};
+use crate::inputs::{UNIQUE_FAILURE, a_fifth_failed, job, link_all, size};
 use crate::measure::{Cost, Counts, agree};
-use crate::report::{MB, Row, show_count, show_size};
-
-/// A folder of small files, counted at a first start and then found again at a restart.
-struct Crowd {
-    about: String,
-    first_start: Cost,
-    restart: Cost,
-}
-
-/// Calls `watch` with the agent of the first start, once that has caught up.
-fn crowd(bench: &Bench, files: u64, watch: impl FnOnce(&Server) -> Result<()>) -> Result<Crowd> {
-    let runs = bench.scaled(files / 2);
-    small_runs(&bench.folder("input")?, runs, 5 * MINUTE, Time::now() - HOUR)?;
-    bench.flush()?;
-    let flags = bench.configure(&sync("input", ""))?;
-    let mut agent = bench.agent(&flags, None)?;
-    let first_start = agent.catch_up(4 * runs, runs)?;
-    watch(&agent)?;
-    drop(agent);
-    let restart = bench.repeat(|| {
-        let mut agent = bench.agent(&flags, None)?;
-        agent.reach(agent.started, &[("loadwatch_rows_failed_total", runs)])
-    })?;
-    Ok(Crowd { about: format!("{} files", show_count(2 * runs)), first_start, restart })
-}
-
-pub fn files(bench: &Bench) -> Result<Vec<Row>> {
-    let (mut percent, mut descriptors) = (0.0, 0);
-    let Crowd { about, first_start, restart } = crowd(bench, 100_000, |agent| {
-        let idle = SECOND * bench.scaled(30) as u32;
-        sleep(SECOND);
-        let before = agent.processor_time()?;
-        sleep(idle);
-        percent = 100.0 * (agent.processor_time()? - before).div_duration_f64(idle);
-        descriptors = agent.descriptors()?;
-        Ok(())
-    })?;
-    Ok(vec![
-        Row::timed(format!("A first start on {about}"), first_start).within(5 * SECOND).under_memory(40 * MB),
-        Row::timed("A restart, until the counters are served", restart).within(2 * SECOND),
-        Row::figure("Share of a core while idle", format!("{percent:.2}%")).target("under 0.5%", percent < 0.5),
-        Row::figure("Open descriptors", descriptors.to_string()).target("under 32", descriptors < 32),
-    ])
-}
-
-pub fn million_files(bench: &Bench) -> Result<Vec<Row>> {
-    let tenth = crowd(bench, 100_000, |_| Ok(()))?.first_start;
-    let Crowd { about, first_start, restart } = crowd(bench, 1_000_000, |_| Ok(()))?;
-    Ok(vec![
-        Row::timed(format!("A first start on {about}"), first_start)
-            .beside("a tenth of them", tenth)
-            .faster(0.1)
-            .under_memory(10 * tenth.memory.unwrap_or(0)),
-        Row::timed("A restart, until the counters are served", restart).within(2 * SECOND),
-    ])
-}
+use crate::report::{Row, show_count, show_size};
 
 pub fn row_memory(bench: &Bench) -> Result<Vec<Row>> {
     let (dir, rows) = (bench.folder("input")?, bench.scaled(20_000) * 100);

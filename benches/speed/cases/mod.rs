@@ -3,6 +3,7 @@
 mod archive;
 mod blob;
 mod catch_up;
+mod crowd;
 mod scan;
 mod serving;
 mod triage;
@@ -39,7 +40,7 @@ static USUAL: &[Case] = &[
     case("latency", serving::latency),
     case("scrape", serving::scrape),
     case("pages", serving::pages),
-    case("files", catch_up::files),
+    case("files", crowd::files),
     case("row-memory", catch_up::row_memory),
     case("export", catch_up::export),
     case("archive-large", archive::large),
@@ -52,7 +53,7 @@ static USUAL: &[Case] = &[
 /// These take minutes each, and run only when named.
 static SLOW: &[Case] = &[
     case("blob-run-folders", blob::run_folders),
-    case("million-files", catch_up::million_files),
+    case("million-files", crowd::million_files),
     case("year-of-pages", serving::year_of_pages),
 ];
 
