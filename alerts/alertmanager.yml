@@ -4,7 +4,7 @@
 global:
   smtp_smarthost: localhost:25
   smtp_from: loadwatch@example.org
-  smtp_require_tls: true
+  smtp_require_tls: true # false for a relay without TLS
   # smtp_auth_username: loadwatch
   # smtp_auth_password_file: /etc/alertmanager/smtp.password
 

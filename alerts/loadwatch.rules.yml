@@ -65,14 +65,15 @@ groups:
 
       # ---- What each sync's gauges say. The value is the time that the alert quotes.
 
+      # A deadline is missed only if it had passed when it was sampled, since a run may have ended after that.
       # Two things excuse a missed deadline. The loader still runs on time, and its failed rows are too few to alert
       # or are acknowledged. Or a run is under way; but that does not end a stall that was already reported.
       - record: loadwatch:sync_condition
         labels: {alertname: LoadwatchSyncStalled}
         expr: |
-          loadwatch_success_deadline_timestamp_seconds < time()
+          loadwatch_success_deadline_timestamp_seconds < timestamp(loadwatch_success_deadline_timestamp_seconds)
           unless (
-            loadwatch_run_deadline_timestamp_seconds >= time()
+            loadwatch_run_deadline_timestamp_seconds >= timestamp(loadwatch_run_deadline_timestamp_seconds)
             unless ignoring (fault) (
               loadwatch_fault_since_timestamp_seconds{fault=~"failed|partial"}
               unless ignoring (fault) loadwatch:sync_acked
@@ -331,7 +332,7 @@ groups:
             {{ first . | value | printf "%.0f" }} loaded{{ end }}){{ end }}
           next_step: &fix_rows >-
             See the rows with `loadwatch errors --sync {{ printf "%q" $labels.sync }}`, mend the cause, and send them
-            again with `loadwatch retry`.
+            again with `loadwatch retry --sync {{ printf "%q" $labels.sync }} --key COLUMN --output.file again.csv`.
 
       - alert: LoadwatchRowsFailing
         expr: loadwatch:sync_alert{alertname="LoadwatchRowsFailing"}

@@ -26,6 +26,18 @@ tests:
           - {value: 1, labels: '{alertname="LoadwatchSyncStalled", severity="critical", instance="a", sync="s"}'}
       - {expr: *firing, eval_time: 16m}
 
+  - name: a job that is on time is not stalled by the age of the last scrape
+    interval: 2m
+    input_series:
+      - *agent
+      - *info
+      - *source
+      - *caught_up
+      - {series: 'loadwatch_success_deadline_timestamp_seconds{instance="a", sync="s"}', values: 10+120x40}
+      - {series: 'loadwatch_run_deadline_timestamp_seconds{instance="a", sync="s"}', values: 10+120x40}
+    promql_expr_test:
+      - {expr: 'loadwatch:sync_condition{alertname="LoadwatchSyncStalled"}', eval_time: 11m}
+
   - name: a lone run with a few failed rows is no stall, until the loader stops too
     interval: 1m
     input_series:

@@ -48,7 +48,7 @@ tests:
               cause: "UNABLE_TO_LOCK_ROW (latest bad run: 1200000 failed, 30 loaded)"
               next_step: >-
                 See the rows with `loadwatch errors --sync "s"`, mend the cause, and send them again with
-                `loadwatch retry`.
+                `loadwatch retry --sync "s" --key COLUMN --output.file again.csv`.
               runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRowsFailing
       - alertname: LoadwatchSyncStalled
         eval_time: 10m

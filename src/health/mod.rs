@@ -1,7 +1,7 @@
 //! A sync's health: what its runs and its schedule say, as the gauges that the alert rules read.
 //!
 //! Pure. A [`Health`] is stored in the ledger, so a restart serves the same gauges at once, and nothing in it depends
-//! on the time of a scrape: the rules compare its deadlines with their own clock.
+//! on the time of a scrape: the rules compare its deadlines with Prometheus's clock.
 
 mod faults;
 mod measure;

@@ -156,13 +156,14 @@ fn each_incident_is_one_mail_and_one_more_when_it_is_over() {
     for name in &names[1..] {
         job(name).load(50, 0).unwrap();
     }
-    let [resolved, _, _, digest] = mailbox.take([
+    let [resolved, _, of_rows, digest] = mailbox.take([
         "[resolved] stalled is stalled",
         "[resolved] broken died before loading any row",
         "[resolved] failing has too many rows failing",
         "[digest] ",
     ]);
     assert_says(&resolved, &["Resolved"]);
+    assert_says(&of_rows, &["Rows that failed may still be missing"]);
     assert_says(&digest, &["broken broke down and ran again", "failing had rows refused"]);
 
     fs::rename(home.path("share"), home.path("unmounted")).unwrap();
