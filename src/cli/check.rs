@@ -100,11 +100,9 @@ fn describe_sync(view: &SyncView, runs: &[&SurveyedRun], now: Time) -> Vec<(&'st
         lines.push(("log", format!("{}, {state}", log.display())));
     }
     lines.extend(config.archive.as_ref().map(|archive| ("archive", archive.describe())));
-    lines.extend(
-        health
-            .trouble(&config.policy, now)
-            .map(|trouble| ("now", format!("{} ({})", trouble.words(), trouble.alert()))),
-    );
+    lines.extend(health.trouble(&config.policy, now).map(|trouble| {
+        ("now", format!("{} ({}), unless it is paused or acknowledged", trouble.words(), trouble.alert()))
+    }));
     lines
 }
 

@@ -68,7 +68,7 @@ impl ConfigFlags {
             None if std::path::Path::new("loadwatch.toml").is_file() => "add --config.file loadwatch.toml".into(),
             None => "give a folder of result files, or --config.file".into(),
         };
-        ensure!(!config.syncs.is_empty(), "there is nothing to look at: {remedy}");
+        ensure!(!config.syncs.is_empty(), "no folder or sync was given: {remedy}");
         Ok(())
     }
 

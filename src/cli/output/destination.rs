@@ -2,10 +2,10 @@
 //! and Windows PowerShell's changes the charset.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use crate::survey::Place;
 
@@ -36,7 +36,8 @@ impl Destination {
         Ok(filled)
     }
 
-    /// Refuses a `file` that would replace one of `inputs`, or a result file or archive of one of `places`.
+    /// Refuses a `file` that would replace one of `inputs`, or a result file or archive of one of `places`. A person
+    /// is asked before any other is replaced, since they may have corrected its rows.
     pub fn spare(file: Option<&Path>, inputs: &[&Path], places: &[Place]) -> anyhow::Result<()> {
         let Some((file, real)) = file.and_then(|file| Some((file, file.canonicalize().ok()?))) else { return Ok(()) };
         let is_it = |other: &Path| other.canonicalize().is_ok_and(|other| other == real);
@@ -56,6 +57,11 @@ impl Destination {
         };
         if inputs.iter().copied().any(is_it) || places.iter().any(is_in) {
             bail!("{} is one of the files that are read: give --output.file another name", file.display());
+        }
+        if real.is_file() && io::stdin().is_terminal() && io::stderr().is_terminal() {
+            eprint!("{} exists. Replace it? [y/N] ", file.display());
+            let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+            ensure!(answer.starts_with(['y', 'Y']), "nothing was written: give --output.file another name");
         }
         Ok(())
     }
