@@ -6,18 +6,19 @@ mod hints;
 mod shared;
 mod worker;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use tracing::{error, info, warn};
 
 use crate::config::Config;
-use crate::ledger::StateDir;
+use crate::ledger::{self, StateDir};
 use crate::platform::{Signal, Signals};
 use crate::time::{SECOND, Time};
-use crate::tracker::Listener;
+use crate::tracker::{self, Listener};
 use crate::{archive, otlp, triage, web};
 pub use board::{Board, SourceStatus, SyncStatus};
 use hints::Hints;
@@ -43,7 +44,9 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let config = (options.load)()?;
     let state = StateDir::new(config.state_dir()?);
     let _locks = state.lock_for_agent()?;
-    let shared = Shared::new(config, state.ledger()?, state, options.web.external_url.clone(), options.stopper.clone());
+    let ledger = state.ledger()?;
+    tracker::follow_config(&ledger, &config, Time::now(), |_| {}).map_err(ledger::explain)?;
+    let shared = Shared::new(config, ledger, state, options.web.external_url.clone(), options.stopper.clone());
     let services = [archive::start(&shared)?, otlp::start(&shared)?, triage::start(&shared)?];
     let mut sources = Sources {
         listeners: services.into_iter().flatten().collect(),
@@ -74,10 +77,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
         previous = present;
         if reloads.try_iter().count() > 0 || has_changed {
             loaded = present;
-            let result = (options.load)().and_then(|config| {
-                shared.set_config(config)?;
-                sources.apply()
-            });
+            let result = (options.load)().and_then(|config| sources.reload(config));
             shared.board.note_reload(result.is_ok(), Time::now());
             match result {
                 Ok(()) => info!("the configuration has been reloaded"),
@@ -112,6 +112,16 @@ struct Sources {
 }
 
 impl Sources {
+    fn reload(&mut self, config: Config) -> anyhow::Result<()> {
+        let Sources { shared, workers, .. } = self;
+        ensure!(config.state_dir == shared.config().state_dir, "`state_dir` has changed, which takes a restart");
+        let retire = |changed: &BTreeSet<_>| workers.retain(|worker| !changed.contains(&worker.source));
+        let followed = tracker::follow_config(&shared.ledger, &config, Time::now(), retire);
+        let followed = followed.map(|()| shared.set_config(config)).context("the ledger cannot take it in");
+        // Those that were retired are started again in either case.
+        self.apply().and(followed)
+    }
+
     /// Replaces the workers whose settings have changed. The others are not disturbed.
     fn apply(&mut self) -> anyhow::Result<()> {
         let config = self.shared.config();

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 
 use super::Board;
 use crate::config::Config;
@@ -53,10 +53,8 @@ impl Shared {
         self.config.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    pub(super) fn set_config(&self, config: Config) -> anyhow::Result<()> {
-        ensure!(config.state_dir == self.config().state_dir, "`state_dir` has changed, which takes a restart");
+    pub(super) fn set_config(&self, config: Config) {
         *self.config.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(config);
-        Ok(())
     }
 
     /// Waits for that long, and says whether the agent is still running.

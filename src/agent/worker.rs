@@ -10,7 +10,7 @@ use super::board::Slot;
 use super::hints::Hints;
 use super::{Shared, StepDetector};
 use crate::config::SourceConfig;
-use crate::ledger;
+use crate::ledger::{self, SourceId};
 use crate::source::{self, Finder, Outage};
 use crate::time::{MINUTE, SECOND, Time};
 use crate::tracker::{self, Listener, Notice, Tracker};
@@ -23,6 +23,7 @@ const PACE: Duration = Duration::from_millis(20);
 /// Dropping it retires the thread, without waiting for it.
 pub struct Worker {
     pub config: SourceConfig,
+    pub source: SourceId,
     slot: Arc<Slot>,
     retired: Arc<AtomicBool>,
 }
@@ -49,10 +50,10 @@ impl Worker {
             retired: retired.clone(),
             ..Default::default()
         };
-        let tracker =
-            Tracker::open(config.clone(), &shared.config(), source, shared.ledger.clone(), options, Time::now());
+        let tracker = Tracker::open(config.clone(), source, shared.ledger.clone(), options, Time::now());
         let tracker = tracker.map_err(ledger::explain)?;
         slot.publish(Some(tracker.views()), |status| status.catching_up = true);
+        let source = tracker.id();
         let state = State {
             config: config.clone(),
             tracker,
@@ -68,7 +69,7 @@ impl Worker {
             clock: StepDetector::default(),
         };
         shared.spawn("source", move |_| state.run())?;
-        Ok(Worker { config, slot, retired })
+        Ok(Worker { config, source, slot, retired })
     }
 
     pub fn status(&self) -> Arc<Slot> {

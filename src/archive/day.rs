@@ -168,7 +168,9 @@ impl Task<'_> {
         };
         // Runs with fixed names may differ in nothing but their time.
         let is_alike = if placed.run.is_copied { member.is_of(file.stat) } else { member.stat.size == file.stat.size };
-        let is_ours = member.sync.is_empty() || member.sync == *self.work.owner.name;
+        let owner = &self.work.owner;
+        let is_ours =
+            member.sync.is_empty() || member.sync == *owner.name || member.is_from(&owner.location) == Some(true);
         if !(is_alike && is_ours && zip.archive.index_for_name(&placed.name(file)) == Some(index)) {
             return Ok(false);
         }

@@ -73,7 +73,8 @@ impl Errand {
         };
         let permit =
             |_| if is_current() { Ok(()) } else { Err(io::Error::other("the agent is stopping or reloading")) };
-        let pass = Pass { ledger: &shared.ledger, now, pulse: &self.pulse, permit: &permit };
+        let config = shared.config();
+        let pass = Pass { ledger: &shared.ledger, syncs: &config.syncs, now, pulse: &self.pulse, permit: &permit };
         let (works, fault) = planned.map_or_else(|fault| (Work::of(&self.views), Some(fault)), |works| (works, None));
         let mut outcome = Outcome { is_unfinished: false, ..self.before.clone() };
         for mut work in works {

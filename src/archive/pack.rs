@@ -16,7 +16,7 @@ use super::fault::{Doing, Fault};
 use super::original::{Obstacle, Original};
 use super::pass::{Step, Task};
 use super::plan::DueFile;
-use super::zip_file::{RUN_MARK, explain};
+use super::zip_file::{comment, explain};
 use crate::parallel::in_order;
 use crate::platform;
 
@@ -141,8 +141,7 @@ impl Task<'_> {
         let options = entry::options(file.stat, placed.run.sync.policy.zone, self.password.as_deref())?;
         // Keyed, so that the runs of another ledger are never taken for these.
         let run = self.pass.ledger.secret().fingerprint(&placed.run.id.to_le_bytes());
-        let comment = format!("{}{RUN_MARK}{run:016x}", self.work.owner.name);
-        Ok(zip.start_file(name, options.with_file_comment(comment))?)
+        Ok(zip.start_file(name, options.with_file_comment(comment(&self.work.owner, run)))?)
     }
 
     fn pack_batch<'a>(&self, runs: &[Placed<'a>]) -> io::Result<(Batch, Vec<Skipped<'a>>)> {

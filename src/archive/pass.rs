@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use chrono::NaiveDate;
 
@@ -20,6 +21,8 @@ use super::pack::Skipped;
 use super::plan::{DueRun, Work};
 use super::prune::{Doubt, Fate, Keep, Notes};
 use super::zip_file::{Zip, is_ours};
+use crate::config::SyncConfig;
+use crate::config::archive::check_links;
 use crate::ledger::Ledger;
 use crate::ledger::archive::ArchiveTotals;
 use crate::source::Pulse;
@@ -42,6 +45,8 @@ pub enum Step {
 
 pub struct Pass<'a> {
     pub ledger: &'a Ledger,
+    /// Those of the whole configuration.
+    pub syncs: &'a [Arc<SyncConfig>],
     pub now: Time,
     /// Counts each byte twice: as it is packed, and as it is compared.
     pub pulse: &'a Pulse,
@@ -223,7 +228,8 @@ impl<'a> Task<'a> {
 
     fn prune(&self, report: &mut Report) {
         report.pruned.retain(|path| {
-            let deleted = self.pass.step(Step::Prune).and_then(|()| discard(path)).doing("prune", path);
+            let may_go = check_links(self.pass.syncs, &self.work.owner).and_then(|()| self.pass.step(Step::Prune));
+            let deleted = may_go.and_then(|()| discard(path)).doing("prune", path);
             deleted.map_err(|fault| report.faults.push(fault)).is_ok()
         });
     }

@@ -12,14 +12,27 @@ use zip::result::ZipError;
 use zip::{CompressionMethod, ExtraField, ZipArchive, ZipReadOptions};
 
 use crate::platform;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::config::{Location, SyncConfig};
 use crate::source::Stat;
 use crate::time::Zone;
 
 /// From 1601, where a zip's exact times start, to 1970, in their unit of 100 ns.
 pub(super) const NTFS_EPOCH: i64 = 116_444_736_000_000_000;
 
-/// In an entry's comment, this stands between its sync and its run.
-pub(super) const RUN_MARK: &str = ", run ";
+/// In an entry's comment, these stand after its sync, and before its source's folder and its run.
+const FOLDER_MARK: &str = ", folder ";
+const RUN_MARK: &str = ", run ";
+
+/// The comment of an entry that is archived for `owner`.
+pub(super) fn comment(owner: &SyncConfig, run: u64) -> String {
+    format!("{}{FOLDER_MARK}{:08x}{RUN_MARK}{run:016x}", owner.name, folder_mark(&owner.location))
+}
+
+fn folder_mark(location: &Location) -> u32 {
+    xxh3_64(location.to_string().as_bytes()) as u32
+}
 
 /// Whether an entry with this comment was written by loadwatch. Other tools let people write any.
 pub(super) fn is_ours(comment: &str) -> bool {
@@ -47,11 +60,18 @@ pub struct Member {
     pub is_encrypted: bool,
     /// The sync that it was archived for. Empty in the old scripts' zips.
     pub sync: String,
+    /// A hash of that sync's `dir`, which outlasts its name.
+    folder: Option<u32>,
     /// What the entries of one run have in common, if it went on and was archived again too.
     pub run: Option<u64>,
 }
 
 impl Member {
+    /// Whether it was archived from this place, if it says.
+    pub fn is_from(&self, location: &Location) -> Option<bool> {
+        self.folder.map(|folder| folder == folder_mark(location))
+    }
+
     /// Whether a file of this size and mtime may be the one that it was made from.
     pub fn is_of(&self, stat: Stat) -> bool {
         self.stat.size == stat.size && self.stat.modified.abs_diff(stat.modified) <= self.blur as u64
@@ -98,6 +118,7 @@ impl Zip {
         let (modified, blur) = modified(&entry, zone).unwrap_or(own_time);
         let (sync, run) =
             entry.comment().rsplit_once(RUN_MARK).filter(|_| is_ours(entry.comment())).unwrap_or_default();
+        let (sync, folder) = sync.split_once(FOLDER_MARK).unwrap_or((sync, ""));
         Ok((entry.is_file() && !name.ends_with('/')).then(|| Member {
             index,
             name,
@@ -106,6 +127,7 @@ impl Zip {
             packed_size: entry.compressed_size(),
             is_encrypted: entry.encrypted(),
             sync: sync.into(),
+            folder: u32::from_str_radix(folder, 16).ok(),
             run: u64::from_str_radix(run, 16).ok(),
         }))
     }

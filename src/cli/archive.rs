@@ -47,6 +47,9 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let state = StateDir::new(config.state_dir()?);
     let counting = state.try_lock_for_counting()?;
     let ledger = Arc::new(state.ledger()?);
+    if counting.is_some() {
+        tracker::follow_config(&ledger, &config, Time::now(), |_| {}).map_err(ledger::explain)?;
+    }
     let command = Command { config, state, ledger, must_count: counting.is_some(), is_dry: args.dry_run };
     let mut failures = 0;
     for source in sources {
@@ -82,8 +85,7 @@ impl Command {
             [otlp::offline_listener(&self.config), triage::offline_listener()].into_iter().flatten().collect();
         let options =
             tracker::Options { spool: Some(self.state.spool()), listeners, one_pass: true, ..Default::default() };
-        let mut tracker =
-            Tracker::open(config, &self.config, source, self.ledger.clone(), options, now).map_err(ledger::explain)?;
+        let mut tracker = Tracker::open(config, source, self.ledger.clone(), options, now).map_err(ledger::explain)?;
         if self.must_count {
             self.ledger.expect_bulk()?;
             entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
@@ -95,7 +97,7 @@ impl Command {
         drop(tracker);
         let works = archive::plan(&self.ledger, &views, entries, now).map_err(ledger::explain)?;
         let pulse = Pulse::default();
-        let pass = Pass { ledger: &self.ledger, now, pulse: &pulse, permit: &|_| Ok(()) };
+        let pass = Pass { ledger: &self.ledger, syncs: &self.config.syncs, now, pulse: &pulse, permit: &|_| Ok(()) };
         let size = works.iter().flat_map(|work| &work.runs).map(|run| run.size()).sum();
         let go = |work: &Work| if self.is_dry { pass.preview(work) } else { pass.run(work) };
         let pass =

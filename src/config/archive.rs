@@ -142,10 +142,25 @@ pub(super) fn resolve(
 
 /// Checks what the syncs' settings must have in common.
 pub(super) fn check(syncs: &[Arc<SyncConfig>]) -> Result<(), String> {
+    check_shared(syncs.iter(), Path::to_owned)
+}
+
+/// The same, for a folder that is about to be pruned and may be another's by way of a link. It asks the file system.
+pub fn check_links(syncs: &[Arc<SyncConfig>], pruned: &Arc<SyncConfig>) -> io::Result<()> {
+    let keep = |sync: &SyncConfig| sync.archive.as_ref().map(|archive| archive.keep.unwrap_or(Duration::MAX));
+    let resolve = |dir: &Path| dir.canonicalize().unwrap_or_else(|_| dir.into());
+    let mut longer = syncs.iter().filter(|sync| keep(sync) > keep(pruned));
+    longer.try_for_each(|sync| check_shared([sync, pruned].into_iter(), resolve)).map_err(io::Error::other)
+}
+
+fn check_shared<'a>(
+    syncs: impl Iterator<Item = &'a Arc<SyncConfig>>,
+    resolve: impl Fn(&Path) -> PathBuf,
+) -> Result<(), String> {
     let mut firsts = std::collections::HashMap::new();
-    for (sync, archive) in syncs.iter().filter_map(|sync| Some((sync, sync.archive.as_ref()?))) {
+    for (sync, archive) in syncs.filter_map(|sync| Some((sync, sync.archive.as_ref()?))) {
         // Two spellings are one folder on Windows, and on many shares.
-        let folder = archive.dir.to_string_lossy().to_lowercase();
+        let folder = resolve(&archive.dir).to_string_lossy().to_lowercase();
         let (first, settings) = *firsts.entry(folder).or_insert((sync, archive));
         let setting = match () {
             () if settings.keep != archive.keep => "keep",

@@ -5,6 +5,7 @@
 
 pub mod archive;
 mod files;
+mod moves;
 pub mod outbox;
 pub mod pages;
 mod runs;

@@ -21,7 +21,7 @@ pub(super) const SCHEMA: &str = "
 
 const SUMMARIES: &str =
     "SELECT id, started, finished, outcome, succeeded, failed, reason, top_code, history FROM runs WHERE sync = ?1";
-const RUNS: &str = "SELECT id, finished, run FROM runs JOIN run_details USING (id)";
+const RUNS: &str = "SELECT id, finished, run, sync FROM runs JOIN run_details USING (id)";
 
 fn summary(row: &Row) -> Result<RunSummary> {
     let outcome = Outcome::from_name(row.get_ref(3)?.as_str()?).ok_or(rusqlite::types::FromSqlError::InvalidType)?;
@@ -43,13 +43,20 @@ fn run(row: &Row) -> Result<Run> {
 }
 
 fn stored_run(row: &Row) -> Result<StoredRun> {
-    Ok(StoredRun { id: row.get(0)?, finished: row.get(1)?, json: row.get_ref(2)?.as_bytes()?.into() })
+    Ok(StoredRun {
+        id: row.get(0)?,
+        finished: row.get(1)?,
+        sync: row.get(3)?,
+        json: row.get_ref(2)?.as_bytes()?.into(),
+    })
 }
 
 /// A run as it is stored. Parsing it is most of the work of reading it, and needs no lock.
 pub struct StoredRun {
     id: i64,
+    /// These two can change after the JSON was written.
     finished: Time,
+    sync: Option<String>,
     json: Vec<u8>,
 }
 
@@ -58,7 +65,7 @@ impl StoredRun {
         let unfit = |error: serde_json::Error| rusqlite::Error::FromSqlConversionFailure(2, Type::Text, error.into());
         let mut run = Run { id: Some(self.id), ..serde_json::from_slice(&self.json).map_err(unfit)? };
         if let Some(verdict) = &mut run.verdict {
-            verdict.finished = self.finished;
+            (verdict.finished, run.sync) = (self.finished, self.sync.clone());
         }
         Ok(run)
     }
@@ -115,6 +122,11 @@ impl Tables<'_> {
     pub fn latest_run(&self, source: SourceId, key: &str) -> Result<Option<Run>> {
         let sql = format!("{RUNS} WHERE source = ? AND key = ? AND stamp IS NULL ORDER BY id DESC LIMIT 1");
         self.first(&sql, params![source, key], run)
+    }
+
+    pub fn last_run_with_rows(&self, sync: &str) -> Result<Option<Run>> {
+        let sql = format!("{RUNS} WHERE sync = ? AND (failed > 0 OR succeeded > 0) ORDER BY finished DESC LIMIT 1");
+        self.first(&sql, [sync], run)
     }
 
     /// The runs of a stem whose stamps are within `spread` milliseconds of this one.

@@ -30,13 +30,13 @@ impl Tables<'_> {
         self.first("SELECT id FROM sources WHERE location = ?", [location], |row| row.get(0))
     }
 
-    pub fn add_source(&self, location: &str) -> Result<SourceId> {
+    /// The number of a location, which is given one if it is new.
+    pub fn enter_source(&self, location: &str) -> Result<SourceId> {
+        if let Some(source) = self.source_at(location)? {
+            return Ok(source);
+        }
         self.execute("INSERT INTO sources (location) VALUES (?)", [location])?;
         Ok(self.0.last_insert_rowid())
-    }
-
-    pub fn move_source(&self, source: SourceId, location: &str) -> Result<()> {
-        self.execute("UPDATE sources SET location = ? WHERE id = ?", params![location, source]).map(drop)
     }
 
     /// The source that a sync was last counted from, and its location.

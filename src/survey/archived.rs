@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -12,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Place;
 use super::shelf::{Shelf, Shelved};
-use super::zips::Search;
+use super::zips::{Search, archive_dirs};
 use crate::archive::{Member, generation, split_generation};
 use crate::config::Config;
 use crate::format::Role;
@@ -51,15 +52,9 @@ impl Place {
             .collect();
         let mut listed = Vec::new();
         for zip in &search.zips {
-            let is_of_another_source = |member: &Member| {
-                all.sync(&member.sync).is_some_and(|sync| {
-                    sync.location != self.config.location
-                        && sync.archive.as_ref().is_some_and(|archive| zip.path.parent() == Some(&archive.dir))
-                })
-            };
-            for entry in
-                shelf.list(&zip.path, &mut blocked).into_iter().filter(|entry| !is_of_another_source(&entry.member))
-            {
+            let mut entries = shelf.list(&zip.path, &mut blocked);
+            entries.retain(|entry| !self.is_of_another_source(&entry.member, &zip.path, all));
+            for entry in entries {
                 listed.push((format!("{}{}", zip.base, split_generation(&entry.member.name).1), entry));
             }
         }
@@ -76,6 +71,21 @@ impl Place {
             .extend(overlay.entries.iter().map(|(path, entry)| Entry { path: path.clone(), stat: entry.member.stat }));
         self.blocked.extend(blocked);
         self.source = Arc::new(overlay);
+    }
+
+    fn is_of_another_source(&self, member: &Member, zip: &Path, all: &Config) -> bool {
+        let is_in = |dir: &Path| zip.parent() == Some(dir);
+        let location = &self.config.location;
+        match all.sync(&member.sync) {
+            Some(sync) if sync.location == *location => false,
+            Some(sync) if sync.archive.as_ref().is_some_and(|archive| is_in(&archive.dir)) => true,
+            // Its sync has been renamed or removed. An archive inside the source's folder goes wherever that is moved.
+            _ => {
+                let is_outside = |dir: &Path| location.folder().is_none_or(|root| !dir.starts_with(root));
+                member.is_from(location) == Some(false)
+                    && archive_dirs(&self.config).any(|dir| is_in(dir) && is_outside(dir))
+            }
+        }
     }
 
     fn place_entries(&self, listed: Vec<(String, Shelved)>, overlay: &mut Overlay) {

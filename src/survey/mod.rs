@@ -1,8 +1,9 @@
-//! One pass over some folders, with no state and no writes. It counts through the agent's own tracker, with a ledger
+//! One pass over some folders, with no writes. It counts through the agent's own tracker, with a ledger
 //! in memory, so the reading commands and the agent cannot disagree.
 
 mod archived;
 mod counted;
+mod names;
 mod place;
 mod shelf;
 mod zips;
@@ -54,15 +55,19 @@ impl Survey {
         Survey::fill(config, places, now, false)
     }
 
-    /// A quicker and smaller survey, which judges no sync's health and keeps only a few words of each run.
+    /// A quicker and smaller survey, which reads no state, judges no sync's health and keeps only a few words of each run.
     pub fn take_brief(config: &Config, places: Vec<Place>, now: Time) -> anyhow::Result<Self> {
         Survey::fill(config, places, now, true)
     }
 
     fn fill(config: &Config, places: Vec<Place>, now: Time, is_brief: bool) -> anyhow::Result<Self> {
         let (mut survey, ledger) = (Survey::default(), Arc::new(Ledger::in_memory()?));
+        if !is_brief {
+            names::adopt(config, &ledger, now)?;
+        }
+        tracker::follow_config(&ledger, config, now, |_| {})?;
         for place in places {
-            survey.add(config, &place, &ledger, now, is_brief)?;
+            survey.add(&place, &ledger, now, is_brief)?;
             survey.places.push(place);
         }
         survey.runs.sort_by_key(|run| run.time);
@@ -80,18 +85,10 @@ impl Survey {
         Some(layout.input.into_iter().map(|(_, name)| name).collect())
     }
 
-    fn add(
-        &mut self,
-        config: &Config,
-        place: &Place,
-        ledger: &Arc<Ledger>,
-        now: Time,
-        is_brief: bool,
-    ) -> anyhow::Result<()> {
+    fn add(&mut self, place: &Place, ledger: &Arc<Ledger>, now: Time, is_brief: bool) -> anyhow::Result<()> {
         let options =
             tracker::Options { one_pass: true, tell_ignored: true, runs_only: is_brief, ..Default::default() };
-        let mut tracker =
-            Tracker::open(place.config.clone(), config, place.source.clone(), ledger.clone(), options, now)?;
+        let mut tracker = Tracker::open(place.config.clone(), place.source.clone(), ledger.clone(), options, now)?;
         place.entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
         tracker.tick(now, &mut |_| true).map_err(|error| place.cannot_read(error))?;
 

@@ -30,6 +30,8 @@ pub struct Steps {
     /// The place and the number of each that is left, the oldest first.
     order: Vec<(Time, u32, u32)>,
     files_a_step: usize,
+    /// The first step with results decides which job keeps a sync's name, so it is the same in a command as in the agent.
+    has_given_results: bool,
     log_bytes: u64,
     /// How many steps have been taken.
     taken: u32,
@@ -62,13 +64,16 @@ impl Steps {
             entries,
             order,
             files_a_step: if options.one_pass { ONE_PASS_STEP } else { STEP },
+            has_given_results: false,
             log_bytes: log_bytes(options),
             taken: 0,
         }
     }
 
     pub fn next_step(&mut self) -> Vec<Entry> {
-        let step = self.take_from(self.next_cut());
+        let cut = self.next_cut();
+        self.has_given_results |= self.order.get(cut).is_some_and(|(time, ..)| *time < ACTIVITIES);
+        let step = self.take_from(cut);
         self.taken += 1;
         step
     }
@@ -93,7 +98,7 @@ impl Steps {
             .order
             .iter()
             .rev()
-            .take(self.files_a_step)
+            .take(if self.has_given_results { self.files_a_step } else { STEP })
             .take_while(has_room)
             .last()
             .map(|&(time, key, _)| (time, key));

@@ -86,7 +86,12 @@ impl Tracker {
         let state = self.roster.states.entry(sync.clone()).or_default();
         state.longest_empty = state.longest_empty.max(empty_for);
         state.counts_successes |= verdict.succeeded.is_some();
-        if run.key().is_some() && state.health.last_run().is_none_or(|last| last.finished <= verdict.finished) {
+        let is_latest = state.health.last_run().is_none_or(|last| last.finished <= verdict.finished);
+        let columns = run.parts.iter().rev().map(|part| &part.reading.columns).find(|names| !names.is_empty());
+        if let Some(columns) = columns.filter(|_| is_latest || state.columns.is_empty()) {
+            state.columns = columns.clone();
+        }
+        if run.key().is_some() && is_latest {
             state.format = Some(run.format());
             state.copies = run.parts.iter().find_map(|part| part.reading.copies);
         }

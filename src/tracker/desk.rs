@@ -56,6 +56,21 @@ impl Learned {
 }
 
 impl Desk {
+    /// Takes over what another source knew, when a sync comes from there.
+    pub fn learn_from(&mut self, mut other: Desk) {
+        // What this one knows itself is written last, and stands.
+        other.logs.append(&mut self.logs);
+        other.learned.objects.append(&mut self.learned.objects);
+        (self.logs, self.learned.objects) = (other.logs, other.learned.objects);
+    }
+
+    pub fn rename_sync(&mut self, old: &str, new: &str) {
+        let of_runs = self.open.iter_mut().filter_map(|run| run.sync.as_mut());
+        let of_reports = self.reports.iter_mut().filter_map(|report| report.sync.as_mut());
+        let names = of_runs.chain(of_reports).chain(self.learned.processes.values_mut());
+        names.filter(|name| *name == old).for_each(|name| *name = new.into());
+    }
+
     pub fn shift_waits(&mut self, step: i64) {
         for run in &mut self.open {
             run.parts.iter_mut().for_each(|part| part.quiet_since.0 += step);

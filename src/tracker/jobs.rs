@@ -15,13 +15,6 @@ use crate::time::Time;
 /// How many syncs may be found in one source. Past that, new jobs stay with the sync that they were found in.
 const MAX_FOUND: usize = 500;
 
-/// The sync that claims a run, before its jobs are told apart.
-#[derive(Clone, Copy, PartialEq)]
-enum Owner<'a> {
-    Sync(&'a str),
-    Nobody,
-}
-
 impl Roster {
     /// The object that a run's own files show.
     pub fn shown_object(run: &Run) -> Option<String> {
@@ -36,11 +29,12 @@ impl Roster {
         stated.or_else(|| Self::shown_object(run)).or_else(|| learned.object(run).map(Into::into))
     }
 
-    fn owner(&self, run: &Run, learned: &Learned) -> Owner<'_> {
+    /// The configured sync that claims a run, before its jobs are told apart.
+    pub fn claimant(&self, run: &Run, learned: &Learned) -> Option<&str> {
         let syncs = || self.config.syncs.iter();
         if let Some(sync) = syncs().find(|sync| run.claim().and_then(|claim| claim.sync.as_deref()) == Some(&sync.name))
         {
-            return Owner::Sync(&sync.name);
+            return Some(&sync.name);
         }
         let columns = run.columns().map(|(names, _)| names).filter(|names| !names.is_empty());
         let has_column =
@@ -60,10 +54,7 @@ impl Roster {
         };
         let best = syncs().filter(fits).map(|sync| rank(sync)).max();
         let mut winners = syncs().filter(fits).filter(|sync| Some(rank(sync)) == best);
-        match (winners.next(), winners.next()) {
-            (Some(only), None) => Owner::Sync(&only.name),
-            _ => Owner::Nobody,
-        }
+        winners.next().filter(|_| winners.next().is_none()).map(|only| &*only.name)
     }
 
     fn job(&self, run: &Run, owner: Option<&str>, learned: &Learned) -> Option<Job> {
@@ -81,7 +72,7 @@ impl Roster {
     /// Whether nothing in a run's files says whose it is.
     pub fn is_anonymous(&self, run: &Run, learned: &Learned) -> bool {
         let has_no_clue = run.is_empty() && run.job().is_none() && run.claim().is_none_or(|claim| claim.sync.is_none());
-        if has_no_clue { self.own_syncs().count() > 1 } else { self.owner(run, learned) == Owner::Nobody }
+        if has_no_clue { self.own_syncs().count() > 1 } else { self.claimant(run, learned).is_none() }
     }
 
     /// The syncs that are someone's job: all but the one for empty pairs that nobody claims.
@@ -94,10 +85,7 @@ impl Roster {
         let named =
             run.reports.iter().find_map(|report| report.sync.as_deref()).filter(|name| self.states.contains_key(*name));
         if !self.is_anonymous(run, learned) {
-            return match self.owner(run, learned) {
-                Owner::Sync(name) => Some(name),
-                Owner::Nobody => self.own_syncs().next().map(|(name, _)| &name[..]),
-            };
+            return self.claimant(run, learned).or_else(|| self.own_syncs().next().map(|(name, _)| &name[..]));
         }
         let start = run.start(self.zone()).unwrap_or(run.time());
         let mut due = self

@@ -19,6 +19,7 @@ mod look;
 mod open_runs;
 mod pending;
 mod roster;
+mod succession;
 mod view;
 mod watchlist;
 
@@ -26,7 +27,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::config::{Config, SourceConfig, SyncConfig};
+use crate::config::{SourceConfig, SyncConfig};
 use crate::format::Reader;
 use crate::health::Circumstances;
 use crate::ledger::{self, Ledger, SourceId, Tables};
@@ -37,6 +38,7 @@ use ahead::Ahead;
 use desk::Desk;
 use roster::Roster;
 pub use roster::SyncState;
+pub use succession::follow_config;
 pub use view::{OpenRun, SyncView};
 use watchlist::Watchlist;
 
@@ -138,19 +140,21 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    /// Restores a source's state from the ledger. It does not touch the source. `all` is the whole configuration.
+    /// Restores a source's state from the ledger. It does not touch the source. One that is to count comes after
+    /// [`follow_config`].
     pub fn open(
         config: SourceConfig,
-        all: &Config,
         source: Arc<dyn Source>,
         ledger: Arc<Ledger>,
         options: Options,
         now: Time,
     ) -> ledger::Result<Self> {
         let config = Arc::new(config);
-        let id = identify(&config, all, &ledger)?;
+        let location = config.location.to_string();
+        let known = ledger.read(|tables| tables.source_at(&location))?;
+        let id = known.map_or_else(|| ledger.write(|tables| tables.enter_source(&location)), Ok)?;
         let (desk, roster, watchlist) = ledger.read(|tables| {
-            let roster = Roster::load(tables, id, config.clone(), all, now)?;
+            let roster = Roster::load(tables, id, config.clone(), now)?;
             Ok((tables.source_state(id)?, roster, Watchlist::load(tables, id, now)?))
         })?;
         Ok(Tracker {
@@ -250,22 +254,4 @@ impl Tracker {
     fn is_first_look(&self) -> bool {
         self.options.one_pass || !self.desk.caught_up
     }
-}
-
-/// The source's number. A sync whose `dir` has changed takes its ledger along, so that its files are not counted again.
-fn identify(config: &SourceConfig, all: &Config, ledger: &Ledger) -> ledger::Result<SourceId> {
-    let location = config.location.to_string();
-    if let Some(id) = ledger.read(|tables| tables.source_at(&location))? {
-        return Ok(id);
-    }
-    ledger.write(|tables| {
-        for sync in config.syncs.iter().filter(|sync| sync.policy.origin == crate::health::Origin::Configured) {
-            if let Some((id, before)) = tables.source_of(&sync.name)?
-                && !all.syncs.iter().any(|other| other.location.to_string() == before)
-            {
-                return tables.move_source(id, &location).map(|()| id);
-            }
-        }
-        tables.add_source(&location)
-    })
 }

@@ -1,12 +1,12 @@
 //! The syncs of one source, configured and found, with each one's state and settings.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Config, SourceConfig, SyncConfig, SyncName};
+use crate::config::{SourceConfig, SyncConfig, SyncName};
 use crate::format::{FormatId, ReadSettings};
 use crate::health::{Health, Origin, Policy};
 use crate::ledger::{self, SourceId, Tables};
@@ -39,6 +39,8 @@ pub struct SyncState {
     pub first_seen: Time,
     /// That of its latest run.
     pub format: Option<FormatId>,
+    /// The input's columns in its latest run, by which a sync that is configured later knows it for its own job.
+    pub columns: Arc<[String]>,
     pub totals: Totals,
     pub health: Health,
     /// The longest that a good run has kept its files empty.
@@ -49,40 +51,28 @@ pub struct SyncState {
     pub copies: Option<u64>,
 }
 
-/// Takes a name, unless another source has it.
+/// Says whether a name is free, and may hold it for the caller.
 pub type ClaimName<'a> = &'a dyn Fn(&str) -> ledger::Result<bool>;
 
 #[derive(Clone)]
 pub struct Roster {
     pub config: Arc<SourceConfig>,
-    /// The names of the syncs of every source, which a found sync may not take.
-    reserved: Arc<BTreeSet<String>>,
     pub states: BTreeMap<String, SyncState>,
 }
 
 impl Roster {
-    pub fn load(
-        tables: &Tables,
-        source: SourceId,
-        config: Arc<SourceConfig>,
-        all: &Config,
-        now: Time,
-    ) -> ledger::Result<Self> {
+    pub fn load(tables: &Tables, source: SourceId, config: Arc<SourceConfig>, now: Time) -> ledger::Result<Self> {
         let mut stored: BTreeMap<String, SyncState> = tables.syncs_of(source)?.into_iter().collect();
         let mut states = BTreeMap::new();
         for sync in &config.syncs {
-            let state =
-                stored.remove(&*sync.name).map_or_else(|| tables.sync_state(&sync.name), |state| Ok(Some(state)))?;
-            let state = state.unwrap_or(SyncState { first_seen: now, ..SyncState::default() });
+            let state = stored.remove(&*sync.name).unwrap_or(SyncState { first_seen: now, ..SyncState::default() });
             states.insert(sync.name.to_string(), SyncState { found: None, ..state });
         }
-        let reserved: BTreeSet<_> = all.syncs.iter().map(|sync| sync.name.to_string()).collect();
-        stored.retain(|name, _| !reserved.contains(name));
         // A found sync lives as long as the one that it was found in.
         states.extend(stored.extract_if(.., |_, state| state.found == Some(Found::ForFolder)));
         stored.retain(|_, state| matches!(&state.found, Some(Found::In(parent)) if states.contains_key(parent)));
         states.append(&mut stored);
-        Ok(Roster { config, reserved: Arc::new(reserved), states })
+        Ok(Roster { config, states })
     }
 
     pub fn first(&self) -> &SyncConfig {
@@ -135,13 +125,18 @@ impl Roster {
 
     /// Adds a found sync under the first name like `wanted` that is free, and gives that name.
     pub fn add(&mut self, wanted: &str, found: Found, now: Time, claim: ClaimName) -> ledger::Result<String> {
-        let stem: String = wanted.chars().take(90).collect();
-        let (mut name, mut n) = (SyncName::like(&stem).to_string(), 1);
-        while self.states.contains_key(&name) || self.reserved.contains(&name) || !claim(&name)? {
-            n += 1;
-            name = SyncName::like(&format!("{stem}-{n}")).to_string();
-        }
+        let name = first_free_name(wanted, &|name| Ok(!self.states.contains_key(name) && claim(name)?))?;
         self.states.insert(name.clone(), SyncState { found: Some(found), first_seen: now, ..SyncState::default() });
         Ok(name)
     }
+}
+
+pub fn first_free_name(wanted: &str, claim: ClaimName) -> ledger::Result<String> {
+    let stem: String = wanted.chars().take(90).collect();
+    let (mut name, mut n) = (SyncName::like(&stem), 1);
+    while !claim(&name)? {
+        n += 1;
+        name = SyncName::like(&format!("{stem}-{n}"));
+    }
+    Ok(name.to_string())
 }

@@ -94,7 +94,8 @@ impl Rig {
             let source = Arc::new(Probed { folder, writer: self.writer.clone() });
             let (ledger, options) =
                 (Arc::new(state.ledger().unwrap()), Options { spool: Some(state.spool()), ..Default::default() });
-            (Tracker::open(place, &config, source, ledger.clone(), options, self.now).unwrap(), finder, ledger)
+            tracker::follow_config(&ledger, &config, self.now, |_| {}).unwrap();
+            (Tracker::open(place, source, ledger.clone(), options, self.now).unwrap(), finder, ledger)
         })
     }
 

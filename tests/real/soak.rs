@@ -41,7 +41,7 @@ fn trim(home: &Home, ledger: &Arc<Ledger>) {
     let config = Config::load(&home.path("loadwatch.toml")).unwrap();
     let (folder, now) = (config.sources().remove(0), Time::now());
     let files = source::connect(&folder, Arc::default()).0;
-    let tracker = Tracker::open(folder, &config, files, ledger.clone(), Options::default(), now).unwrap();
+    let tracker = Tracker::open(folder, files, ledger.clone(), Options::default(), now).unwrap();
     trim_history(ledger, &tracker.views(), Arc::default(), now).unwrap();
     ledger.flush();
 }

@@ -34,7 +34,7 @@ impl Roster {
             // Opening a tracker on a source that the ledger does not know would enter it there.
             if ledger.read(|tables| tables.source_at(&place.location.to_string()))?.is_some() {
                 let (source, _) = source::connect(&place, Arc::default());
-                let tracker = Tracker::open(place, config, source, ledger.clone(), Default::default(), now)?;
+                let tracker = Tracker::open(place, source, ledger.clone(), Default::default(), now)?;
                 members.extend(tracker.views().into_iter().map(Member::from));
                 continue;
             }

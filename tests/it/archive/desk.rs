@@ -47,9 +47,10 @@ impl Desk {
     pub fn count(&self, now: Time) -> (Vec<SyncView>, Vec<Entry>) {
         let config = self.config();
         let folder = config.sources().remove(0);
+        loadwatch::tracker::follow_config(&self.ledger, &config, now, |_| {}).unwrap();
         let (source, mut finder) = source::connect(&folder, Arc::default());
         let options = Options { one_pass: true, ..Options::default() };
-        let mut tracker = Tracker::open(folder, &config, source, self.ledger.clone(), options, now).unwrap();
+        let mut tracker = Tracker::open(folder, source, self.ledger.clone(), options, now).unwrap();
         let entries = archive::list(&mut *finder, now).unwrap();
         entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
         tracker.tick(now, &mut |_| true).unwrap();
@@ -59,7 +60,7 @@ impl Desk {
     pub fn pass_with(&self, now: Time, permit: &(dyn Fn(Step) -> io::Result<()> + Sync)) -> Report {
         let (views, entries) = self.count(now);
         let work = archive::plan(&self.ledger, &views, entries, now).unwrap().remove(0);
-        Pass { ledger: &self.ledger, now, pulse: &Default::default(), permit }.run(&work)
+        Pass { ledger: &self.ledger, syncs: &self.config().syncs, now, pulse: &Default::default(), permit }.run(&work)
     }
 
     /// A pass that should have no fault.

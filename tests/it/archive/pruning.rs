@@ -66,3 +66,14 @@ fn a_long_break_only_puts_pruning_off() {
     let desk = with_zips("keep = \"90d\"", &["2026-03-08"]);
     assert_eq!([0, 60, 120, 180].map(|days| left_after(&desk, now + days * DAY)), [1, 1, 1, 0]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_folder_that_another_sync_keeps_for_longer_by_way_of_a_link_is_not_pruned() {
+    let other = "[[sync]]\nname = \"other\"\ndir = \"other\"\narchive = { dir = \"../link\", keep = \"forever\" }";
+    let desk = with_zips(&format!("keep = \"10d\"\n{other}"), &["2026-03-01"]);
+    std::os::unix::fs::symlink(desk.zip(""), desk.home.path("link")).unwrap();
+    let report = desk.pass_with(at("2026-03-20 00:00"), &|_| Ok(()));
+    assert!(report.faults[0].text.contains("share the archive folder"), "{:?}", report.faults);
+    assert_eq!(zip_names(&desk.home).len(), 1);
+}

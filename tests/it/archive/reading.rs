@@ -111,3 +111,21 @@ fn an_entry_with_no_time_has_that_of_its_zip() {
     crate::support::set_mtime(&home.write("status/Archive/old.zip", bytes), time);
     assert_eq!(home.json(&["scan", "status"])["runs"][0]["finished"], time.to_string());
 }
+
+#[test]
+fn in_a_shared_archive_a_renamed_or_removed_syncs_runs_are_not_anothers() {
+    let home = Home::new();
+    let configure = |syncs: &[[&str; 2]]| {
+        let table = |[name, dir]: &[&str; 2]| format!("[[sync]]\nname = \"{name}\"\ndir = \"{dir}\"\n");
+        home.write("both.toml", syncs.iter().map(table).collect::<String>() + "[archive]\ndir = \"../zips\"");
+    };
+    fs::create_dir(home.path("other")).unwrap();
+    home.job().at(ago(5 * HOUR)).load(1, 2).unwrap();
+    loadwatch::demo::writer::Job::new(home.path("other")).at(ago(4 * HOUR)).load(3, 4).unwrap();
+    configure(&[["a", "status"], ["b", "other"]]);
+    home.expect(0, &["archive", "--config.file=both.toml"]);
+    configure(&[["renamed", "status"], ["b", "other"]]);
+    assert_eq!(home.scan(&["--config.file=both.toml"]), ["partial 1/2", "partial 3/4"]);
+    configure(&[["b", "other"]]);
+    assert_eq!(home.scan(&["--config.file=both.toml"]), ["partial 3/4"]);
+}

@@ -111,3 +111,16 @@ fn a_sync_has_fifty_codes_and_then_other() {
         (Some(2005.0), Some(5.0))
     );
 }
+
+#[test]
+fn the_agent_and_scan_give_the_name_to_the_same_job_of_a_long_history() {
+    let mut rig = Rig::new("");
+    for n in 1..=600 {
+        let job = rig.job().at(rig.now - n * 7 * MINUTE);
+        if n <= 150 { job.prefix("001").columns(&["NAME", "SITE"]) } else { job.prefix("00Q") }.load(1, 0).unwrap();
+    }
+    rig.tick();
+    assert_eq!(rig.outcomes(), ["contacts succeeded", "contacts-Lead succeeded"]);
+    let scan = rig.home.json(&["scan", "--config.file=loadwatch.toml"]);
+    assert_eq!(scan["runs"][0]["sync"], "contacts-Lead");
+}

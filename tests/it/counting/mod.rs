@@ -4,6 +4,7 @@ mod changes;
 mod ending;
 mod history;
 mod jobs;
+mod succession;
 
 use std::fs;
 use std::io::Write;

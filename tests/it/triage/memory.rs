@@ -59,7 +59,7 @@ impl Stepped {
         let options = Options { listeners: Vec::from_iter(memory::start(&shared).unwrap()), ..Options::default() };
         let place = config.sources().remove(0);
         let (source, finder) = source::connect(&place, Arc::default());
-        let tracker = Tracker::open(place, &config, source, shared.ledger.clone(), options, Time::now()).unwrap();
+        let tracker = Tracker::open(place, source, shared.ledger.clone(), options, Time::now()).unwrap();
         Stepped { shared, tracker, finder }
     }
 
