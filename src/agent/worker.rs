@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use tracing::{error, info, warn};
+use tracing::{debug, error, info, warn};
 
 use super::board::Slot;
 use super::hints::Hints;
 use super::{Shared, StepDetector};
 use crate::config::SourceConfig;
 use crate::ledger::{self, SourceId};
+use crate::run::{Outcome, Verdict};
 use crate::source::{self, Finder, Outage};
 use crate::time::{MINUTE, SECOND, Time};
 use crate::tracker::{self, Listener, Notice, Tracker};
@@ -163,6 +164,10 @@ impl State {
                 Notice::Vanished { path } => {
                     warn!(%source, file = path, "removed before its run was over, so not counted")
                 }
+                Notice::Judged { sync, verdict: Verdict { outcome, succeeded, failed, .. } } => match outcome {
+                    Outcome::Succeeded | Outcome::Idle => debug!(sync, %outcome, succeeded, "a run has ended"),
+                    _ => info!(sync, %outcome, succeeded, failed, "a run has ended"),
+                },
                 Notice::Ignored { .. } => {}
             }
         }

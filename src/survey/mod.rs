@@ -100,7 +100,7 @@ impl Survey {
             match notice {
                 Notice::Ignored { path, reason } => ignore(&path, reason, false),
                 Notice::Unreadable { path, problem } => ignore(&path, &problem, true),
-                Notice::Vanished { .. } => {}
+                Notice::Judged { .. } | Notice::Vanished { .. } => {}
             }
         }
         if is_brief {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::counting::{Fate, Original};
 use super::intake::COPY;
-use super::{Effect, Error, Finished, Tracker};
+use super::{Effect, Error, Finished, Notice, Tracker};
 use crate::format::Stamp;
 use crate::health::WINDOW;
 use crate::ledger::{self, Durability, FileKind, FileRow, Tables};
@@ -151,6 +151,11 @@ impl Tracker {
 
     fn tell(&mut self, run: Run, fate: Fate) {
         let is_result = judge::dismissal(&run).is_none();
+        if let (Fate::Counted { is_news: true, .. }, Some(sync), Some(verdict)) = (&fate, &run.sync, &run.verdict)
+            && !verdict.history
+        {
+            self.notices.push(Notice::Judged { sync: sync.clone(), verdict: verdict.clone() });
+        }
         let reason = match fate {
             Fate::Counted { .. } => None,
             Fate::Void(reason) => Some(reason),

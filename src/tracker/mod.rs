@@ -83,7 +83,7 @@ pub trait Listener: Send + Sync {
     }
 }
 
-/// What a person may want to be told of a file.
+/// What a person may want to be told of a file or a run.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     Ignored {
@@ -93,6 +93,11 @@ pub enum Notice {
     Unreadable {
         path: String,
         problem: String,
+    },
+    /// A run that is not history has been given a verdict.
+    Judged {
+        sync: String,
+        verdict: Verdict,
     },
     /// An open run's files were taken away before it was over.
     Vanished {

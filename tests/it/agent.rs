@@ -38,6 +38,8 @@ fn a_folder_that_is_missing_is_down_and_not_empty_and_is_read_when_it_returns() 
     home.job().load(5, 0).unwrap();
     agent.expect("rows_succeeded_total", 5.0);
     agent.expect("source_up", 1.0);
+    home.job().load(3, 2).unwrap();
+    until("the bad run in the log", true, || agent.server.log().contains("outcome=partial succeeded=3 failed=2"));
 }
 
 #[test]
