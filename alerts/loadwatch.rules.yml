@@ -368,7 +368,8 @@ groups:
             {{- with printf "loadwatch_rows_newly_failing{instance=%q,sync=%q}" $labels.instance $labels.sync | query }}:
             {{ first . | value | printf "%.0f" }}{{ end }}.
           cause: *top_cause
-          next_step: *fix_rows
+          next_step: >-
+            See them with `loadwatch errors --sync {{ printf "%q" $labels.sync }} --new`, and mend them at their source.
 
       - alert: LoadwatchRowsRejected
         expr: loadwatch:sync_alert{alertname="LoadwatchRowsRejected"}

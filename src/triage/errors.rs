@@ -5,6 +5,7 @@ use std::io;
 use foldhash::HashMap;
 
 use super::file::{ResultFile, positions};
+use super::memory::NewRows;
 use crate::cause::{self, Class, Diagnosis};
 use crate::format::ResultRow;
 use crate::parallel;
@@ -35,6 +36,12 @@ impl CauseFilter {
     }
 }
 
+/// Which failed rows are listed.
+pub struct Filter {
+    pub causes: CauseFilter,
+    pub only_new: Option<NewRows>,
+}
+
 pub struct FailedRow<'a> {
     pub row: &'a ResultRow<'a>,
     pub diagnosis: Diagnosis<'a>,
@@ -63,12 +70,14 @@ pub fn files<'a>(survey: &'a Survey, runs: &[&'a SurveyedRun]) -> anyhow::Result
 
 pub fn each(
     file: &ResultFile,
-    filter: &CauseFilter,
+    filter: &Filter,
     mut visit: impl FnMut(FailedRow) -> io::Result<()>,
 ) -> anyhow::Result<()> {
+    let is_new = filter.only_new.as_ref().map(|new| new.of_file(file));
     file.try_each(|row| {
-        let Some(failure) = row.failure() else { return Ok(()) };
-        row.diagnose(failure, |diagnosis, message| match filter.admits(&diagnosis) {
+        let is_wanted = |_: &&_| is_new.as_ref().is_none_or(|is_new| is_new(row));
+        let Some(failure) = row.failure().filter(is_wanted) else { return Ok(()) };
+        row.diagnose(failure, |diagnosis, message| match filter.causes.admits(&diagnosis) {
             true => visit(FailedRow { row, diagnosis, message }),
             false => Ok(()),
         })
@@ -86,7 +95,7 @@ pub fn columns(files: &[ResultFile]) -> Vec<String> {
 }
 
 /// The most common first.
-pub fn group(files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<Vec<Group>> {
+pub fn group(files: &[ResultFile], filter: &Filter) -> anyhow::Result<Vec<Group>> {
     let (mut groups, mut name) = (HashMap::<String, Group>::default(), String::new());
     for file in files {
         each(file, filter, |FailedRow { diagnosis, .. }| {

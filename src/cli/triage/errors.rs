@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
 use super::flags::{CauseFlags, RunFlags, Surveyed, list_unreadable, tell, tell_unlisted, tell_unreadable};
 use super::misspelt;
@@ -10,10 +10,13 @@ use crate::cause::{self, Class};
 use crate::cli::Status;
 use crate::cli::output::{Destination, Form, RowFlags, count, number};
 use crate::config::Config;
+use crate::ledger::StateDir;
 use crate::source::split_path;
 use crate::survey::SurveyedRun;
-use crate::triage::errors::{self, CauseFilter, FailedRow};
+use crate::time::Time;
+use crate::triage::errors::{self, FailedRow, Filter};
 use crate::triage::file::{self, ResultFile};
+use crate::triage::memory::NewRows;
 use crate::triage::sheet::{self, Sheet, Value};
 
 /// How many rows or causes a table shows without `--all`.
@@ -25,6 +28,10 @@ pub struct Args {
     /// A line for each cause, with its number of rows and what to do about it
     #[arg(long)]
     group: bool,
+
+    /// Only the rows that the agent counts as newly failing, each once. The sync needs a `key`
+    #[arg(long)]
+    new: bool,
 
     /// Show every row or cause in the table, not only the newest or the most common
     #[arg(long)]
@@ -48,7 +55,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let unreadable = scope.unreadable(&survey, &runs);
     ensure!(!runs.is_empty() || unreadable.is_empty(), "no result could be read:{}", list_unreadable(&unreadable));
     runs.retain(|run| scope.window.contains(run.time));
-    let (files, filter) = (errors::files(&survey, &runs)?, args.causes.filter());
+    let only_new = (args.new && !runs.is_empty()).then(|| new_rows(&target.config, &runs)).transpose()?;
+    let (files, filter) = (errors::files(&survey, &runs)?, Filter { causes: args.causes.filter(), only_new });
     let most = if args.all || form != Form::Table { usize::MAX } else { SHOWN };
     let rows = match form {
         _ if args.group => write_groups(&args.output, &files, &filter, most)?,
@@ -57,16 +65,24 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         Form::Csv | Form::Xlsx => write_sheet(&args.output, &files, &filter)?,
     };
     if rows == 0 {
-        let which = if filter.is_empty() { "" } else { " of that kind" };
+        let which = if filter.causes.is_empty() && !args.new { "" } else { " of that kind" };
         tell(format!("No failed rows{which} are listed in {}.", count(runs.len() as u64, "run")));
     }
-    misspelt::tell_of(&filter, &runs, rows > 0);
+    misspelt::tell_of(&filter.causes, &runs, rows > 0);
     if form == Form::Table {
         tell_of_dead_runs(&runs);
     }
     tell_unlisted(&runs);
     tell_unreadable(&unreadable);
     Ok(Status::Fine)
+}
+
+fn new_rows(config: &Config, runs: &[&SurveyedRun]) -> anyhow::Result<NewRows> {
+    let state = StateDir::new(config.state_dir()?);
+    let no_agent =
+        || format!("--new needs the agent's ledger, and {} has none: give its --state.dir", state.path().display());
+    let syncs = BTreeSet::from_iter(runs.iter().map(|run| &run.sync[..]));
+    NewRows::load(&state.existing_ledger()?.with_context(no_agent)?, syncs.into_iter(), Time::now())
 }
 
 /// A run that died has no failed rows, and must not look well for that.
@@ -84,7 +100,7 @@ fn tell_of_dead_runs(runs: &[&SurveyedRun]) {
 /// Writes each row under [`HEADINGS`], and then what `more` adds. Gives how many there were.
 fn write_rows(
     file: &ResultFile,
-    filter: &CauseFilter,
+    filter: &Filter,
     mut more: impl FnMut(&[Value], &[&str]) -> std::io::Result<()>,
 ) -> anyhow::Result<u64> {
     let (path, mut rows) = (file.path(), 0);
@@ -106,7 +122,7 @@ fn write_rows(
     Ok(rows)
 }
 
-fn write_json(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<u64> {
+fn write_json(output: &RowFlags, files: &[ResultFile], filter: &Filter) -> anyhow::Result<u64> {
     output.write(&[&HEADINGS[..], &["columns", "cells"]].concat(), |sheet| {
         let write = |file: &ResultFile| {
             let names: Vec<_> = file.names.iter().map(String::as_str).collect();
@@ -119,7 +135,7 @@ fn write_json(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter) -> 
 }
 
 /// A column for each input column of any of the files.
-fn write_sheet(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter) -> anyhow::Result<u64> {
+fn write_sheet(output: &RowFlags, files: &[ResultFile], filter: &Filter) -> anyhow::Result<u64> {
     let columns = errors::columns(files);
     let headings = sheet::distinct(HEADINGS.into_iter().chain(columns.iter().map(String::as_str)));
     output.write(&headings.iter().map(String::as_str).collect::<Vec<_>>(), |sheet| {
@@ -139,7 +155,7 @@ fn write_table(
     output: &RowFlags,
     config: &Config,
     files: &[ResultFile],
-    filter: &CauseFilter,
+    filter: &Filter,
     most: usize,
 ) -> anyhow::Result<u64> {
     let (mut newest, mut rows) = (VecDeque::new(), 0);
@@ -176,7 +192,7 @@ fn write_table(
     Ok(rows)
 }
 
-fn write_groups(output: &RowFlags, files: &[ResultFile], filter: &CauseFilter, most: usize) -> anyhow::Result<u64> {
+fn write_groups(output: &RowFlags, files: &[ResultFile], filter: &Filter, most: usize) -> anyhow::Result<u64> {
     let groups = errors::group(files, filter)?;
     let headings = [">rows", "code", "fields", "last", "example", "first", "class", "meaning", "remedy"];
     let is_table = output.form()? == Form::Table;

@@ -18,6 +18,19 @@ pub(super) fn is_keyless(hash: u64) -> bool {
     hash & KEYLESS != 0
 }
 
+#[inline]
+fn hash_key(secret: Secret, key: &str) -> Option<u64> {
+    (!key.is_empty()).then(|| secret.fingerprint(key.as_bytes()) & !KEYLESS)
+}
+
+#[inline(always)]
+pub(super) fn hash_failed(secret: Secret, key: &Key, row: &ResultRow, at: KeyAt) -> u64 {
+    key.of(row, at, |text| hash_key(secret, text)).unwrap_or_else(|| {
+        let cells = row.cells();
+        secret.fingerprint(&likeness(&cells, 0..cells.len()).to_le_bytes()) | KEYLESS
+    })
+}
+
 pub(super) fn is_same_name(one: &str, other: &str) -> bool {
     one.trim().to_lowercase() == other.trim().to_lowercase()
 }
@@ -76,14 +89,8 @@ struct Share {
 impl Files<'_> {
     pub(super) fn failed(&self, run: &Run) -> Keys {
         let key = Key::new(self.key, &[]);
-        let mut keys = self.read(run, &key, Tally::failed, |row, at| {
-            row.failure()?;
-            let keyless = || {
-                let cells = row.cells();
-                self.secret.fingerprint(&likeness(&cells, 0..cells.len()).to_le_bytes()) | KEYLESS
-            };
-            Some(key.of(row, at, |text| self.hash(text)).unwrap_or_else(keyless))
-        });
+        let mut keys = self
+            .read(run, &key, Tally::failed, |row, at| row.failure().map(|_| hash_failed(self.secret, &key, row, at)));
         // A run that has only just been counted still knows its columns, so a wrong `key` shows before a row fails.
         let lacks_key = |part: &Part| !part.reading.columns.is_empty() && key.position(&part.reading.columns).is_none();
         if keys.hashes.is_empty() && !run.parts.is_empty() && run.parts.iter().all(lacks_key) {
@@ -98,13 +105,11 @@ impl Files<'_> {
     pub(super) fn loaded(&self, run: &Run, is_wanted: impl Fn(u64) -> bool + Sync) -> Keys {
         let key = Key::new(self.key, &[]);
         self.read(run, &key, Tally::succeeded, |row, at| {
-            row.failure().is_none().then(|| key.of(row, at, |text| self.hash(text)))?.filter(|hash| is_wanted(*hash))
+            row.failure()
+                .is_none()
+                .then(|| key.of(row, at, |text| hash_key(self.secret, text)))?
+                .filter(|hash| is_wanted(*hash))
         })
-    }
-
-    #[inline]
-    fn hash(&self, key: &str) -> Option<u64> {
-        (!key.is_empty()).then(|| self.secret.fingerprint(key.as_bytes()) & !KEYLESS)
     }
 
     /// What `pick` makes of each row of the files in which `count` finds any.

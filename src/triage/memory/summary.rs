@@ -17,6 +17,11 @@ const REMEMBERED_UNCONFIRMED: Duration = DAY.saturating_mul(8);
 /// How long a failing row is news: long enough that a daily digest cannot miss it.
 const NEWS: Duration = HOUR.saturating_mul(26);
 
+/// Whether a row that began to fail then still counts as newly failing.
+pub(super) fn is_news(since: Time, is_history: bool, now: Time) -> bool {
+    !is_history && now < since + NEWS
+}
+
 /// Why it cannot be told which rows are failing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Gap {
@@ -110,7 +115,7 @@ impl Summary {
                 continue;
             }
             figures.unacknowledged += cohort.rows;
-            if !cohort.history && now < cohort.since + NEWS {
+            if is_news(cohort.since, cohort.history, now) {
                 figures.newly_failing += cohort.rows;
                 figures.newest = figures.newest.max(Some(cohort.since));
             }

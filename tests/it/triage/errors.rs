@@ -1,7 +1,7 @@
 use std::fs;
 
 use loadwatch::demo::writer::{Api, Failure, Results, key};
-use loadwatch::time::{DAY, HOUR};
+use loadwatch::time::{DAY, HOUR, MINUTE};
 use serde_json::json;
 
 use super::{assert_says, load, load_cells, pick, records};
@@ -107,4 +107,26 @@ fn a_file_that_cannot_be_read_is_never_taken_for_no_errors() {
     let pair = load(&home.job(), 1, &[1], &[2]);
     fs::write(&pair.error, "not a header\nat all\n").unwrap();
     assert_says(&home.run(&["errors", "status"]).stderr, "it does not start with");
+}
+
+#[test]
+fn new_rows_are_those_that_the_agent_counts_as_newly_failing_each_once() {
+    let home = Home::new();
+    let config = home.config("key = \"EXT_ID\"");
+    let fail = |before, rows| home.job().at(ago(before)).load(0, rows).unwrap();
+    fail(HOUR, 3);
+    assert_says(&home.expect(2, &["errors", config, "--new"]).stderr, "--new needs the agent's ledger");
+    let mut agent = home.agent(&[config]);
+    agent.expect("rows_outstanding", 3.0);
+    let new = || {
+        let rows = home.json(&["errors", config, "--new"]);
+        Vec::from_iter(rows.as_array().unwrap().iter().map(|row| row["cells"][0].as_str().unwrap().to_owned()))
+    };
+    assert!(new().is_empty());
+    fail(2 * MINUTE, 4);
+    fail(MINUTE, 5);
+    agent.expect("rows_newly_failing", 2.0);
+    assert_eq!(new(), [key(3), key(4)]);
+    home.expect(0, &["ack", "contacts", config, "--until=1h", "--reason=known"]);
+    assert!(new().is_empty());
 }
