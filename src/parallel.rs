@@ -22,7 +22,7 @@ pub fn map_on<'a, I: Sync, T: Send>(threads: usize, items: &'a [I], work: impl F
 }
 
 /// The same on so many other threads, which the caller's joins once it has done its `own` work.
-pub fn map_beside<'a, A, I: Sync, T: Send>(
+fn map_beside<'a, A, I: Sync, T: Send>(
     own: impl FnOnce() -> A,
     others: usize,
     items: &'a [I],
@@ -43,7 +43,44 @@ pub fn map_beside<'a, A, I: Sync, T: Send>(
     (own, done.into_iter().map(|(_, result)| result).collect())
 }
 
-/// The same, a few items at a time and only as they are asked for, so that little is held in memory.
+/// The threads that work beside a caller who has work of its own, round after round. The caller keeps a core to itself,
+/// unless they are the ones who hold it up: then they wait for a disk or a share, and more of them can wait at once.
+pub struct Crew {
+    least: usize,
+    extra: usize,
+}
+
+impl Crew {
+    /// Each costs about half a megabyte.
+    const MOST_EXTRA: usize = 3;
+
+    /// `threads` counts the caller's.
+    pub fn new(threads: usize) -> Self {
+        Crew { least: threads.saturating_sub(1).max(1), extra: 0 }
+    }
+
+    pub fn map_beside<'a, A, I: Sync, T: Send>(
+        &mut self,
+        own: impl FnOnce() -> A,
+        items: &'a [I],
+        work: impl Fn(&'a I) -> T + Sync,
+    ) -> (A, Vec<T>) {
+        let begun = AtomicUsize::new(0);
+        let own = || (own(), items.len() - begun.load(Ordering::Relaxed));
+        let ((own, left), done) = map_beside(own, self.least + self.extra, items, |item| {
+            begun.fetch_add(1, Ordering::Relaxed);
+            work(item)
+        });
+        self.extra = match left {
+            0 => self.extra.saturating_sub(1),
+            _ if left > items.len() / 8 => Self::MOST_EXTRA.min(self.extra + 1),
+            _ => self.extra,
+        };
+        (own, done)
+    }
+}
+
+/// The same as [`map`], a few items at a time and only as they are asked for, so that little is held in memory.
 pub fn stream<'a, I: Sync, T: Send>(
     items: &'a [I],
     work: impl Fn(&'a I) -> T + Sync,

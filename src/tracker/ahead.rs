@@ -7,7 +7,7 @@ use super::aside::Heard;
 use super::catch_up::Steps;
 use super::look::Looker;
 use crate::format::activity::Activities;
-use crate::parallel;
+use crate::parallel::Crew;
 use crate::run::Part;
 use crate::source::Entry;
 
@@ -28,7 +28,7 @@ enum Read {
 
 impl Ahead {
     /// Reads `entries` while the caller does its `own` work.
-    pub fn read<T>(looker: &Looker, entries: &[Entry], own: impl FnOnce() -> T) -> (T, Self) {
+    pub fn read<T>(looker: &Looker, crew: &mut Crew, entries: &[Entry], own: impl FnOnce() -> T) -> (T, Self) {
         let (logs, others) = looker.logs_and_others(entries);
         let parts = others.into_iter().filter(|entry| entry.stat.size <= SMALL).map(|entry| (entry, false));
         let files: Vec<_> = logs.into_iter().map(|entry| (entry, true)).chain(parts).collect();
@@ -40,8 +40,7 @@ impl Ahead {
                 .filter(|part| part.reading.problem().is_none())
                 .map(|part| Read::Part(part.into())),
         };
-        // The caller's work is what holds up a catch-up, so it keeps a core to itself.
-        let (own, read) = parallel::map_beside(own, (looker.readers() - 1).max(1), &files, read);
+        let (own, read) = crew.map_beside(own, &files, read);
         let mut ahead = Ahead::default();
         for ((entry, _), read) in files.into_iter().zip(read) {
             match read {

@@ -10,8 +10,8 @@ use crate::format::{Identity, Reader, Stamp, activity};
 use crate::source::Entry;
 use crate::time::Time;
 
-/// How many files make a step: in the agent, which must stay small, and in a command, which gains by fewer flushes.
-const STEP: usize = 448;
+/// How many files make a step: in the agent, which must stay small, and in a command, which gains by fewer commits.
+const STEP: usize = 320;
 const ONE_PASS_STEP: usize = 1600;
 
 /// How much of the diagnostic logs makes a step. `scan` keeps little of each run, and gains by waiting less often.
@@ -56,10 +56,13 @@ impl Steps {
         let mut order: Vec<_> =
             (0..entries.len()).map(&mut place).zip(0..).map(|((time, key), n)| (time, key, n)).collect();
         order.iter_mut().for_each(|(time, key, _)| *time = newest.get(key).copied().unwrap_or(*time));
-        // A file that was found twice keeps its later stat.
+        // A file that was found twice keeps its later stat. Paths are far apart in memory, so they are compared last.
         let path = |n: u32| entries.path(n as usize);
-        order.sort_unstable_by_key(|&(time, key, n)| (time, key, path(n), std::cmp::Reverse(n)));
-        order.dedup_by_key(|(.., n)| path(*n));
+        let by_file = |&(time, key, n): &(Time, u32, u32), &(other_time, other_key, m): &(Time, u32, u32)| {
+            (time, key).cmp(&(other_time, other_key)).then_with(|| path(n).cmp(path(m)))
+        };
+        order.sort_unstable_by(|one, other| by_file(one, other).then(other.2.cmp(&one.2)));
+        order.dedup_by(|one, other| by_file(one, other).is_eq());
         Steps {
             entries,
             order,

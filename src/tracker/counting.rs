@@ -1,5 +1,7 @@
 //! Adds the runs that are over to the totals in memory: each once, and each to its own sync.
 
+use foldhash::HashMap;
+
 use super::roster::Roster;
 use super::{Error, Tracker};
 use crate::format::{Identity, Stamp};
@@ -27,12 +29,14 @@ impl Tracker {
     /// Judges each run, gives it to its sync and adds it to the totals in memory.
     pub(super) fn count(&mut self, runs: &mut [Run], now: Time) -> Result<Vec<Fate>, Error> {
         let mut judged = Vec::new();
-        let anchors: Vec<_> = runs.iter().map(anchor).collect();
+        // The places of those so far that repeat no other, by their anchors.
+        let mut originals: HashMap<i64, Vec<usize>> = HashMap::default();
         let recall = |tables: &Tables| runs.iter().map(|run| self.recall(tables, run)).collect();
         let recalled: Vec<_> = self.ledger.read_many(recall)?;
         for (n, (stored, is_long_past)) in recalled.into_iter().enumerate() {
-            let is_near = |m: &usize| anchors[*m] == anchors[n] && !matches!(judged[*m], Err(Fate::Repeat(_)));
-            let original = self.original_of(&runs[n], &stored, (0..n).filter(is_near).map(|m| (m, &runs[m])));
+            let near = originals.entry(anchor(&runs[n])).or_default();
+            let original = self.original_of(&runs[n], &stored, near.iter().map(|&m| (m, &runs[m])));
+            near.extend(original.is_none().then_some(n));
             self.adopt_fileless(&mut runs[n])?;
             let run = &runs[n];
             let history = run

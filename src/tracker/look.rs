@@ -68,10 +68,6 @@ impl Looker {
         activity::read(log, &*self.source.open(&log.path)?, (from, self.slice), &hear)
     }
 
-    pub fn readers(&self) -> usize {
-        self.source.readers()
-    }
-
     /// Reads files on several threads if they are many or long, which also hides the delays of a share.
     pub fn read_all<T: Sync, R: Send>(
         &self,
@@ -80,7 +76,7 @@ impl Looker {
         read: impl Fn(&T) -> R + Sync,
     ) -> Vec<R> {
         let worth = files.len() / 16 + (files.iter().map(size).sum::<u64>() >> 19) as usize;
-        parallel::map_on(self.readers().min(1 + worth), files, read)
+        parallel::map_on(self.source.readers().min(1 + worth), files, read)
     }
 
     /// How the file has changed, given its present stat. With `read_on`, only what it has gained is read.

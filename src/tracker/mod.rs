@@ -31,6 +31,7 @@ use crate::config::{SourceConfig, SyncConfig};
 use crate::format::Reader;
 use crate::health::Circumstances;
 use crate::ledger::{self, Ledger, SourceId, Tables};
+use crate::parallel::Crew;
 use crate::run::{Run, Verdict};
 use crate::source::{Entry, Source, Stat};
 use crate::time::Time;
@@ -194,11 +195,11 @@ impl Tracker {
         self.refresh_open_runs(&stats, now)?;
         self.note_session_logs();
         let mut steps = catch_up::Steps::new(std::mem::take(&mut self.inbox), &self.reader, &self.options);
-        let mut ahead = Ahead::default();
+        let (mut ahead, mut crew) = (Ahead::default(), Crew::new(self.source.readers()));
         loop {
             let step = steps.next_step();
             let (next, looker) = (self.worth_reading_ahead(&steps, &ahead), self.looker(now));
-            let (result, read) = Ahead::read(&looker, &next, || {
+            let (result, read) = Ahead::read(&looker, &mut crew, &next, || {
                 steps.put_back(self.take_in(&step, &mut ahead, now)?);
                 self.finish_runs(steps.horizon(), now)
             });
