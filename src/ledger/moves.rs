@@ -19,9 +19,17 @@ impl Tables<'_> {
         statements.into_iter().try_for_each(|sql| self.execute(sql, params![name, to]).map(drop))
     }
 
-    /// No sync may have the `new` name.
+    /// Drops a sync, and gives its runs to another, whose row memory then reads all of them again.
+    pub fn merge_sync(&self, name: &str, into: &str) -> Result<()> {
+        self.execute("UPDATE runs SET sync = ?2 WHERE sync = ?1", [name, into])?;
+        self.execute("INSERT INTO row_backlog SELECT NULL, sync, 0 FROM row_summaries WHERE sync = ?", [into])?;
+        self.execute("DELETE FROM syncs WHERE name = ?", [name])?;
+        self.forget_rows(name)
+    }
+
+    /// It replaces any sync that has the `new` name, which must have no runs.
     pub fn rename_sync(&self, old: &str, new: &str) -> Result<()> {
-        self.execute("UPDATE syncs SET name = ?2 WHERE name = ?1", [old, new])?;
+        self.execute("UPDATE OR REPLACE syncs SET name = ?2 WHERE name = ?1", [old, new])?;
         self.execute("UPDATE files SET sync = ?2 WHERE sync = ?1 AND problem IS NOT NULL", [old, new])?;
         let rename =
             |table| self.execute(&format!("UPDATE OR REPLACE {table} SET sync = ?2 WHERE sync = ?1"), [old, new]);

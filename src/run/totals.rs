@@ -46,6 +46,12 @@ impl Counted {
 }
 
 impl Totals {
+    pub fn add(&mut self, more: &Totals) {
+        more.objects.iter().for_each(|(object, counted)| self.objects.entry(object.clone()).or_default().add(counted));
+        more.runs.iter().for_each(|(outcome, runs)| *self.runs.entry(*outcome).or_default() += runs);
+        self.revised += more.revised;
+    }
+
     /// Gives `run` its verdict, and counts what that has beyond any earlier one.
     pub fn count(&mut self, run: &mut Run, verdict: Verdict) {
         let tally = run.tally();

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::desk::Desk;
-use super::roster::{Found, Job, Roster, SyncState, first_free_name};
+use super::roster::{Found, Roster, SyncState, first_free_name};
 use crate::config::{Config, SourceConfig, SyncConfig};
 use crate::health::Origin;
 use crate::ledger::{Ledger, Result, SourceId, Tables};
@@ -23,11 +23,13 @@ pub fn follow_config(
     ledger.write(|tables| {
         let mut succession = Succession { tables, config, now, changed: BTreeSet::new() };
         config.syncs.iter().try_for_each(|sync| succession.follow_dir(sync))?;
-        config.sources().into_iter().try_for_each(|source| succession.follow_names(source))?;
+        config.sources().into_iter().try_for_each(|source| succession.follow_claims(source))?;
         retire(&succession.changed);
         Ok(())
     })
 }
+
+type Named = (String, SyncState);
 
 struct Succession<'a> {
     tables: &'a Tables<'a>,
@@ -60,36 +62,44 @@ impl Succession<'_> {
         tables.save_source_state(to, &desk)
     }
 
-    /// A sync that is new to the ledger takes over from the one whose runs it now claims, if that is not configured.
-    fn follow_names(&mut self, config: SourceConfig) -> Result<()> {
+    /// Gives each sync that is not configured to the configured one that now claims its runs.
+    fn follow_claims(&mut self, config: SourceConfig) -> Result<()> {
         let (tables, source) = (self.tables, self.tables.enter_source(&config.location.to_string())?);
-        // The jobs that each new sync has taken over, or taken in as found syncs.
-        let mut heirs: BTreeMap<String, BTreeSet<Option<Job>>> = BTreeMap::new();
+        // From here on, no found sync of any source can take their names.
         for sync in &config.syncs {
             if tables.source_of(&sync.name)?.is_none() {
-                heirs.insert(sync.name.to_string(), BTreeSet::new());
+                tables.save_sync_state(
+                    &sync.name,
+                    source,
+                    &SyncState { first_seen: self.now, ..Default::default() },
+                )?;
             }
         }
-        if heirs.is_empty() {
-            return Ok(());
-        }
-        self.changed.insert(source);
-        let roster = Roster { config: Arc::new(config), states: BTreeMap::new() };
+        let has_columns = config.syncs.iter().any(|sync| !sync.read.columns.is_empty());
+        let (roster, mut heirs) = (Roster { config: Arc::new(config), states: BTreeMap::new() }, BTreeSet::new());
         for of_found in [false, true] {
             let mut others = self.unconfigured(source)?;
-            others.retain(|(_, state)| state.found.is_some() == of_found);
+            others.retain(|(_, state)| state.found.is_some() == of_found && (!of_found || state.job.is_some()));
             others.sort_by_key(|(_, state)| Reverse(state.totals.runs.values().sum::<u64>()));
-            for (name, state) in others {
-                let Some(heir) = self.claimant(&roster, source, &name, &state)? else { continue };
-                if let Some(jobs) = heirs.get_mut(&heir) {
-                    self.hand_over(source, (&name, state), &heir, jobs)?;
+            for (name, _) in others {
+                // An earlier one may have taken it along.
+                let Some(state) = tables.sync_state::<SyncState>(&name)? else { continue };
+                let claimant = self.claimant(&roster, source, &name, &state)?;
+                let Some(heir) = claimant.filter(|heir| state.found != Some(Found::In(heir.clone()))) else { continue };
+                let kept: SyncState = tables.sync_state(&heir)?.unwrap_or_default();
+                let is_sure = of_found && !(has_columns && state.columns.is_empty());
+                if kept.totals.runs.is_empty() && heirs.insert(heir.clone()) {
+                    tables.save_sync_state(&name, source, &SyncState { found: None, ..state })?;
+                    self.rename(source, &name, &heir)?;
+                } else if state.job.is_some() && (is_sure || heirs.contains(&heir)) {
+                    self.take_in(source, (name, state), (heir, kept))?;
+                } else {
+                    continue;
                 }
+                self.changed.insert(source);
             }
         }
-        // From here on, no found sync of any source can take their names.
-        let state = SyncState { first_seen: self.now, ..SyncState::default() };
-        heirs.retain(|_, jobs| jobs.is_empty());
-        heirs.keys().try_for_each(|name| tables.save_sync_state(name, source, &state))
+        Ok(())
     }
 
     /// The configured sync that would now get another run like this one's last.
@@ -104,30 +114,15 @@ impl Succession<'_> {
         Ok(roster.claimant(&run, &desk.learned).map(Into::into))
     }
 
-    fn hand_over(
-        &self,
-        source: SourceId,
-        (name, state): (&str, SyncState),
-        heir: &str,
-        jobs: &mut BTreeSet<Option<Job>>,
-    ) -> Result<()> {
-        // An earlier hand-over may have renamed it.
-        if self.tables.source_of(name)?.is_none() {
-            return Ok(());
-        }
-        let parent = Some(Found::In(heir.into()));
-        if state.found == parent {
-            jobs.insert(state.job);
-            return Ok(());
-        }
-        if jobs.is_empty() {
-            jobs.insert(state.job.clone());
-            self.tables.save_sync_state(name, source, &SyncState { found: None, ..state })?;
-            return self.rename(source, name, heir);
-        }
-        // Only one sync gets a job's runs. One that is neither configured nor found is no longer watched.
-        let found = parent.filter(|_| state.job.is_some() && jobs.insert(state.job.clone()));
-        self.tables.save_sync_state(name, source, &SyncState { found, first_seen: self.now, ..state })
+    /// Makes it a found sync of the heir; or part of the sync that has its job there, since only one gets the runs.
+    fn take_in(&self, source: SourceId, (name, state): Named, heir: Named) -> Result<()> {
+        let (found, others) = (Some(Found::In(heir.0.clone())), self.found_in(source, &heir.0)?);
+        let Some((twin, mut kept)) = [heir].into_iter().chain(others).find(|(_, other)| other.job == state.job) else {
+            return self.tables.save_sync_state(&name, source, &SyncState { found, first_seen: self.now, ..state });
+        };
+        kept.totals.add(&state.totals);
+        self.tables.save_sync_state(&twin, source, &kept)?;
+        self.tables.merge_sync(&name, &twin)
     }
 
     /// The syncs that were found in it, and are named after it, follow.
@@ -148,13 +143,13 @@ impl Succession<'_> {
         Ok(self.config.sync(name).is_none() && self.tables.source_of(name)?.is_none())
     }
 
-    fn unconfigured(&self, source: SourceId) -> Result<Vec<(String, SyncState)>> {
+    fn unconfigured(&self, source: SourceId) -> Result<Vec<Named>> {
         let mut syncs = self.tables.syncs_of(source)?;
         syncs.retain(|(name, _)| self.config.sync(name).is_none());
         Ok(syncs)
     }
 
-    fn found_in(&self, source: SourceId, parent: &str) -> Result<Vec<(String, SyncState)>> {
+    fn found_in(&self, source: SourceId, parent: &str) -> Result<Vec<Named>> {
         let mut syncs = self.unconfigured(source)?;
         syncs.retain(|(_, state)| state.found == Some(Found::In(parent.into())));
         Ok(syncs)

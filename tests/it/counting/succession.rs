@@ -82,6 +82,22 @@ fn a_found_sync_hands_over_to_the_one_that_is_configured_for_its_job() {
 }
 
 #[test]
+fn a_found_sync_is_merged_into_the_one_that_is_configured_again_for_its_job() {
+    let home = with_history(["a", "a"]);
+    let both = [["accounts", "a", "columns = [\"SITE\"]\nkey = \"NAME\""], ["all", "a", ""]];
+    configure(&home, &both);
+    let mut agent = home.agent(&[CONFIG]);
+    expect(&mut agent, &["accounts 2", "all 3"]);
+    configure(&home, &both[1..]);
+    expect(&mut agent, &["all 3"]);
+    accounts(&home, "a").load(4, 4).unwrap();
+    expect(&mut agent, &["all 3", "all-Account 4"]);
+    configure(&home, &both);
+    expect(&mut agent, &["accounts 6", "all 3"]);
+    agent.expect("rows_outstanding sync=accounts", 4.0);
+}
+
+#[test]
 fn a_sync_for_another_job_takes_nothing_over() {
     let home = with_history(["a", "b"]);
     configure(&home, &[["contacts", "a", ""]]);
