@@ -35,8 +35,10 @@ pub fn start(shared: &Arc<Shared>) -> anyhow::Result<Option<Arc<dyn Listener>>> 
         (Line::open(Signal::Traces, shared, &health)?, Line::open(Signal::Metrics, shared, &health)?);
     let wake = Arc::new(tokio::sync::Notify::new());
     let recorder = Recorder::Agent(shared.clone(), wake.clone());
-    shared.spawn("otlp traces", move |_| on_own_runtime(sender::run(traces, &wake)))?;
-    shared.spawn("otlp metrics", move |_| on_own_runtime(pusher::run(metrics)))?;
+    // Each waits for the ledger on its own thread. Their connections stay off the runtime that serves scrapes.
+    let runtime = Arc::new(tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?);
+    run_on(shared, "otlp traces", runtime.clone(), async move || sender::run(traces, &wake).await)?;
+    run_on(shared, "otlp metrics", runtime, async move || pusher::run(metrics).await)?;
     Ok(Some(Arc::new(recorder)))
 }
 
@@ -45,8 +47,14 @@ pub fn offline_listener(config: &Config) -> Option<Arc<dyn Listener>> {
     Some(Arc::new(Recorder::of_command(config)?))
 }
 
-/// The work waits for the ledger, which must not take a thread from the runtime that serves scrapes.
-fn on_own_runtime(work: impl Future<Output = ()>) -> anyhow::Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work);
-    Ok(())
+fn run_on(
+    shared: &Arc<Shared>,
+    name: &str,
+    runtime: Arc<tokio::runtime::Runtime>,
+    work: impl AsyncFnOnce() + Send + 'static,
+) -> std::io::Result<()> {
+    shared.spawn(name, move |_| {
+        runtime.block_on(work());
+        Ok(())
+    })
 }
