@@ -46,7 +46,7 @@ pub fn main(args: Args) -> i32 {
     });
     if config.as_ref().is_some_and(|config| !config.syncs.is_empty() && config.sync(&args.sync).is_none()) {
         eprintln!(
-            "loadwatch: no sync of the configuration is named `{}`, so only a found one can take this run",
+            "loadwatch: no sync of the configuration is named `{}`, so only a found or renamed one can take this run",
             args.sync
         );
     }

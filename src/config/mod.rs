@@ -61,6 +61,8 @@ pub struct SourceConfig {
     pub syncs: Vec<Arc<SyncConfig>>,
     /// Folders under it that are not its own: archives, and other syncs' folders.
     pub excluded: Vec<PathBuf>,
+    /// The activities in its diagnostic log that the syncs of other sources claim.
+    pub foreign_jobs: Vec<String>,
     pub objects: BTreeMap<String, String>,
 }
 
@@ -115,11 +117,22 @@ impl Config {
                     location: sync.location.clone(),
                     syncs: vec![sync.clone()],
                     excluded: self.excluded_under(&sync.location),
+                    foreign_jobs: self.foreign_jobs(&sync.location),
                     objects: self.objects.clone(),
                 }),
             }
         }
         sources
+    }
+
+    fn foreign_jobs(&self, location: &Location) -> Vec<String> {
+        let logged = self.syncs.iter().filter(|sync| sync.diagnostics.is_some());
+        let (own, others): (Vec<_>, Vec<_>) = logged.partition(|sync| sync.location == *location);
+        let is_foreign = |other: &&Arc<SyncConfig>| {
+            own.iter().any(|sync| sync.diagnostics == other.diagnostics)
+                && !own.iter().any(|sync| sync.is_called(other.job()))
+        };
+        others.into_iter().filter(is_foreign).map(|other| other.job().into()).collect()
     }
 
     fn excluded_under(&self, location: &Location) -> Vec<PathBuf> {

@@ -26,7 +26,10 @@ pub fn adopt(config: &Config, ledger: &Ledger, now: Time) -> ledger::Result<()> 
 /// None, if the agent has other syncs in this source than the command has.
 fn syncs_of(tables: &Tables, source: &SourceConfig) -> ledger::Result<Vec<(String, SyncState)>> {
     let Some(id) = tables.source_at(&source.location.to_string())? else { return Ok(Vec::new()) };
-    let syncs = tables.syncs_of(id)?;
+    let mut syncs: Vec<(String, SyncState)> = tables.syncs_of(id)?;
     let is_same = source.syncs.iter().all(|sync| syncs.iter().any(|(name, _)| **name == *sync.name));
-    Ok(if is_same { syncs } else { Vec::new() })
+    syncs.retain(|(name, state)| {
+        is_same && (state.found.is_some() || source.syncs.iter().any(|sync| *sync.name == **name))
+    });
+    Ok(syncs)
 }

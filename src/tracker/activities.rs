@@ -67,6 +67,13 @@ impl Tracker {
 
     fn join(&mut self, heard: Heard, keys: &mut Keys) -> Result<(), Error> {
         let Some(mut report) = self.set_aside(heard) else { return Ok(()) };
+        if report
+            .job
+            .as_ref()
+            .is_some_and(|job| self.config.foreign_jobs.iter().any(|other| other.eq_ignore_ascii_case(job)))
+        {
+            return Ok(());
+        }
         let key = report.run_id.clone().unwrap_or_default();
         let expected = report.log_folder.take().filter(|_| !report.is_foreign && !self.is_first_look());
         match keys.find(&mut self.desk.open, &key) {

@@ -34,6 +34,8 @@ pub struct Learned {
     objects: BTreeMap<u64, (Time, String)>,
     /// The sync of each job that the log names.
     pub processes: BTreeMap<String, String>,
+    /// The sync that each of these has become. `exec` and the log may still speak of them.
+    pub former_names: BTreeMap<String, String>,
 }
 
 impl Learned {
@@ -57,18 +59,24 @@ impl Learned {
 
 impl Desk {
     /// Takes over what another source knew, when a sync comes from there.
-    pub fn learn_from(&mut self, mut other: Desk) {
-        // What this one knows itself is written last, and stands.
-        other.logs.append(&mut self.logs);
-        other.learned.objects.append(&mut self.learned.objects);
-        (self.logs, self.learned.objects) = (other.logs, other.learned.objects);
+    pub fn learn_from(&mut self, other: Desk) {
+        fn fill<K: Ord, V>(own: &mut BTreeMap<K, V>, more: BTreeMap<K, V>) {
+            more.into_iter().for_each(|(key, value)| _ = own.entry(key).or_insert(value));
+        }
+        fill(&mut self.logs, other.logs);
+        fill(&mut self.learned.objects, other.learned.objects);
+        fill(&mut self.learned.processes, other.learned.processes);
+        fill(&mut self.learned.former_names, other.learned.former_names);
     }
 
     pub fn rename_sync(&mut self, old: &str, new: &str) {
+        let Learned { processes, former_names, .. } = &mut self.learned;
         let of_runs = self.open.iter_mut().filter_map(|run| run.sync.as_mut());
         let of_reports = self.reports.iter_mut().filter_map(|report| report.sync.as_mut());
-        let names = of_runs.chain(of_reports).chain(self.learned.processes.values_mut());
+        let names = of_runs.chain(of_reports).chain(processes.values_mut()).chain(former_names.values_mut());
         names.filter(|name| *name == old).for_each(|name| *name = new.into());
+        former_names.remove(new);
+        former_names.insert(old.into(), new.into());
     }
 
     pub fn shift_waits(&mut self, step: i64) {

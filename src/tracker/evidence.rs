@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use tracing::warn;
 
+use super::desk::Learned;
 use super::{Error, Tracker};
 use crate::format::FormatId;
 use crate::run::{Part, Report, Run, Witness, judge};
@@ -26,8 +27,11 @@ impl Tracker {
         self.witnesses.running.clear();
         self.follow_logs(now);
         let Some(spool) = self.options.spool.clone() else { return Ok(()) };
-        let post = spool::look(&spool, self.roster.states.keys().map(String::as_str), now);
-        self.witnesses.running.extend(post.running.into_iter().map(|(sync, started)| (Witness::Exec, sync, started)));
+        let former = self.desk.learned.former_names.keys().filter(|name| self.sync_named(name).is_some());
+        let post = spool::look(&spool, self.roster.states.keys().chain(former).map(String::as_str), now);
+        for (name, started) in post.running {
+            self.witnesses.running.extend(self.sync_named(&name).map(|sync| (Witness::Exec, sync, started)));
+        }
         self.desk.letters.retain(|name| post.letters.contains(name));
         for name in post.letters {
             if self.desk.letters.contains(&name) {
@@ -53,7 +57,8 @@ impl Tracker {
     }
 
     fn open_letter(&mut self, letter: spool::Letter, now: Time) -> Result<(), Error> {
-        let mut report = Some(Report { heard: now, ..letter.report });
+        let sync = letter.report.sync.as_ref().and_then(|name| self.sync_named(name));
+        let mut report = Some(Report { heard: now, sync, ..letter.report });
         for mut run in letter.runs {
             let (Some(key), time) = (run.key().map(str::to_owned), run.time()) else { continue };
             let stats = |run: &Run| run.parts.iter().map(|part| Some(part.stat)).collect::<Vec<_>>();
@@ -110,7 +115,14 @@ impl Tracker {
     /// The sync that a job of the log is. The log is shared, so a name that is not known may be anyone's.
     fn sync_called(&self, job: &str) -> Option<String> {
         let stated = self.config.syncs.iter().find(|sync| sync.is_called(job)).map(|sync| sync.name.to_string());
-        stated.or_else(|| self.desk.learned.processes.get(job).cloned())
+        let Learned { processes, former_names, .. } = &self.desk.learned;
+        stated.or_else(|| self.sync_named(processes.get(job).or(former_names.get(job))?))
+    }
+
+    /// The sync of this source that has this name, or has had it.
+    fn sync_named(&self, name: &str) -> Option<String> {
+        let mut names = [name].into_iter().chain(self.desk.learned.former_names.get(name).map(String::as_str));
+        names.find(|name| self.roster.states.contains_key(*name)).map(Into::into)
     }
 
     /// The witness that has seen this run's loader start and not yet end.

@@ -57,7 +57,7 @@ impl Roster {
         winners.next().filter(|_| winners.next().is_none()).map(|only| &*only.name)
     }
 
-    fn job(&self, run: &Run, owner: Option<&str>, learned: &Learned) -> Option<Job> {
+    pub fn job(&self, run: &Run, owner: Option<&str>, learned: &Learned) -> Option<Job> {
         let object = || self.object(run, owner, learned).filter(|object| object != UNKNOWN_OBJECT);
         run.job().map(|name| Job::Named(name.into())).or_else(|| object().map(Job::Object))
     }
@@ -133,10 +133,12 @@ impl Roster {
                 *votes.entry((base, job)).or_default() += 1;
             }
         }
+        votes.retain(|(base, job), _| self.find(&Found::In(base.clone()), Some(job)).is_none());
         let mut votes: Vec<_> = votes.into_iter().collect();
         votes.sort_by_cached_key(|((base, job), runs)| {
+            let is_stated = self.configured(base).is_some_and(|sync| sync.is_called(self.label(job)));
             let is_namesake = base.to_lowercase().contains(&self.label(job).to_lowercase());
-            std::cmp::Reverse((is_namesake, *runs))
+            std::cmp::Reverse((is_stated, is_namesake, *runs))
         });
         for ((base, job), _) in votes {
             self.states.entry(base).and_modify(|state| _ = state.job.get_or_insert(job));

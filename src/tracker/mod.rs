@@ -7,6 +7,7 @@ mod activities;
 mod ahead;
 mod aside;
 mod catch_up;
+mod claims;
 mod commit;
 mod counting;
 mod desk;

@@ -2,11 +2,11 @@
 //! again: under another name, in another folder, or now configured where it was only found.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
+use super::claims::{Claimed, Claims};
 use super::desk::Desk;
-use super::roster::{Found, Roster, SyncState, first_free_name};
+use super::roster::{Found, Job, SyncState, first_free_name};
 use crate::config::{Config, SourceConfig, SyncConfig};
 use crate::health::Origin;
 use crate::ledger::{Ledger, Result, SourceId, Tables};
@@ -75,54 +75,93 @@ impl Succession<'_> {
                 )?;
             }
         }
-        let has_columns = config.syncs.iter().any(|sync| !sync.read.columns.is_empty());
-        let (roster, mut heirs) = (Roster { config: Arc::new(config), states: BTreeMap::new() }, BTreeSet::new());
+        self.forget_names_in_use(source)?;
+        let (syncs, claims) = (config.syncs.clone(), Claims::new(tables, source, config)?);
+        syncs.iter().try_for_each(|sync| self.follow_job(source, &claims, &sync.name))?;
+        let mut heirs = BTreeSet::new();
         for of_found in [false, true] {
             let mut others = self.unconfigured(source)?;
             others.retain(|(_, state)| state.found.is_some() == of_found && (!of_found || state.job.is_some()));
             others.sort_by_key(|(_, state)| Reverse(state.totals.runs.values().sum::<u64>()));
-            for (name, _) in others {
-                // An earlier one may have taken it along.
-                let Some(state) = tables.sync_state::<SyncState>(&name)? else { continue };
-                let claimant = self.claimant(&roster, source, &name, &state)?;
-                let Some(heir) = claimant.filter(|heir| state.found != Some(Found::In(heir.clone()))) else { continue };
-                let kept: SyncState = tables.sync_state(&heir)?.unwrap_or_default();
-                let is_sure = of_found && !(has_columns && state.columns.is_empty());
-                if kept.totals.runs.is_empty() && heirs.insert(heir.clone()) {
-                    tables.save_sync_state(&name, source, &SyncState { found: None, ..state })?;
-                    self.rename(source, &name, &heir)?;
-                } else if state.job.is_some() && (is_sure || heirs.contains(&heir)) {
-                    self.take_in(source, (name, state), (heir, kept))?;
-                } else {
-                    continue;
-                }
-                self.changed.insert(source);
-            }
+            others.iter().try_for_each(|(name, _)| self.hand_over(source, &claims, name, &mut heirs))?;
         }
         Ok(())
     }
 
-    /// The configured sync that would now get another run like this one's last.
-    fn claimant(&self, roster: &Roster, source: SourceId, name: &str, state: &SyncState) -> Result<Option<String>> {
-        let (mut run, reader) =
-            (self.tables.last_run_with_rows(name)?.unwrap_or_default(), roster.config.reader(Default::default()));
-        for part in &mut run.parts {
-            part.claim.sync = reader.likeliest(&part.path).ok().and_then(|claim| claim.sync);
-            part.reading.columns = state.columns.clone();
+    /// A configured sync that no longer claims its own runs takes the job of its next.
+    fn follow_job(&mut self, source: SourceId, claims: &Claims, name: &str) -> Result<()> {
+        let state: SyncState = self.tables.sync_state(name)?.unwrap_or_default();
+        let claimed = claims.of(self.tables, name, &state)?;
+        let job = claimed.job.filter(|_| claimed.by.as_deref() == Some(name));
+        if claimed.is_sure && job != state.job {
+            self.save(source, name, &SyncState { job, ..state })?;
         }
-        let desk: Desk = self.tables.source_state(source)?;
-        Ok(roster.claimant(&run, &desk.learned).map(Into::into))
+        Ok(())
+    }
+
+    /// `heirs` are the syncs that have taken another's place so far.
+    fn hand_over(&mut self, source: SourceId, claims: &Claims, name: &str, heirs: &mut BTreeSet<String>) -> Result<()> {
+        // An earlier one may have taken it along.
+        let Some(state) = self.tables.sync_state::<SyncState>(name)? else { return Ok(()) };
+        let Claimed { by, job, is_sure } = claims.of(self.tables, name, &state)?;
+        if state.found.is_some() && !is_sure {
+            return Ok(());
+        }
+        let Some(heir) = by else {
+            let is_let_go = matches!(&state.found, Some(Found::In(parent)) if self.config.sync(parent).is_some());
+            return if is_let_go { self.leave_to_folder(source, name, state, job) } else { Ok(()) };
+        };
+        let kept: SyncState = self.tables.sync_state(&heir)?.unwrap_or_default();
+        let is_its_own = state.found == Some(Found::In(heir.clone()));
+        if !is_its_own && kept.totals.runs.is_empty() && heirs.insert(heir.clone()) {
+            self.save(source, name, &SyncState { found: None, job, ..state })?;
+            self.rename(source, name, &heir)
+        } else if job.is_some() && (state.found.is_some() || heirs.contains(&heir)) {
+            self.take_in(source, name, state, job, (heir, kept))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Its runs will go to the sync that keeps those which none claims.
+    fn leave_to_folder(&mut self, source: SourceId, name: &str, state: SyncState, job: Option<Job>) -> Result<()> {
+        match self.unconfigured(source)?.into_iter().find(|(_, other)| other.found == Some(Found::ForFolder)) {
+            Some(keeper) => self.take_in(source, name, state, job, keeper),
+            None => self.save(source, name, &SyncState { found: Some(Found::ForFolder), job, ..state }),
+        }
     }
 
     /// Makes it a found sync of the heir; or part of the sync that has its job there, since only one gets the runs.
-    fn take_in(&self, source: SourceId, (name, state): Named, heir: Named) -> Result<()> {
+    fn take_in(&mut self, source: SourceId, name: &str, state: SyncState, job: Option<Job>, heir: Named) -> Result<()> {
         let (found, others) = (Some(Found::In(heir.0.clone())), self.found_in(source, &heir.0)?);
-        let Some((twin, mut kept)) = [heir].into_iter().chain(others).find(|(_, other)| other.job == state.job) else {
-            return self.tables.save_sync_state(&name, source, &SyncState { found, first_seen: self.now, ..state });
-        };
-        kept.totals.add(&state.totals);
-        self.tables.save_sync_state(&twin, source, &kept)?;
-        self.tables.merge_sync(&name, &twin)
+        let is_new = state.found != found;
+        // An heir that has no job yet would choose this one with its next run.
+        let is_twin = |(other, kept): &Named| other != name && (kept.job == job || is_new && kept.job.is_none());
+        match others.into_iter().chain([heir]).find(is_twin) {
+            Some((twin, mut kept)) => {
+                kept.totals.add(&state.totals);
+                self.save(source, &twin, &SyncState { job, ..kept })?;
+                self.tables.merge_sync(name, &twin)
+            }
+            None if is_new => self.save(source, name, &SyncState { found, job, first_seen: self.now, ..state }),
+            None if job != state.job => self.save(source, name, &SyncState { job, ..state }),
+            None => Ok(()),
+        }
+    }
+
+    fn save(&mut self, source: SourceId, name: &str, state: &SyncState) -> Result<()> {
+        self.changed.insert(source);
+        self.tables.save_sync_state(name, source, state)
+    }
+
+    /// What `exec` reports under a name that has been given to another sync is that one's.
+    fn forget_names_in_use(&mut self, source: SourceId) -> Result<()> {
+        let mut desk: Desk = self.tables.source_state(source)?;
+        if desk.learned.former_names.extract_if(.., |name, _| self.config.sync(name).is_some()).count() > 0 {
+            self.changed.insert(source);
+            self.tables.save_source_state(source, &desk)?;
+        }
+        Ok(())
     }
 
     /// The syncs that were found in it, and are named after it, follow.

@@ -1,5 +1,6 @@
 //! The agent's tracker on real files and a real ledger, stepped by hand with a clock that the test owns.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -41,6 +42,8 @@ impl Source for Probed {
 
 pub struct Rig {
     running: Option<(Tracker, Box<dyn Finder>, Arc<Ledger>)>,
+    /// That of the last start.
+    config: Option<Config>,
     pub home: Home,
     pub now: Time,
     pub notices: Vec<Notice>,
@@ -53,7 +56,14 @@ impl Rig {
         let home = Home::new();
         home.config(&format!("timezone = \"UTC\"\n{settings}"));
         let now = chrono::DateTime::parse_from_rfc3339("2026-03-09T08:00:00Z").unwrap().into();
-        Rig { running: None, home, now, notices: Vec::new(), writer: Arc::new(Mutex::new(Writer::Absent)) }
+        Rig {
+            running: None,
+            config: None,
+            home,
+            now,
+            notices: Vec::new(),
+            writer: Arc::new(Mutex::new(Writer::Absent)),
+        }
     }
 
     /// The same, after a first look at the empty folder.
@@ -94,7 +104,10 @@ impl Rig {
             let source = Arc::new(Probed { folder, writer: self.writer.clone() });
             let (ledger, options) =
                 (Arc::new(state.ledger().unwrap()), Options { spool: Some(state.spool()), ..Default::default() });
-            tracker::follow_config(&ledger, &config, self.now, |_| {}).unwrap();
+            let is_same = self.config.replace(config.clone()).as_ref() == Some(&config);
+            let check =
+                |changed: &BTreeSet<_>| assert!(!is_same || changed.is_empty(), "a restart has changed the syncs");
+            tracker::follow_config(&ledger, &config, self.now, check).unwrap();
             (Tracker::open(place, source, ledger.clone(), options, self.now).unwrap(), finder, ledger)
         })
     }

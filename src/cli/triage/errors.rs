@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::{Context, ensure};
 
-use super::flags::{CauseFlags, RunFlags, Surveyed, list_unreadable, tell, tell_unlisted, tell_unreadable};
+use super::flags::{CauseFlags, RunFlags, Surveyed, list_unreadable, tell, tell_rows, tell_unlisted, tell_unreadable};
 use super::misspelt;
 use crate::cause::{self, Class};
 use crate::cli::Status;
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     group: bool,
 
-    /// Only the rows that the agent counts as newly failing, each once. The sync needs a `key`
+    /// Only the rows that the agent counts as newly failing, in their latest run. The sync needs a `key`
     #[arg(long)]
     new: bool,
 
@@ -68,6 +68,11 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let which = if filter.causes.is_empty() && !args.new { "" } else { " of that kind" };
         tell(format!("No failed rows{which} are listed in {}.", count(runs.len() as u64, "run")));
     }
+    let counted = filter.only_new.as_ref().filter(|_| filter.causes.is_empty()).map_or(0, NewRows::count);
+    tell_rows(
+        counted.saturating_sub(rows),
+        "newly failing too, but in files that are gone, overwritten or not asked for",
+    );
     misspelt::tell_of(&filter.causes, &runs, rows > 0);
     if form == Form::Table {
         tell_of_dead_runs(&runs);

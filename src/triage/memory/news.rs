@@ -46,6 +46,10 @@ impl NewRows {
         Ok(new)
     }
 
+    pub fn count(&self) -> u64 {
+        self.syncs.values().map(|(_, rows)| rows.len() as u64).sum()
+    }
+
     /// Tells whether a failed row of this file is the latest failure of a new row.
     pub fn of_file<'a>(&'a self, file: &ResultFile) -> impl Fn(&ResultRow) -> bool + use<'a> {
         let known = self.syncs.get(&file.run.sync).and_then(|(key, rows)| Some((key, key.find(file)?, rows)));

@@ -173,3 +173,53 @@ fn a_command_means_the_job_by_a_name_that_the_agent_does() {
     let rows = home.expect(0, &["retry", CONFIG, "--sync=all", "--key=EXT_ID"]).stdout;
     assert!(rows.contains("EMAIL") && !rows.contains("SITE"), "{rows}");
 }
+
+#[test]
+fn a_sync_keeps_its_job_when_the_job_comes_to_be_known_by_something_else() {
+    let home = Home::new();
+    let patterns = "success = \"con_success.csv\"\nerror = \"con_error.csv\"";
+    configure(&home, &[["c", "a", ""]]);
+    for (n, settings) in (1..).zip(["", patterns, "", &format!("{patterns}\nobject = \"Person\""), patterns]) {
+        configure(&home, &[["c", "a", settings]]);
+        contacts(&home, "a").named("con_success.csv", "con_error.csv").at(ago(9 * HOUR - n * HOUR)).load(2, 1).unwrap();
+        let mut agent = home.agent(&[CONFIG]);
+        agent.expect("rows_failed_total sync=c", n.into());
+        assert_eq!(agent.value("sync_info"), Some(1.0));
+    }
+}
+
+#[test]
+fn no_sync_is_left_without_its_runs_when_columns_are_corrected() {
+    let home = with_history(["a", "a"]);
+    let load_both = || [contacts(&home, "a").at(ago(MINUTE)), accounts(&home, "a")].map(|job| job.load(1, 1).unwrap());
+    configure(&home, &[["c", "a", ""]]);
+    let mut agent = home.agent(&[CONFIG]);
+    expect(&mut agent, &["c 3", "c-Account 2"]);
+    configure(&home, &[["c", "a", CONTACTS]]);
+    agent.server.restart();
+    load_both();
+    expect(&mut agent, &["c 4", "c-Account 3"]);
+    configure(&home, &[["c", "a", ACCOUNTS]]);
+    // The found sync's runs are now its own too, under their object.
+    expect(&mut agent, &["c 3", "c 4"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn what_exec_has_reported_under_a_former_name_counts() {
+    let home = with_history(["a", "b"]);
+    configure(&home, &[["old", "a", ""]]);
+    expect(&mut home.agent(&[CONFIG]), &["old 3"]);
+    home.expect(3, &["exec", CONFIG, "--sync=old", "--", "sh", "-c", "exit 3"]);
+    configure(&home, &[["new", "a", ""]]);
+    home.agent(&[CONFIG]).expect("runs_total sync=new outcome=fatal", 1.0);
+}
+
+#[test]
+fn a_command_gives_no_sync_the_job_of_the_runs_that_none_claims() {
+    let home = with_history(["a", "a"]);
+    configure(&home, &[["c", "a", CONTACTS]]);
+    expect(&mut home.agent(&[CONFIG]), &["a 2", "c 3"]);
+    let rows = |sync| home.json(&["errors", CONFIG, "--sync", sync]).as_array().unwrap().len();
+    assert_eq!([rows("c"), rows("a")], [3, 2]);
+}

@@ -259,7 +259,24 @@ fn an_activity_of_one_name_in_many_folders_is_a_sync_in_each() {
         agent.expect("rows_failed_total", 600.0);
         let scrape = agent.scrape();
         let series: BTreeSet<_> = scrape.lines().filter(|line| line.starts_with("loadwatch_rows_failed")).collect();
-        assert_eq!(series.len(), 6, "{series:?}");
+        assert_eq!(series.iter().filter(|line| line.contains("Copy leads")).count(), 6, "{series:?}");
         agent.server.restart();
     }
+}
+
+#[test]
+fn syncs_in_two_folders_that_share_a_diagnostic_log_each_count_their_own_activity() {
+    let home = Home::new();
+    let job = home.job().at(ago(3 * HOUR));
+    Activity::new(&job, "Copy leads", 1).log_succeeded(7, 0).unwrap();
+    (2..4).for_each(|number| _ = Activity::new(&job, "Copy cases", number).log_succeeded(5, 0).unwrap());
+    let table = |name: &str| {
+        std::fs::create_dir(home.path(name)).unwrap();
+        format!("[[sync]]\nname = \"{name}\"\ndir = \"{name}\"\nprocess = \"Copy {name}\"\ndiagnostics = \"status\"\n")
+    };
+    home.write("both.toml", table("leads") + &table("cases"));
+    let mut agent = home.agent(&["--config.file=both.toml"]);
+    agent.expect("rows_succeeded_total sync=leads", 7.0);
+    agent.expect("rows_succeeded_total sync=cases", 10.0);
+    assert_eq!(agent.value("sync_info"), Some(2.0));
 }

@@ -1,0 +1,50 @@
+//! Whose would a stored sync's next run be, under the present configuration? Its last run with rows stands in for it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::desk::{Desk, Learned};
+use super::roster::{Job, Roster, SyncState};
+use crate::config::SourceConfig;
+use crate::format::Reader;
+use crate::ledger::{Result, SourceId, Tables};
+
+pub struct Claims {
+    roster: Roster,
+    reader: Reader,
+    learned: Learned,
+}
+
+pub struct Claimed {
+    /// The configured sync that claims it.
+    pub by: Option<String>,
+    /// Patterns and the `object` setting change what a job is known by.
+    pub job: Option<Job>,
+    /// It is not so where its columns are not known, or where `exec` or the log has said whose it is.
+    pub is_sure: bool,
+}
+
+impl Claims {
+    pub fn new(tables: &Tables, source: SourceId, config: SourceConfig) -> Result<Self> {
+        let (reader, learned) = (config.reader(Default::default()), tables.source_state::<Desk>(source)?.learned);
+        Ok(Claims { roster: Roster { config: Arc::new(config), states: BTreeMap::new() }, reader, learned })
+    }
+
+    pub fn of(&self, tables: &Tables, name: &str, state: &SyncState) -> Result<Claimed> {
+        let last = tables.last_run_with_rows(name)?;
+        let has_columns = self.roster.config.syncs.iter().any(|sync| !sync.read.columns.is_empty());
+        let is_sure = last.as_ref().is_some_and(|run| run.reports.iter().all(|report| report.sync.is_none()));
+        let mut run = last.unwrap_or_default();
+        for part in &mut run.parts {
+            let claims = self.reader.claims(&part.path).unwrap_or_default();
+            let claim = claims.into_iter().find(|claim| claim.format == part.claim.format);
+            (part.claim.sync, part.claim.job) = claim.map_or((None, part.claim.job.take()), |new| (new.sync, new.job));
+            part.reading.columns = state.columns.clone();
+        }
+        let by = self.roster.claimant(&run, &self.learned);
+        let job =
+            state.job.as_ref().and_then(|job| self.roster.job(&run, by, &Learned::default()).or(Some(job.clone())));
+        let is_sure = (is_sure || by.is_some() && run.key().is_some()) && !(has_columns && state.columns.is_empty());
+        Ok(Claimed { by: by.map(Into::into), job, is_sure })
+    }
+}
