@@ -7,14 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use chrono::NaiveDate;
+use xxhash_rust::xxh3::xxh3_64;
 use zip::read::ZipFile;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ExtraField, ZipArchive, ZipReadOptions};
 
-use crate::platform;
-use xxhash_rust::xxh3::xxh3_64;
-
 use crate::config::{Location, SyncConfig};
+use crate::platform;
 use crate::source::Stat;
 use crate::time::Zone;
 

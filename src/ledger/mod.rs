@@ -41,7 +41,7 @@ pub struct Ledger {
     secret: Secret,
     last_write_failed: AtomicBool,
     /// The source that each found sync's name has been given to since the start.
-    claims: Mutex<HashMap<String, SourceId>>,
+    given_names: Mutex<HashMap<String, SourceId>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,7 +95,7 @@ impl Ledger {
         connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let secret = schema::prepare(&mut connection)?;
         let (connection, last_write_failed) = (Mutex::new(connection), AtomicBool::new(false));
-        Ok(Ledger { connection, path, secret, last_write_failed, claims: Mutex::default() })
+        Ok(Ledger { connection, path, secret, last_write_failed, given_names: Mutex::default() })
     }
 
     fn lock(&self) -> MutexGuard<'_, Connection> {

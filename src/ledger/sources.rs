@@ -20,8 +20,8 @@ impl Ledger {
     /// holds it even before it has stored the sync.
     pub fn claim_name(&self, name: &str, source: SourceId) -> Result<bool> {
         let is_stored = self.read(|tables| tables.source_of(name))?.is_some();
-        let mut claims = self.claims.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(!is_stored && *claims.entry(name.into()).or_insert(source) == source)
+        let mut given = self.given_names.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(!is_stored && *given.entry(name.into()).or_insert(source) == source)
     }
 }
 

@@ -20,7 +20,8 @@ pub struct Claimed {
     pub by: Option<String>,
     /// Patterns and the `object` setting change what a job is known by.
     pub job: Option<Job>,
-    /// It is not so where its columns are not known, or where `exec` or the log has said whose it is.
+    /// False where it has no run with rows, where its columns matter and are not known, and where only `exec` or the
+    /// log has said whose its runs are.
     pub is_sure: bool,
 }
 
@@ -33,7 +34,7 @@ impl Claims {
     pub fn of(&self, tables: &Tables, name: &str, state: &SyncState) -> Result<Claimed> {
         let last = tables.last_run_with_rows(name)?;
         let has_columns = self.roster.config.syncs.iter().any(|sync| !sync.read.columns.is_empty());
-        let is_sure = last.as_ref().is_some_and(|run| run.reports.iter().all(|report| report.sync.is_none()));
+        let is_unnamed = last.as_ref().is_some_and(|run| run.reports.iter().all(|report| report.sync.is_none()));
         let mut run = last.unwrap_or_default();
         for part in &mut run.parts {
             let claims = self.reader.claims(&part.path).unwrap_or_default();
@@ -44,7 +45,7 @@ impl Claims {
         let by = self.roster.claimant(&run, &self.learned);
         let job =
             state.job.as_ref().and_then(|job| self.roster.job(&run, by, &Learned::default()).or(Some(job.clone())));
-        let is_sure = (is_sure || by.is_some() && run.key().is_some()) && !(has_columns && state.columns.is_empty());
+        let is_sure = (is_unnamed || by.is_some() && run.key().is_some()) && !(has_columns && state.columns.is_empty());
         Ok(Claimed { by: by.map(Into::into), job, is_sure })
     }
 }

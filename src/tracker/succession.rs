@@ -66,13 +66,10 @@ impl Succession<'_> {
     fn follow_claims(&mut self, config: SourceConfig) -> Result<()> {
         let (tables, source) = (self.tables, self.tables.enter_source(&config.location.to_string())?);
         // From here on, no found sync of any source can take their names.
+        let fresh = SyncState { first_seen: self.now, ..Default::default() };
         for sync in &config.syncs {
             if tables.source_of(&sync.name)?.is_none() {
-                tables.save_sync_state(
-                    &sync.name,
-                    source,
-                    &SyncState { first_seen: self.now, ..Default::default() },
-                )?;
+                tables.save_sync_state(&sync.name, source, &fresh)?;
             }
         }
         self.forget_names_in_use(source)?;
