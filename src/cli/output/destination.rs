@@ -4,10 +4,14 @@
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
 use crate::survey::Place;
+
+const TO_ANSWER: Duration = Duration::from_secs(20);
 
 pub struct Destination(BufWriter<Box<dyn Write + Send>>);
 
@@ -58,13 +62,20 @@ impl Destination {
         if inputs.iter().copied().any(is_it) || places.iter().any(is_in) {
             bail!("{} is one of the files that are read: give --output.file another name", file.display());
         }
-        if real.is_file() && io::stdin().is_terminal() && io::stderr().is_terminal() {
-            eprint!("{} exists. Replace it? [y/N] ", file.display());
-            let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-            ensure!(answer.starts_with(['y', 'Y']), "nothing was written: give --output.file another name");
-        }
+        ensure!(!real.is_file() || may_replace(file), "nothing was written: give --output.file another name");
         Ok(())
     }
+}
+
+/// A scheduled task on Windows has a terminal too, with nobody at it, so the question does not wait for ever.
+fn may_replace(file: &Path) -> bool {
+    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return true;
+    }
+    let (sender, answer) = mpsc::channel();
+    eprint!("{} exists, and will be replaced in {} seconds. Replace it? [y/n] ", file.display(), TO_ANSWER.as_secs());
+    std::thread::spawn(move || io::stdin().lines().next().and_then(Result::ok).map(|line| sender.send(line)));
+    answer.recv_timeout(TO_ANSWER).inspect_err(|_| eprintln!()).map_or(true, |line| line.starts_with(['y', 'Y']))
 }
 
 impl Write for Destination {
