@@ -53,7 +53,6 @@ impl Running {
 }
 
 /// What is in the spool for some syncs.
-#[derive(Default)]
 pub struct Post {
     /// Each loader that is running: its sync and its start.
     pub running: Vec<(String, Time)>,
@@ -62,33 +61,36 @@ pub struct Post {
 }
 
 pub fn look<'a>(spool: &Path, syncs: impl Iterator<Item = &'a str> + Clone, now: Time) -> Post {
-    let mut post = Post::default();
     // The loader's user may write here, and is not trusted with anything but small plain files.
     let is_plain =
         |item: &fs::DirEntry| item.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_LETTER);
-    for item in fs::read_dir(spool).into_iter().flatten().flatten() {
-        let name = item.file_name().to_string_lossy().into_owned();
-        let Some((sync, rest)) = syncs.clone().find_map(|sync| Some((sync, name.strip_prefix(&prefix(sync))?))) else {
-            continue;
-        };
-        let started = Time(rest.split('-').next().and_then(|start| start.parse().ok()).unwrap_or_default());
-        if !is_plain(&item) {
-            continue;
-        }
-        let is_held = || {
-            File::open(item.path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-        };
-        if name.ends_with(".json") {
-            post.letters.push(name);
-        } else if name.ends_with(".run") && is_held() {
-            post.running.push((sync.into(), started));
-        } else if name.ends_with(".run") && now.since(started) > MINUTE {
+    let list = |ending: &'static str| {
+        fs::read_dir(spool)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|item| {
+                let name = item.file_name().into_string().ok().filter(|name| name.ends_with(ending))?;
+                let sync = syncs.clone().find(|sync| name.starts_with(&prefix(sync)))?;
+                is_plain(&item).then_some((sync, name))
+            })
+            .collect::<Vec<_>>()
+    };
+    let mut running = Vec::new();
+    for (sync, name) in list(".run") {
+        let started = Time(name.split('-').nth(1).and_then(|start| start.parse().ok()).unwrap_or_default());
+        let path = spool.join(name);
+        if File::open(&path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))) {
+            running.push((sync.into(), started));
+        } else if now.since(started) > MINUTE {
             // `exec` was killed. The loader may have lived on, so this says nothing of the run.
-            let _ = fs::remove_file(item.path());
+            let _ = fs::remove_file(path);
         }
     }
-    post.letters.sort();
-    post
+    // `exec` leaves its letter before it gives up its mark, so in this order a loader that is ending shows in one list.
+    let mut letters: Vec<_> = list(".json").into_iter().map(|(_, name)| name).collect();
+    letters.sort();
+    Post { running, letters }
 }
 
 pub fn read(spool: &Path, name: &str) -> io::Result<Letter> {

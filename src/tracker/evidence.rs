@@ -141,7 +141,7 @@ impl Tracker {
 
     /// Whether a report speaks of this run.
     pub(super) fn is_of(&self, report: &Report, run: &Run) -> bool {
-        if !report.covers(run) || judge::dismissal(run).is_some() {
+        if !report.covers(run) || judge::dismissal(run).is_some() || self.is_of_next_exec(report, run) {
             return false;
         }
         let (succeeded, failed) = judge::counts(run);
@@ -163,15 +163,29 @@ impl Tracker {
         }
     }
 
+    /// Whether the sync's loader had been started again when the run last wrote. A report's window outlasts its end.
+    fn is_of_next_exec(&self, report: &Report, run: &Run) -> bool {
+        let running =
+            self.witnesses.running.iter().map(|(witness, sync, started)| (*witness, Some(sync), Some(*started)));
+        let ended = self.desk.reports.iter().map(|other| (other.witness, other.sync.as_ref(), other.started));
+        report.witness == Witness::Exec
+            && running.chain(ended).any(|(witness, sync, started)| {
+                (witness, sync) == (report.witness, report.sync.as_ref())
+                    && started > report.started
+                    && started.is_some_and(|started| (report.ended..run.time()).contains(&started))
+            })
+    }
+
     /// Gives reports to the open runs that they speak of. With `is_last`, no more files are waiting, so a report
     /// that is left is of a finished run, or of one that left no files.
     pub(super) fn deliver_reports(&mut self, is_last: bool, now: Time) -> Result<(), Error> {
         let mut n = 0;
         while let Some(report) = self.desk.reports.get(n) {
-            let fitting = self.desk.open.iter().enumerate().filter(|(_, run)| self.is_of(report, run));
-            let mut place = fitting.max_by_key(|(_, run)| run.time()).map(|(place, _)| place);
-            // On a share, the run's files may not have been noticed yet.
+            // The run's files, or the second of them, may not have been noticed yet.
             let has_waited = self.is_first_look() || now.distance(report.heard) >= 2 * SECOND;
+            let fits = |run: &Run| (has_waited || !run.is_lone()) && self.is_of(report, run);
+            let fitting = self.desk.open.iter().enumerate().filter(|(_, run)| fits(run));
+            let mut place = fitting.max_by_key(|(_, run)| run.time()).map(|(place, _)| place);
             if place.is_none() && is_last {
                 let run = match self.finished_run_for(report)? {
                     Some(run) => Some(run),

@@ -128,25 +128,27 @@ impl Tracker {
         Ok(())
     }
 
-    /// Reopens the finished run that each newly arrived lone file belongs to, if there is one.
+    /// Gives each newly arrived lone file to the run that lacks it, if there is one that is finished or was reported.
     fn join_late_partners(&mut self, arrivals: &HashSet<String>) -> Result<(), Error> {
-        for n in 0..self.desk.open.len() {
-            let [part] = &self.desk.open[n].parts[..] else { continue };
-            let Identity::Stamped { stem, stamp } = &part.claim.identity else { continue };
-            if !arrivals.contains(&part.path) {
-                continue;
-            }
+        let is_late = |run: &mut Run| matches!(&run.parts[..], [part] if arrivals.contains(&part.path));
+        for mut late in self.desk.open.extract_if(.., is_late).collect::<Vec<_>>() {
+            let part = &late.parts[0];
             let mut near = Vec::new();
-            for stamp in stamp.neighbourhoods() {
-                near.extend(self.ledger.read(|tables| tables.runs_near(self.id, stem, stamp, Stamp::SPREAD))?);
+            if let Identity::Stamped { stem, stamp } = &part.claim.identity {
+                for stamp in stamp.neighbourhoods() {
+                    near.extend(self.ledger.read(|tables| tables.runs_near(self.id, stem, stamp, Stamp::SPREAD))?);
+                }
             }
-            let is_free = |run: &Run| run.is_lone() && self.desk.open.iter().all(|open| open.id != run.id);
-            let fits =
-                near.into_iter().filter(is_free).filter_map(|run| Some((pairing::misfit(&run.parts[0], part)?, run)));
-            if let Some((_, mut run)) = fits.min_by_key(|(misfit, _)| *misfit) {
-                run.add(part.clone());
-                self.desk.open[n] = run;
+            let open = &mut self.desk.open;
+            near.retain(|run| open.iter().all(|open| open.id != run.id));
+            let lone = open.iter().chain(&near).enumerate().filter(|(_, run)| run.is_lone());
+            let best = lone.filter_map(|(n, run)| Some((pairing::misfit(&run.parts[0], part)?, n))).min();
+            if let Some((_, n)) = best {
+                let mut run = if n < open.len() { open.remove(n) } else { near.swap_remove(n - open.len()) };
+                run.add(late.parts.remove(0));
+                late = run;
             }
+            open.push(late);
         }
         Ok(())
     }

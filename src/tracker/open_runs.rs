@@ -81,7 +81,8 @@ impl Tracker {
             if !is_hopeless
                 && (may_pair
                     || self.may_yet_be_read(&run, now)
-                    || !judge::is_over(&run, now, self.patience(&run), writer))
+                    || !judge::is_over(&run, now, self.patience(&run), writer)
+                    || self.has_moved_on(&run, probed.get()))
             {
                 self.desk.open.push(run);
             } else {
@@ -91,6 +92,17 @@ impl Tracker {
         }
         let parts = self.desk.open.iter().flat_map(|run| &run.parts);
         self.denied = parts.filter(|part| self.is_denied(part, now)).map(|part| part.path.clone()).collect();
+    }
+
+    /// Whether a run that is over by a witness's word, or because nothing has its files open, has written since they
+    /// were read. A loader's last rows and its close come in one instant, which may fall between the two questions.
+    fn has_moved_on(&self, run: &Run, probed: Option<Writer>) -> bool {
+        let has_changed = |part: &Part| {
+            self.restat(&part.path, part.stat).map_or(true, |stat| stat.is_some_and(|stat| stat != part.stat))
+        };
+        (probed == Some(Writer::Absent) || !run.reports.is_empty())
+            && !run.parts.iter().all(Part::is_closed)
+            && run.parts.iter().any(has_changed)
     }
 
     /// A lock may be a healthy loader's. A missing right is worth showing long before the run's wait is over.

@@ -1,7 +1,9 @@
 //! The loader's log and `exec`: they give the end and the reason at once, and a run that all of them see is one run.
 
+use loadwatch::run::{Reason, Report};
 use loadwatch::source::Writer;
-use loadwatch::time::{MINUTE, SECOND};
+use loadwatch::source::spool::{self, Letter, Running};
+use loadwatch::time::{MINUTE, SECOND, Time};
 
 use crate::counting::append;
 use crate::rig::Rig;
@@ -94,6 +96,68 @@ fn another_jobs_failure_is_not_this_syncs_until_its_counts_show_that_it_is() {
     rig.wait(5 * SECOND);
     fail(&mut rig);
     assert_eq!((rig.totals(), rig.outcomes()), ("2 runs, 7 good, 0 bad".into(), vec!["contacts fatal".into()]));
+}
+
+/// Leaves what `exec` does for a loader that started then, and has just ended with `code`.
+fn leave_letter(rig: &Rig, started: Time, code: i32) {
+    let (sync, failure, exit_code) = (Some("contacts".into()), Some(Reason::Unknown), Some(code));
+    let report = Report { sync, started: Some(started), ended: rig.now, failure, exit_code, ..Report::default() };
+    let running = Running::start(&rig.home.path("state/exec"), "contacts", started).unwrap();
+    running.finish(&Letter { report, runs: Vec::new() }).unwrap();
+}
+
+#[test]
+fn a_report_that_is_heard_before_the_last_rows_are_seen_waits_for_them() {
+    let mut rig = Rig::watching("");
+    let mut run = rig.job().start().unwrap();
+    run.open().unwrap().succeed(0..5).unwrap().fail(5..6, "Required fields are missing: [Name]").unwrap();
+    rig.close_when_probed(run);
+    leave_letter(&rig, rig.now - SECOND, 4);
+    (0..2).for_each(|_| rig.tick());
+    assert_eq!((rig.value("runs_total outcome=partial"), rig.value("verdicts_revised_total")), (Some(1.0), Some(0.0)));
+}
+
+#[test]
+fn a_report_that_is_heard_before_the_second_file_is_noticed_waits_for_it() {
+    let mut rig = Rig::watching("");
+    let pair = rig.job().load(5, 1).unwrap();
+    leave_letter(&rig, rig.now - SECOND, 4);
+    rig.try_tick(SECOND / 10, &[pair.success.file_name().unwrap().to_str().unwrap().into()]).unwrap();
+    (0..2).for_each(|_| rig.tick());
+    assert_eq!((rig.value("runs_total outcome=partial"), rig.value("verdicts_revised_total")), (Some(1.0), Some(0.0)));
+}
+
+#[test]
+fn a_report_is_not_given_the_files_of_a_loader_that_started_right_after_it() {
+    for leaves_files in [true, false] {
+        let mut rig = Rig::watching("");
+        if leaves_files {
+            rig.job().die().unwrap();
+        }
+        leave_letter(&rig, rig.now - SECOND, 3);
+        rig.now = rig.now + SECOND / 4;
+        rig.job().load(5, 1).unwrap();
+        leave_letter(&rig, rig.now - SECOND / 5, 4);
+        (0..4).for_each(|_| rig.tick());
+        assert_eq!(rig.totals(), "2 runs, 5 good, 1 bad");
+        assert_eq!(
+            (rig.value("runs_total outcome=fatal"), rig.outcomes()),
+            (Some(1.0), vec!["contacts partial".into()])
+        );
+    }
+}
+
+#[test]
+fn a_loader_that_is_just_ending_is_always_either_running_or_reported() {
+    for _ in 0..200 {
+        let home = Home::new();
+        let running = Running::start(&home.status(), "contacts", Time::now()).unwrap();
+        let letter = Letter { report: Report::default(), runs: Vec::new() };
+        let ending = std::thread::spawn(move || running.finish(&letter).unwrap());
+        let mut looks = std::iter::repeat_with(|| spool::look(&home.status(), ["contacts"].into_iter(), Time::now()));
+        assert_eq!(looks.find(|post| post.running.is_empty()).unwrap().letters.len(), 1);
+        ending.join().unwrap();
+    }
 }
 
 /// Runs a stand-in loader under `exec`. It copies the files of `staged/` into `status/`, and exits with `code`.

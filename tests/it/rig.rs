@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use loadwatch::agent::{SourceStatus, SyncStatus};
 use loadwatch::config::Config;
-use loadwatch::demo::writer::Job;
+use loadwatch::demo::writer::{Job, Run};
 use loadwatch::ledger::{Ledger, StateDir};
 use loadwatch::metrics::{expose, measure_sync};
 use loadwatch::source::{self, Content, Finder, Source, Stat, Writer};
@@ -19,8 +19,10 @@ use crate::support::{Home, process};
 /// A folder whose answer to "does anything have this open?" the test sets, since a share cannot be had.
 struct Probed {
     folder: Arc<dyn Source>,
-    writer: Arc<Mutex<Writer>>,
+    writer: Answer,
 }
+
+type Answer = Arc<Mutex<Box<dyn FnMut() -> Writer + Send>>>;
 
 impl Source for Probed {
     fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
@@ -32,7 +34,7 @@ impl Source for Probed {
     }
 
     fn writer(&self, _: &str) -> Writer {
-        *self.writer.lock().unwrap()
+        self.writer.lock().unwrap()()
     }
 
     fn locate(&self, path: &str) -> String {
@@ -47,7 +49,7 @@ pub struct Rig {
     pub home: Home,
     pub now: Time,
     pub notices: Vec<Notice>,
-    writer: Arc<Mutex<Writer>>,
+    writer: Answer,
 }
 
 impl Rig {
@@ -62,7 +64,7 @@ impl Rig {
             home,
             now,
             notices: Vec::new(),
-            writer: Arc::new(Mutex::new(Writer::Absent)),
+            writer: Arc::new(Mutex::new(Box::new(|| Writer::Absent))),
         }
     }
 
@@ -88,7 +90,16 @@ impl Rig {
     }
 
     pub fn set_writer(&self, writer: Writer) {
-        *self.writer.lock().unwrap() = writer;
+        *self.writer.lock().unwrap() = Box::new(move || writer);
+    }
+
+    /// Has the loader close `run` after the next look at its files, as the tracker asks whether they are open.
+    pub fn close_when_probed(&self, run: Run) {
+        let mut run = Some(run);
+        *self.writer.lock().unwrap() = Box::new(move || {
+            run.take().map(|run| run.close().unwrap());
+            Writer::Absent
+        });
     }
 
     /// Forgets all that is not in the ledger.

@@ -68,6 +68,14 @@ pub fn spawn(command: &mut Command) -> Child {
 impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "{} ends with:\n{}",
+                self.log.display(),
+                &log[log.ceil_char_boundary(log.len().saturating_sub(4000))..]
+            );
+        }
     }
 }
 

@@ -128,6 +128,28 @@ fn a_partner_that_comes_late_joins_its_run() {
 }
 
 #[test]
+fn a_file_that_was_counted_alone_takes_its_partner_also_while_it_is_growing_again() {
+    let mut rig = Rig::watching("");
+    let pair = rig.job().load(30, 5).unwrap();
+    let [success, error] = [&pair.success, &pair.error].map(|path| fs::read(path).unwrap());
+    let name = |path: &std::path::Path| path.file_name().unwrap().to_str().unwrap().to_owned();
+    fs::remove_file(&pair.error).unwrap();
+    rig.write(&name(&pair.success), &success[..success.len() / 2]);
+    rig.tick();
+    rig.wait(HOUR);
+    assert_eq!(rig.value("runs_total"), Some(1.0));
+    rig.write(&name(&pair.success), success);
+    rig.write(&name(&pair.error), error);
+    rig.tick();
+    rig.wait(HOUR);
+    assert_eq!(
+        (rig.value("runs_total outcome=partial"), rig.value("runs_total outcome=succeeded")),
+        (Some(1.0), Some(0.0))
+    );
+    assert_eq!((rig.value("rows_succeeded_total"), rig.value("rows_failed_total")), (Some(30.0), Some(5.0)));
+}
+
+#[test]
 fn a_stamped_pair_that_is_touched_copied_moved_or_restored_is_the_same_run() {
     let mut rig = Rig::watching("");
     let pair = rig.job().load(5, 2).unwrap();
