@@ -25,7 +25,13 @@ pub struct Witnesses {
 impl Tracker {
     pub(super) fn hear_witnesses(&mut self, now: Time) -> Result<(), Error> {
         self.witnesses.running.clear();
+        // The loader logs before it exits, so in this order the log has said all of a run that `exec` has reported.
+        let heard = self.hear_exec(now);
         self.follow_logs(now);
+        heard
+    }
+
+    fn hear_exec(&mut self, now: Time) -> Result<(), Error> {
         let Some(spool) = self.options.spool.clone() else { return Ok(()) };
         let former = self.desk.learned.former_names.keys().filter(|name| self.sync_named(name).is_some());
         let post = spool::look(&spool, self.roster.states.keys().chain(former).map(String::as_str), now);
@@ -135,7 +141,10 @@ impl Tracker {
             sync.is_none_or(|sync| sync == running) && (run.parts.is_empty() || run.time() + SECOND / 50 >= *started)
         };
         let witnesses = self.witnesses.running.iter().filter(is_it).map(|(witness, ..)| *witness);
-        let unheard = witnesses.filter(|witness| run.reports.iter().all(|report| report.witness != *witness));
+        // A loader that was killed logs no end, but `exec` has seen it go.
+        let is_told =
+            |witness: Witness| run.reports.iter().any(|report| [witness, Witness::Exec].contains(&report.witness));
+        let unheard = witnesses.filter(|witness| !is_told(*witness));
         unheard.min_by_key(|witness| *witness != Witness::Exec).filter(|_| !self.options.one_pass)
     }
 

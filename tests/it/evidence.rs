@@ -9,9 +9,9 @@ use crate::counting::append;
 use crate::rig::Rig;
 use crate::support::Home;
 
-const START: [&str; 3] = ["INFO", "run", "Initializing process engine"];
-const LIMIT: [&str; 3] = ["ERROR", "doneError", "TotalRequests Limit exceeded."];
-const LOGIN: [&str; 3] = ["ERROR", "doneError", "Invalid username, password, security token; or user locked out."];
+pub const START: [&str; 3] = ["INFO", "run", "Initializing process engine"];
+pub const LIMIT: [&str; 3] = ["ERROR", "doneError", "TotalRequests Limit exceeded."];
+pub const LOGIN: [&str; 3] = ["ERROR", "doneError", "Invalid username, password, security token; or user locked out."];
 
 fn logged() -> Rig {
     let mut rig = Rig::new("log = \"sdl.log\"");
@@ -20,13 +20,12 @@ fn logged() -> Rig {
     rig
 }
 
-fn say(rig: &Rig, job: &str, [level, method, message]: [&str; 3]) {
-    let time = rig.now.utc().format("%Y-%m-%d %H:%M:%S,%3f");
-    append(
-        &rig.home.path("sdl.log"),
-        &format!("{time} {level} [{job}] a.B {method} (B.java:1) - {message}\n"),
-        rig.now,
-    );
+pub fn log_line(time: Time, job: &str, [level, method, message]: [&str; 3]) -> String {
+    format!("{} {level} [{job}] a.B {method} (B.java:1) - {message}\n", time.utc().format("%Y-%m-%d %H:%M:%S,%3f"))
+}
+
+fn say(rig: &Rig, job: &str, line: [&str; 3]) {
+    append(&rig.home.path("sdl.log"), &log_line(rig.now, job, line), rig.now);
 }
 
 #[test]
@@ -104,17 +103,6 @@ fn leave_letter(rig: &Rig, started: Time, code: i32) {
     let report = Report { sync, started: Some(started), ended: rig.now, failure, exit_code, ..Report::default() };
     let running = Running::start(&rig.home.path("state/exec"), "contacts", started).unwrap();
     running.finish(&Letter { report, runs: Vec::new() }).unwrap();
-}
-
-#[test]
-fn a_report_that_is_heard_before_the_last_rows_are_seen_waits_for_them() {
-    let mut rig = Rig::watching("");
-    let mut run = rig.job().start().unwrap();
-    run.open().unwrap().succeed(0..5).unwrap().fail(5..6, "Required fields are missing: [Name]").unwrap();
-    rig.close_when_probed(run);
-    leave_letter(&rig, rig.now - SECOND, 4);
-    (0..2).for_each(|_| rig.tick());
-    assert_eq!((rig.value("runs_total outcome=partial"), rig.value("verdicts_revised_total")), (Some(1.0), Some(0.0)));
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod evidence;
 mod formats;
 mod model;
 mod otlp;
+mod races;
 mod reading;
 mod released;
 mod rig;

@@ -10,7 +10,7 @@ use loadwatch::source::Writer;
 use loadwatch::time::{HOUR, MINUTE, SECOND};
 
 use crate::rig::Rig;
-use crate::support::{process, set_mtime};
+use crate::support::{process, set_mtime, setting};
 
 /// A stamped run as the model has it: the most that any attempt has had of each kind of row.
 struct Stamped {
@@ -159,8 +159,7 @@ impl World {
 
 #[test]
 fn whatever_happens_the_counters_equal_the_models() {
-    let seeds = std::env::var("MODEL_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..setting("MODEL_SEEDS", 12) {
         let (rig, dice) = (Rig::watching(""), Rng::with_seed(seed));
         let mut world =
             World { rig, dice, stamped: Vec::new(), fixed: (0, 0), open: None, hints: Vec::new(), floor: [0.0; 3] };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use loadwatch::agent::{SourceStatus, SyncStatus};
 use loadwatch::config::Config;
-use loadwatch::demo::writer::{Job, Run};
+use loadwatch::demo::writer::Job;
 use loadwatch::ledger::{Ledger, StateDir};
 use loadwatch::metrics::{expose, measure_sync};
 use loadwatch::source::{self, Content, Finder, Source, Stat, Writer};
@@ -16,25 +16,28 @@ use loadwatch::tracker::{self, Notice, Options, Tracker};
 
 use crate::support::{Home, process};
 
+/// Is called before each use of the folder, and says whether anything has its files open.
+type Hook = Arc<Mutex<Box<dyn FnMut() -> Writer + Send>>>;
+
 /// A folder whose answer to "does anything have this open?" the test sets, since a share cannot be had.
 struct Probed {
     folder: Arc<dyn Source>,
-    writer: Answer,
+    hook: Hook,
 }
-
-type Answer = Arc<Mutex<Box<dyn FnMut() -> Writer + Send>>>;
 
 impl Source for Probed {
     fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
+        self.writer(path);
         self.folder.stat(path)
     }
 
     fn open(&self, path: &str) -> io::Result<Box<dyn Content + '_>> {
+        self.writer(path);
         self.folder.open(path)
     }
 
     fn writer(&self, _: &str) -> Writer {
-        self.writer.lock().unwrap()()
+        self.hook.lock().unwrap()()
     }
 
     fn locate(&self, path: &str) -> String {
@@ -49,7 +52,7 @@ pub struct Rig {
     pub home: Home,
     pub now: Time,
     pub notices: Vec<Notice>,
-    writer: Answer,
+    hook: Hook,
 }
 
 impl Rig {
@@ -64,7 +67,7 @@ impl Rig {
             home,
             now,
             notices: Vec::new(),
-            writer: Arc::new(Mutex::new(Box::new(|| Writer::Absent))),
+            hook: Arc::new(Mutex::new(Box::new(|| Writer::Absent))),
         }
     }
 
@@ -90,16 +93,12 @@ impl Rig {
     }
 
     pub fn set_writer(&self, writer: Writer) {
-        *self.writer.lock().unwrap() = Box::new(move || writer);
+        self.between_calls(move || writer);
     }
 
-    /// Has the loader close `run` after the next look at its files, as the tracker asks whether they are open.
-    pub fn close_when_probed(&self, run: Run) {
-        let mut run = Some(run);
-        *self.writer.lock().unwrap() = Box::new(move || {
-            run.take().map(|run| run.close().unwrap());
-            Writer::Absent
-        });
+    /// Lets a loader act in the middle of a look. It says whether it has its files open.
+    pub fn between_calls(&self, act: impl FnMut() -> Writer + Send + 'static) {
+        *self.hook.lock().unwrap() = Box::new(act);
     }
 
     /// Forgets all that is not in the ledger.
@@ -112,7 +111,7 @@ impl Rig {
             let config = Config::load(&self.home.path("loadwatch.toml")).unwrap();
             let (state, place) = (StateDir::new(&self.home.path("state")), config.sources().remove(0));
             let (folder, finder) = source::connect(&place, Arc::default());
-            let source = Arc::new(Probed { folder, writer: self.writer.clone() });
+            let source = Arc::new(Probed { folder, hook: self.hook.clone() });
             let (ledger, options) =
                 (Arc::new(state.ledger().unwrap()), Options { spool: Some(state.spool()), ..Default::default() });
             let is_same = self.config.replace(config.clone()).as_ref() == Some(&config);

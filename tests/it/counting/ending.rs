@@ -42,26 +42,6 @@ fn a_run_whose_files_are_held_open_is_never_judged() {
 }
 
 #[test]
-fn a_run_that_closes_while_it_is_being_judged_is_judged_by_what_it_wrote_last() {
-    // The files are empty until the close, or end in the middle of a row.
-    for rows in [10, 900] {
-        let mut rig = Rig::watching("");
-        rig.set_writer(Writer::Present);
-        let mut run = rig.job().start().unwrap();
-        run.open().unwrap().succeed(0..rows).unwrap();
-        rig.tick();
-        rig.wait(HOUR);
-        run.at(rig.now);
-        rig.close_when_probed(run);
-        rig.tick();
-        assert_eq!(rig.outcomes(), [""; 0]);
-        rig.tick();
-        assert_eq!(rig.totals(), format!("1 runs, {rows} good, 0 bad"));
-        assert_eq!(rig.value("runs_total outcome=succeeded"), Some(1.0));
-    }
-}
-
-#[test]
 fn where_writers_cannot_be_seen_it_waits_two_hours_or_twice_the_longest_good_wait() {
     let mut rig = Rig::watching("");
     rig.set_writer(Writer::Unknown);
