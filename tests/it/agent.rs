@@ -94,7 +94,12 @@ fn sighup_reloads_and_sigterm_stops_it_cleanly() {
     let mut agent = home.agent(&[home.config(""), "--log.format=json"]);
     let id = agent.server.child.id().to_string();
     let send = |signal| {
-        assert!(std::process::Command::new("sh").args(["-c", "kill $0 $1", signal, &id]).status().unwrap().success())
+        assert!(
+            crate::support::process::spawn(std::process::Command::new("sh").args(["-c", "kill $0 $1", signal, &id]))
+                .wait()
+                .unwrap()
+                .success()
+        )
     };
     send("-HUP");
     until("the reload", true, || agent.server.log().contains("has been reloaded"));

@@ -4,8 +4,16 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{http, until};
+
+/// Holds off the start of processes, and waits for any that is starting. Until its program has loaded, a child has a
+/// copy of each descriptor of every test: a port that was just freed is still in use, and a written file still open.
+pub fn between_starts() -> MutexGuard<'static, ()> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    STARTING.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A port on loopback that is free, and that no other test of this process is given. It lies below the range from
 /// which the system takes the ports of outgoing connections.
@@ -14,6 +22,7 @@ pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let candidate =
         || 10_000 + (std::process::id().wrapping_mul(613).wrapping_add(NEXT.fetch_add(1, Relaxed)) % 22_000) as u16;
+    let _alone = between_starts();
     std::iter::repeat_with(candidate).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
@@ -59,6 +68,7 @@ pub fn spawn(command: &mut Command) -> Child {
     let again = |error: std::io::Error, command: &mut Command| {
         if cfg!(windows) && error.raw_os_error() == Some(WINE_FAILED) { command.spawn() } else { Err(error) }
     };
+    let _alone = between_starts();
     command
         .spawn()
         .or_else(|error| again(error, command))

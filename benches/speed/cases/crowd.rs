@@ -13,16 +13,17 @@ use crate::report::{MB, Row, show_count};
 
 struct Crowd<'a> {
     bench: &'a Bench<'a>,
+    folder: &'static str,
     runs: u64,
     /// Those of the last first start, whose ledger a restart takes over.
     flags: Vec<String>,
 }
 
 impl<'a> Crowd<'a> {
-    fn write(bench: &'a Bench, files: u64) -> Result<Self> {
+    fn write(bench: &'a Bench, folder: &'static str, files: u64) -> Result<Self> {
         let runs = bench.scaled(files / 2);
-        small_runs(&bench.folder("input")?, runs, 5 * MINUTE, Time::now() - HOUR)?;
-        Ok(Crowd { bench, runs, flags: Vec::new() })
+        small_runs(&bench.folder(folder)?, runs, 5 * MINUTE, Time::now() - HOUR)?;
+        Ok(Crowd { bench, folder, runs, flags: Vec::new() })
     }
 
     fn about(&self) -> String {
@@ -32,14 +33,12 @@ impl<'a> Crowd<'a> {
     /// With `is_cold`, the files' contents come from the disk.
     fn first_start(&mut self, is_cold: bool) -> Result<Cost> {
         let bench = self.bench;
-        bench.repeat(|| {
-            self.flags = bench.configure(&sync("input", ""))?;
-            bench.flush()?;
-            if is_cold {
-                evict(&bench.dir.join("input"))?;
-            }
-            bench.agent(&self.flags, None)?.catch_up(4 * self.runs, self.runs)
-        })
+        self.flags = bench.configure(&sync(self.folder, ""))?;
+        bench.flush()?;
+        if is_cold {
+            evict(&bench.dir.join(self.folder))?;
+        }
+        bench.agent(&self.flags, None)?.catch_up(4 * self.runs, self.runs)
     }
 
     fn restart(&self) -> Result<Row> {
@@ -51,7 +50,7 @@ impl<'a> Crowd<'a> {
     }
 
     fn idle(&self) -> Result<[Row; 2]> {
-        let mut agent = self.bench.agent(&self.bench.configure(&sync("input", ""))?, None)?;
+        let mut agent = self.bench.agent(&self.bench.configure(&sync(self.folder, ""))?, None)?;
         agent.catch_up(4 * self.runs, self.runs)?;
         let idle = SECOND * self.bench.scaled(30) as u32;
         sleep(SECOND);
@@ -67,16 +66,20 @@ impl<'a> Crowd<'a> {
 }
 
 pub fn files(bench: &Bench) -> Result<Vec<Row>> {
-    let mut crowd = Crowd::write(bench, 100_000)?;
-    let first_start = Row::timed(crowd.about(), crowd.first_start(false)?).within(5 * SECOND).under_memory(40 * MB);
+    let mut crowd = Crowd::write(bench, "input", 100_000)?;
+    let cost = bench.repeat(|| crowd.first_start(false))?;
+    let first_start = Row::timed(crowd.about(), cost).within(5 * SECOND).under_memory(40 * MB);
     Ok([first_start, crowd.restart()?].into_iter().chain(crowd.idle()?).collect())
 }
 
-/// The system may keep the smaller folder in its cache and not the larger, so both are read from the disk.
+/// The system may keep the smaller folder in its cache and not the larger, so both are read from the disk. They take
+/// turns, for all the repeats however long that is, since single starts differ by more than the sizes do for each file.
 pub fn million_files(bench: &Bench) -> Result<Vec<Row>> {
-    let tenth = Crowd::write(bench, 100_000)?.first_start(true)?;
-    let mut crowd = Crowd::write(bench, 1_000_000)?;
-    let first_start = Row::timed(format!("{}, none of them cached", crowd.about()), crowd.first_start(true)?)
+    let (mut small, mut crowd) = (Crowd::write(bench, "tenth", 100_000)?, Crowd::write(bench, "input", 1_000_000)?);
+    let turns = (0..bench.options.repeats).map(|_| Ok((small.first_start(true)?, crowd.first_start(true)?)));
+    let (tenths, wholes) = turns.collect::<Result<_>>()?;
+    let tenth = Cost::typical(tenths);
+    let first_start = Row::timed(format!("{}, none of them cached", crowd.about()), Cost::typical(wholes))
         .beside("a tenth of them", tenth)
         .faster(0.1)
         .under_memory(10 * tenth.memory.unwrap_or(0));

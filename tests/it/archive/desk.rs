@@ -13,7 +13,7 @@ use loadwatch::source::{self, Entry, Finding};
 use loadwatch::time::Time;
 use loadwatch::tracker::{Options, SyncView, Tracker};
 
-use crate::support::Home;
+use crate::support::{Home, process};
 
 /// Paths with `/`, and their bytes, in order.
 pub type Files = Vec<(String, Vec<u8>)>;
@@ -45,6 +45,7 @@ impl Desk {
 
     /// Counts the folder, and gives its syncs and its files.
     pub fn count(&self, now: Time) -> (Vec<SyncView>, Vec<Entry>) {
+        drop(process::between_starts());
         let config = self.config();
         let folder = config.sources().remove(0);
         loadwatch::tracker::follow_config(&self.ledger, &config, now, |_| {}).unwrap();

@@ -1,6 +1,7 @@
 //! What a run's trace holds.
 
 use std::io::Write;
+use std::process::Stdio;
 
 use loadwatch::demo::writer::data_factory::Activity;
 use loadwatch::demo::writer::{Api, Failure, Results};
@@ -8,7 +9,7 @@ use loadwatch::time::{DAY, MINUTE, SECOND};
 use serde_json::json;
 
 use super::collector::{Collector, attributes};
-use crate::support::{Home, ago};
+use crate::support::{Home, ago, process};
 
 #[test]
 fn a_run_is_a_span_with_its_real_times_and_one_odd_row_among_many_is_sampled() {
@@ -69,7 +70,10 @@ fn a_fatal_run_has_its_reason_and_the_schedulers_span_as_its_parent() {
     for (n, parent) in [&good[..], "00-abc-def-01", "anything else"].into_iter().enumerate() {
         let mut exec =
             home.command(&["exec", "--config.file=loadwatch.toml", "--sync=contacts", "--", "no-such-loader"]);
-        assert_eq!(exec.env("TRACEPARENT", parent).output().unwrap().status.code(), Some(127));
+        assert_eq!(
+            process::spawn(exec.env("TRACEPARENT", parent).stderr(Stdio::null())).wait().unwrap().code(),
+            Some(127)
+        );
         let run = &collector.expect_runs(n + 1)[n];
         assert_eq!(run.parent_span_id, if n == 0 { vec![0xcd; 8] } else { Vec::new() });
         assert_eq!(run.trace_id == [0xab; 16], n == 0);

@@ -102,7 +102,7 @@ fn what_is_wrong_or_not_supported_is_refused_by_name_and_no_secret_is_printed() 
 #[test]
 fn the_password_command_writes_settings_that_let_its_user_in() {
     let home = Home::new();
-    let mut piped = home.command(&["password", "ops"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut piped = process::spawn(home.command(&["password", "ops"]).stdin(Stdio::piped()).stdout(Stdio::piped()));
     piped.stdin.take().unwrap().write_all(b"right\r\n").unwrap();
     let chosen = String::from_utf8(piped.wait_with_output().unwrap().stdout).unwrap();
     let made = home.expect(0, &["password", "yes"]);
