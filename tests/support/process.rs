@@ -6,13 +6,23 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use loadwatch::source::{Entry, Source, Writer};
+use loadwatch::time::SECOND;
+
 use super::{http, until};
 
-/// Holds off the start of processes, and waits for any that is starting. Until its program has loaded, a child has a
-/// copy of each descriptor of every test: a port that was just freed is still in use, and a written file still open.
-pub fn between_starts() -> MutexGuard<'static, ()> {
+/// Holds off the start of processes. Until its program has loaded, a child has a copy of each descriptor of every
+/// test, which keeps a port in use that has just been tried.
+fn between_starts() -> MutexGuard<'static, ()> {
     static STARTING: Mutex<()> = Mutex::new(());
     STARTING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for such copies of these files to be closed, since they look like a loader's. A file that the test holds open
+/// itself is waited for in vain, for a second.
+pub fn outwait_starts(source: &dyn Source, files: &[Entry]) {
+    let is_held = || cfg!(unix) && files.iter().any(|file| source.writer(&file.path) == Writer::Present);
+    (0..100).take_while(|_| is_held()).for_each(|_| std::thread::sleep(SECOND / 100));
 }
 
 /// A port on loopback that is free, and that no other test of this process is given. It lies below the range from

@@ -45,14 +45,14 @@ impl Desk {
 
     /// Counts the folder, and gives its syncs and its files.
     pub fn count(&self, now: Time) -> (Vec<SyncView>, Vec<Entry>) {
-        drop(process::between_starts());
         let config = self.config();
         let folder = config.sources().remove(0);
         loadwatch::tracker::follow_config(&self.ledger, &config, now, |_| {}).unwrap();
         let (source, mut finder) = source::connect(&folder, Arc::default());
         let options = Options { one_pass: true, ..Options::default() };
-        let mut tracker = Tracker::open(folder, source, self.ledger.clone(), options, now).unwrap();
         let entries = archive::list(&mut *finder, now).unwrap();
+        process::outwait_starts(&*source, &entries);
+        let mut tracker = Tracker::open(folder, source, self.ledger.clone(), options, now).unwrap();
         entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
         tracker.tick(now, &mut |_| true).unwrap();
         (tracker.views(), entries)

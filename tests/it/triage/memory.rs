@@ -13,7 +13,7 @@ use loadwatch::time::{DAY, HOUR, MINUTE, Time};
 use loadwatch::tracker::{Options, Tracker};
 use loadwatch::triage::{memory, notes};
 
-use crate::support::{Agent, Home, ago, set_mtime, until};
+use crate::support::{Agent, Home, ago, process, set_mtime, until};
 
 const KEYED: &str = "key = \"ext_id\"\nevery = \"1h\"";
 const NONE: Range<u64> = 0..0;
@@ -46,7 +46,6 @@ fn first_scrape(agent: &mut Agent) -> String {
 struct Stepped {
     shared: Arc<Shared>,
     tracker: Tracker,
-    finder: Box<dyn source::Finder>,
 }
 
 impl Stepped {
@@ -58,14 +57,16 @@ impl Stepped {
         let shared = Shared::new(config.clone(), state.ledger().unwrap(), state, None, stopped);
         let options = Options { listeners: Vec::from_iter(memory::start(&shared).unwrap()), ..Options::default() };
         let place = config.sources().remove(0);
-        let (source, finder) = source::connect(&place, Arc::default());
+        let (source, _) = source::connect(&place, Arc::default());
         let tracker = Tracker::open(place, source, shared.ledger.clone(), options, Time::now()).unwrap();
-        Stepped { shared, tracker, finder }
+        Stepped { shared, tracker }
     }
 
     fn count(&mut self) -> bool {
-        self.finder.forget();
-        self.finder.sweep(Time::now(), &[], &mut |finding| self.tracker.note(finding)).unwrap();
+        let (source, mut finder) = source::connect(&self.shared.config().sources()[0], Arc::default());
+        let entries = loadwatch::archive::list(&mut *finder, Time::now()).unwrap();
+        process::outwait_starts(&*source, &entries);
+        entries.into_iter().for_each(|entry| self.tracker.note(source::Finding::File(entry)));
         self.tracker.tick(Time::now(), &mut |_| true).is_ok()
     }
 
