@@ -110,11 +110,6 @@ impl Texts {
     pub fn count(&self) -> usize {
         self.ends.len()
     }
-
-    pub fn clear(&mut self) {
-        self.all.clear();
-        self.ends.clear();
-    }
 }
 
 /// How many keys are looked up together.

@@ -1,7 +1,9 @@
 //! The source's keys, and the IDs that an export gives them.
 
 use std::path::Path;
+use std::sync::mpsc;
 
+use crate::parallel;
 use crate::triage::file::position;
 use crate::triage::keys::{Key, Keys, Texts};
 use crate::triage::table::Table;
@@ -9,7 +11,7 @@ use crate::triage::table::Table;
 /// In the place of a key's number, for a row whose key is blank.
 pub const BLANK: u32 = u32::MAX;
 
-/// How many keys are numbered at a time.
+/// How many keys at a time go from the thread that reads them to the one that numbers them.
 const BATCH: usize = 4096;
 
 pub struct Source {
@@ -33,23 +35,30 @@ impl Source {
     pub fn read(path: &Path, key: Key) -> anyhow::Result<Self> {
         let table = Table::open(path, &format!("a column `{}`", key.name()), |header| key.position(header).is_some())?;
         let column = key.position(&table.header).unwrap_or_default();
-        let (mut numbers, mut spellings, mut wide) = (Numbers::default(), Vec::new(), 0);
-        numbers.keys.reserve(table.likely_rows);
-        table.each(
-            #[inline(always)]
-            |row| {
-                let cell = row.cell(column);
-                let normal = key.normal(&cell);
-                if !std::ptr::eq(&*normal, &*cell) && normal != cell.trim() {
-                    spellings.push((numbers.rows.len(), cell.trim().to_owned()));
-                }
-                wide += u64::from(row.is_wider(table.header.len()));
-                numbers.push(&normal);
-                Ok(())
-            },
-        )?;
-        numbers.number_batch();
-        let Numbers { keys, rows, is_duplicate, .. } = numbers;
+        let (mut spellings, mut wide) = (Vec::new(), 0);
+        let (sender, batches) = mpsc::sync_channel(4);
+        let read = || {
+            // The other thread stops listening only if it has panicked, which is passed on.
+            let send = move |batch| _ = sender.send(batch);
+            let mut batch = Batch::default();
+            let read = table.each(
+                #[inline(always)]
+                |row| {
+                    let cell = row.cell(column);
+                    let normal = key.normal(&cell);
+                    if !std::ptr::eq(&*normal, &*cell) && normal != cell.trim() {
+                        spellings.push((batch.end, cell.trim().to_owned()));
+                    }
+                    wide += u64::from(row.is_wider(table.header.len()));
+                    batch.push(&normal).into_iter().for_each(&send);
+                    Ok(())
+                },
+            );
+            read.map(|()| send(batch))
+        };
+        let likely_rows = table.likely_rows;
+        let (read, Numbers { keys, rows, is_duplicate }) = parallel::both(read, || Numbers::of(batches, likely_rows));
+        read?;
         Ok(Source { has_blanks: rows.contains(&BLANK), table, key, column, keys, rows, is_duplicate, spellings, wide })
     }
 
@@ -63,38 +72,48 @@ impl Source {
     }
 }
 
-/// Gives each row the number of its key.
+/// Keys that are still to be numbered. A blank one has no number, and is not among them.
+#[derive(Default)]
+struct Batch {
+    keys: Texts,
+    rows: Vec<usize>,
+    /// How many rows of the source have been read, with these.
+    end: usize,
+}
+
+impl Batch {
+    /// Takes the next row's key. When that fills the batch, it is given back and the next begins.
+    #[inline]
+    fn push(&mut self, key: &str) -> Option<Batch> {
+        if !key.is_empty() {
+            self.keys.push(key);
+            self.rows.push(self.end);
+        }
+        self.end += 1;
+        (self.rows.len() == BATCH).then(|| std::mem::replace(self, Batch { end: self.end, ..Batch::default() }))
+    }
+}
+
+/// Each row's key, as a number.
 #[derive(Default)]
 struct Numbers {
     keys: Keys,
     rows: Vec<u32>,
     is_duplicate: Vec<bool>,
-    /// The keys that are still to be numbered, and their rows.
-    batch: Texts,
-    places: Vec<usize>,
 }
 
 impl Numbers {
-    /// A blank key has no number, and is not among the keys.
-    #[inline]
-    fn push(&mut self, key: &str) {
-        if !key.is_empty() {
-            self.batch.push(key);
-            self.places.push(self.rows.len());
+    fn of(batches: impl IntoIterator<Item = Batch>, likely_rows: usize) -> Self {
+        let Numbers { mut keys, mut rows, mut is_duplicate } = Numbers::default();
+        keys.reserve(likely_rows);
+        for batch in batches {
+            rows.resize(batch.end, BLANK);
+            keys.add_all(&batch.keys, |n, number, is_new| {
+                rows[batch.rows[n]] = number as u32;
+                if is_new { is_duplicate.push(false) } else { is_duplicate[number] = true }
+            });
         }
-        self.rows.push(BLANK);
-        if self.places.len() == BATCH {
-            self.number_batch();
-        }
-    }
-
-    fn number_batch(&mut self) {
-        self.keys.add_all(&self.batch, |n, number, is_new| {
-            self.rows[self.places[n]] = number as u32;
-            if is_new { self.is_duplicate.push(false) } else { self.is_duplicate[number] = true }
-        });
-        self.batch.clear();
-        self.places.clear();
+        Numbers { keys, rows, is_duplicate }
     }
 }
 
