@@ -4,6 +4,7 @@ mod json;
 mod table;
 
 use std::io::{IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -45,7 +46,8 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (form, file) = (args.output.form()?, args.output.file());
-    let survey = progress::survey_by(&args.config.target(&args.paths)?, Survey::take_brief)?;
+    // The process ends with this command, which is quicker than freeing each of its runs.
+    let survey = ManuallyDrop::new(progress::survey_by(&args.config.target(&args.paths)?, Survey::take_brief)?);
     let runs = &survey.briefs;
     Destination::spare(file, &[], &survey.places)?;
     match form {

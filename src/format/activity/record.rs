@@ -182,7 +182,7 @@ pub fn line(bytes: &[u8]) -> serde_json::Result<Option<Report>> {
         run_id: Some(line.activity_run_id.ok_or_else(incomplete)?.0.to_ascii_lowercase()),
         job: line.activity_name.map(|name| name.0.into_owned()),
         started: time(line.start.as_ref()),
-        ended: time(line.end.as_ref()).or(time(line.time.as_ref())).ok_or_else(incomplete)?,
+        ended: time(line.end.as_ref()).or_else(|| time(line.time.as_ref())).ok_or_else(incomplete)?,
         failure,
         is_foreign: !is_ours,
         ..output.report()

@@ -3,14 +3,31 @@
 
 use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+use memchr::arch::all::packedpair::HeuristicFrequencyRank;
+use memchr::memmem::{Finder, FinderBuilder};
 use serde::de::IgnoredAny;
 
 /// How many activities' mappings are remembered.
 const MAX_MAPPINGS: usize = 32;
 
-static WORDS: LazyLock<[Finder; 4]> =
-    LazyLock::new(|| ["\"activityRunId\"", "\"Copy\"", "\"status\":", "\"translator\":"].map(Finder::new));
+static WORDS: LazyLock<[Finder; 4]> = LazyLock::new(|| {
+    ["\"activityRunId\"", "\"Copy\"", "\"status\":", "\"translator\":"]
+        .map(|word| FinderBuilder::new().build_forward_with_ranker(InJson, word))
+});
+
+/// A search looks for a word's two rarest bytes. In most text those are its punctuation, which here is everywhere.
+struct InJson;
+
+impl HeuristicFrequencyRank for InJson {
+    fn rank(&self, byte: u8) -> u8 {
+        match byte {
+            b'"' | b':' => 3,
+            b'a' | b'e' | b'i' | b'n' | b't' => 2,
+            b'a'..=b'z' => 1,
+            _ => 0,
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Sieve {
