@@ -82,7 +82,7 @@ impl Tracker {
                 && (may_pair
                     || self.may_yet_be_read(&run, now)
                     || !judge::is_over(&run, now, self.patience(&run), writer)
-                    || self.has_moved_on(&run, probed.get()))
+                    || self.has_moved_on(&run, probed.get(), now))
             {
                 self.desk.open.push(run);
             } else {
@@ -96,9 +96,11 @@ impl Tracker {
 
     /// Whether a run that is over by a witness's word, or because nothing has its files open, has written since they
     /// were read. A loader's last rows and its close come in one instant, which may fall between the two questions.
-    fn has_moved_on(&self, run: &Run, probed: Option<Writer>) -> bool {
-        let has_changed = |part: &Part| {
-            self.restat(&part.path, part.stat).map_or(true, |stat| stat.is_some_and(|stat| stat != part.stat))
+    fn has_moved_on(&self, run: &Run, probed: Option<Writer>, now: Time) -> bool {
+        // Only a change that the next tick will take in is worth waiting for.
+        let has_changed = |part: &Part| match self.restat(&part.path, part.stat) {
+            Ok(stat) => stat != Some(part.stat) && self.looker(now).compare(part, stat, true).present().is_some(),
+            Err(_) => true,
         };
         (probed == Some(Writer::Absent) || !run.reports.is_empty())
             && !run.parts.iter().all(Part::is_closed)

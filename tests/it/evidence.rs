@@ -136,6 +136,20 @@ fn a_report_is_not_given_the_files_of_a_loader_that_started_right_after_it() {
 }
 
 #[test]
+fn a_reported_run_does_not_stay_open_for_a_file_that_turns_out_to_be_no_result() {
+    let mut rig = Rig::watching("");
+    rig.write("Contact_upsert_target.csv", "");
+    leave_letter(&rig, rig.now - SECOND, 3);
+    let mut file = Some(rig.home.path("status/Contact_upsert_target.csv"));
+    rig.between_calls(move || {
+        file.take().inspect(|file| std::fs::write(file, "Id,Name\n1,An export\n").unwrap());
+        Writer::Absent
+    });
+    (0..3).for_each(|_| rig.wait(10 * MINUTE));
+    assert_eq!((rig.value("open_runs"), rig.outcomes()), (Some(0.0), vec!["contacts fatal".into()]));
+}
+
+#[test]
 fn a_loader_that_is_just_ending_is_always_either_running_or_reported() {
     for _ in 0..200 {
         let home = Home::new();
