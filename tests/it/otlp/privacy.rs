@@ -94,7 +94,8 @@ fn a_waiting_trace_goes_without_what_is_no_longer_allowed() {
     home.job().load(0, 1).unwrap();
     agent.expect("outbox_traces", 1.0);
     agent.server.kill();
-    collector.answer(|_| Reply::Status(200));
+    // What was sent before the kill may still be on its way to the first one.
+    let collector = Collector::start();
     let _agent = collector.agent(&home, "allow.key = true");
     let sample = &collector.samples_of(&collector.expect_runs(1)[0])[0];
     assert_eq!([&sample["loadwatch.row.key"], &sample["loadwatch.error.message"]], [&json!("K-0000000"), &json!(null)]);
