@@ -13,7 +13,7 @@ pub const START: [&str; 3] = ["INFO", "run", "Initializing process engine"];
 pub const LIMIT: [&str; 3] = ["ERROR", "doneError", "TotalRequests Limit exceeded."];
 pub const LOGIN: [&str; 3] = ["ERROR", "doneError", "Invalid username, password, security token; or user locked out."];
 
-fn logged() -> Rig {
+pub fn logged() -> Rig {
     let mut rig = Rig::new("log = \"sdl.log\"");
     rig.home.write("sdl.log", "");
     rig.tick();
@@ -97,12 +97,17 @@ fn another_jobs_failure_is_not_this_syncs_until_its_counts_show_that_it_is() {
     assert_eq!((rig.totals(), rig.outcomes()), ("2 runs, 7 good, 0 bad".into(), vec!["contacts fatal".into()]));
 }
 
-/// Leaves what `exec` does for a loader that started then, and has just ended with `code`.
+/// What `exec` says of a loader that has ended with `code`.
+pub fn letter(started: Time, ended: Time, code: i32) -> Letter {
+    let (sync, failure, exit_code) = (Some("contacts".into()), (code != 0).then_some(Reason::Unknown), Some(code));
+    let report = Report { sync, started: Some(started), ended, failure, exit_code, ..Report::default() };
+    Letter { report, runs: Vec::new() }
+}
+
+/// Leaves that for a loader that started then, and has just ended.
 fn leave_letter(rig: &Rig, started: Time, code: i32) {
-    let (sync, failure, exit_code) = (Some("contacts".into()), Some(Reason::Unknown), Some(code));
-    let report = Report { sync, started: Some(started), ended: rig.now, failure, exit_code, ..Report::default() };
     let running = Running::start(&rig.home.path("state/exec"), "contacts", started).unwrap();
-    running.finish(&Letter { report, runs: Vec::new() }).unwrap();
+    running.finish(&letter(started, rig.now, code)).unwrap();
 }
 
 #[test]

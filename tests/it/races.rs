@@ -7,13 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use fastrand::Rng;
-use loadwatch::run::{Reason, Report};
 use loadwatch::source::Writer;
-use loadwatch::source::spool::{Letter, Running};
+use loadwatch::source::spool::Running;
 use loadwatch::time::{MINUTE, SECOND, Time};
 
 use crate::counting::append;
-use crate::evidence::{LIMIT, LOGIN, START, log_line};
+use crate::evidence::{LIMIT, LOGIN, START, letter, log_line, logged};
 use crate::rig::Rig;
 use crate::support::{set_mtime, setting};
 
@@ -69,10 +68,7 @@ impl Loader {
             Act::Wait => {}
             Act::Exit(code) => {
                 let (running, started) = self.mark.take().unwrap();
-                let (sync, failure) = (Some("contacts".into()), (code != 0).then_some(Reason::Unknown));
-                let (started, exit_code) = (Some(started), Some(code));
-                let report = Report { sync, started, ended: self.now, failure, exit_code, ..Report::default() };
-                running.finish(&Letter { report, runs: Vec::new() }).unwrap();
+                running.finish(&letter(started, self.now, code)).unwrap();
             }
         }
     }
@@ -154,9 +150,7 @@ struct World {
 
 impl World {
     fn new(seed: u64) -> Self {
-        let (mut rig, mut dice) = (Rig::new("log = \"sdl.log\""), Rng::with_seed(seed));
-        rig.home.write("sdl.log", "");
-        rig.tick();
+        let (rig, mut dice) = (logged(), Rng::with_seed(seed));
         let (home, now, writer) = (rig.home.path(""), rig.now, Writer::Absent);
         let loader =
             Loader { acts: VecDeque::new(), dice: dice.fork(), home, now, writer, mark: None, hints: Vec::new() };
