@@ -10,7 +10,7 @@ use super::flags::ConfigFlags;
 use super::logging::LogFlags;
 use super::{Status, run};
 use crate::base::time::Time;
-use crate::demo::{Demo, TICK};
+use crate::demo::{self, Demo, TICK};
 use crate::status::Stopper;
 use crate::web;
 
@@ -20,6 +20,10 @@ pub struct Args {
     #[arg(value_name = "DIR", default_value = "loadwatch-demo")]
     dir: PathBuf,
 
+    /// Only write the tutorial's sample into a new or empty folder: 15 Data Loader jobs, their schedules and results
+    #[arg(long)]
+    sample: bool,
+
     #[command(flatten)]
     web: web::Options,
 
@@ -27,9 +31,14 @@ pub struct Args {
     log: LogFlags,
 }
 
-pub fn main(Args { dir, web, log }: Args) -> anyhow::Result<Status> {
+pub fn main(Args { dir, sample, web, log }: Args) -> anyhow::Result<Status> {
     log.start(io::stderr);
     let cannot_write = || format!("cannot write the demo to {}", dir.display());
+    if sample {
+        demo::sample::write(&dir, Time::now()).with_context(cannot_write)?;
+        tracing::info!("wrote 15 made-up Data Loader jobs, with two weeks of results, to {}", dir.display());
+        return Ok(Status::Fine);
+    }
     let mut demo = Demo::create(&dir, Time::now()).with_context(cannot_write)?;
     let config = ConfigFlags { config_file: Some(demo.config_file()), state_dir: Some(demo.state_dir()), settle: None };
     tracing::info!("wrote two weeks of synthetic runs to {}, and more will follow until Ctrl-C", dir.display());

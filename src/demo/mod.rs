@@ -5,6 +5,7 @@
 
 mod folder;
 mod player;
+pub mod sample;
 mod stories;
 pub mod writer;
 

@@ -48,7 +48,26 @@ fn each_story_ends_as_told_and_every_file_is_understood() {
 fn the_demo_refuses_a_folder_of_real_results() {
     let home = Home::new();
     home.job().load(3, 0).unwrap();
-    let refusal = home.expect(2, &["demo", "status"]).stderr;
-    assert!(refusal.contains("give the demo a new or empty folder"), "{refusal}");
-    assert_eq!(home.status().read_dir().unwrap().count(), 2);
+    for command in [&["demo", "status"][..], &["demo", "--sample", "status"]] {
+        let refusal = home.expect(2, command).stderr;
+        assert!(refusal.contains("a new or empty folder"), "{refusal}");
+        assert_eq!(home.status().read_dir().unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn each_job_of_the_sample_gets_its_own_runs_and_only_two_went_wrong() {
+    let home = Home::new();
+    home.expect(0, &["demo", "--sample", "R&D loads"]);
+    home.write("loadwatch.toml", home.expect(0, &["init", "R&D loads/conf/process-conf.xml"]).stdout);
+    let scan = home.json(&["scan", "--config.file=loadwatch.toml"]);
+    let (mut runs, mut faults) = (BTreeMap::<_, u32>::new(), Vec::new());
+    for run in scan["runs"].as_array().unwrap() {
+        let sync = run["sync"].as_str().unwrap();
+        *runs.entry(sync).or_default() += 1;
+        faults.extend((run["outcome"] != "succeeded").then(|| (sync, run["failed"].as_u64().unwrap())));
+    }
+    assert_eq!(runs.remove("accounts-export"), Some(1));
+    assert_eq!(runs.values().collect::<Vec<_>>(), [&14; 14], "{runs:?}");
+    assert_eq!(faults, [("contacts", 40), ("cases", 12)]);
 }
