@@ -10,6 +10,7 @@ pub mod pairing;
 mod part;
 pub mod passes;
 mod report;
+mod span;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -23,6 +24,7 @@ use crate::format::{Action, Claim, Ending, Format, FormatId, Identity, Operation
 pub use outcome::{Outcome, RunSummary};
 pub use part::Part;
 pub use report::{Progress, Report, Witness};
+pub use span::RunSpan;
 pub use totals::{Counted, Totals};
 pub use waiting::RunningLoader;
 

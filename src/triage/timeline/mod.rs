@@ -7,7 +7,6 @@
 mod ledger_runs;
 mod name_dates;
 mod related;
-mod span;
 
 use std::ptr;
 
@@ -18,10 +17,10 @@ use crate::base::file::split_generation;
 use crate::base::time::{MINUTE, Time};
 use crate::format::{FormatId, Role};
 use crate::results::{Scan, ScannedRun};
+pub use crate::run::RunSpan;
 use crate::run::{Outcome, Part, Run};
 pub use ledger_runs::LedgerRuns;
 use name_dates::NameDates;
-pub use span::RunSpan;
 
 /// Why a run may have sent rows whose results cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::{Part, Run};
 use crate::base::file::split_generation;
 use crate::base::time::{HOUR, MINUTE, SECOND, Time, Zone};
-use crate::run::{Part, Run};
 
 /// A loader logs in for longer than this before it sends a row. It covers the rounding of times in a zip, too.
 const LOGIN: Duration = SECOND.saturating_mul(2);
