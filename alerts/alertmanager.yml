@@ -71,7 +71,7 @@ inhibit_rules:
 
   # One page for a sync: that of the alert which says most about the cause.
   - source_matchers: ['alertname =~ "Loadwatch(RunFatal|RunInterrupted|RunFailed|RowsFailing)"']
-    target_matchers: ['alertname =~ "Loadwatch(SyncStalled|NoRowsFlowing|NewRowsFailing)"']
+    target_matchers: ['alertname =~ "Loadwatch(SyncStalled|NoRowsFlowing|SameRowsAgain|NewRowsFailing)"']
     equal: [instance, sync]
 
   - source_matchers: ['alertname =~ "Loadwatch(RunFatal|RunInterrupted)"']

@@ -207,6 +207,27 @@ groups:
             {{- with printf "loadwatch_usual_run_rows{instance=%q,sync=%q}" $labels.instance $labels.sync | query }}
             A usual run loads {{ first . | value | printf "%.0f" }}.{{ end }}
 
+      - alert: LoadwatchUnusualVolume
+        expr: loadwatch:sync_alert{alertname="LoadwatchUnusualVolume"}
+        labels: {severity: warning}
+        annotations:
+          <<: *about_a_sync
+          summary: '{{ $labels.sync }} had an unusual number of rows'
+          description: A run was far larger or smaller than it should be. The next ordinary run ends this warning.
+          rows: >-
+            {{ with printf "loadwatch_condition_rows{instance=%q,sync=%q,condition='UnusualVolume'}" $labels.instance $labels.sync | query }}
+            {{- first . | value | printf "%.0f" }} in that run{{ end }}
+            {{- with printf "loadwatch_expected_run_rows{instance=%q,sync=%q}" $labels.instance $labels.sync | query -}}
+            , where about {{ first . | value | printf "%.0f" }} are usual{{ end }}
+
+      - alert: LoadwatchSameRowsAgain
+        expr: loadwatch:sync_alert{alertname="LoadwatchSameRowsAgain"}
+        labels: {severity: warning}
+        annotations:
+          <<: *about_a_sync
+          summary: '{{ $labels.sync }} sends the same rows again'
+          description: Its last three runs or more had the same rows, and they usually differ. Its input is probably stale.
+
       - alert: LoadwatchRunStuck
         expr: loadwatch:sync_alert{alertname="LoadwatchRunStuck"}
         for: 2m

@@ -17,6 +17,8 @@ tests:
       - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RunFailed", severity="critical"}', values: _x2 120+0x10 stale}
       - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RowsFailing", severity="critical"}', values: _x2 120+0x10 stale}
       - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RowsSkipped", severity="warning"}', values: _x2 120+0x10 stale}
+      - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="UnusualVolume", severity="warning"}', values: _x2 120+0x10 stale}
+      - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="SameRowsAgain", severity="warning"}', values: _x2 120+0x10 stale}
       - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="NewRowsFailing", severity="warning"}', values: _x2 120+0x10 stale}
       - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="UnreadableFiles", severity="warning"}', values: _x2 120+0x10 stale}
       - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RowsRejected", severity="info"}', values: _x2 120+0x10 stale}
@@ -32,6 +34,8 @@ tests:
           - {value: 1, labels: '{alertname="LoadwatchRunFailed", severity="critical", instance="a", sync="s"}'}
           - {value: 1, labels: '{alertname="LoadwatchRowsFailing", severity="critical", instance="a", sync="s"}'}
           - {value: 1, labels: '{alertname="LoadwatchRowsSkipped", severity="warning", instance="a", sync="s"}'}
+          - {value: 1, labels: '{alertname="LoadwatchUnusualVolume", severity="warning", instance="a", sync="s"}'}
+          - {value: 1, labels: '{alertname="LoadwatchSameRowsAgain", severity="warning", instance="a", sync="s"}'}
           - {value: 1, labels: '{alertname="LoadwatchNewRowsFailing", severity="warning", instance="a", sync="s"}'}
           - {value: 1, labels: '{alertname="LoadwatchUnreadableFiles", severity="warning", instance="a", sync="s"}'}
           - {value: 1, labels: '{alertname="LoadwatchRowsRejected", severity="info", instance="a", sync="s"}'}

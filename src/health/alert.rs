@@ -82,6 +82,12 @@ alerts! {
     NoRowsFlowing = "LoadwatchNoRowsFlowing" [Warning] "It runs, but few or no rows arrive"
         when "idle or tiny runs for much longer than usual"
         then "Check whatever makes the job's input, such as its query, export or watermark.";
+    UnusualVolume = "LoadwatchUnusualVolume" [Warning] "An unusual number of rows"
+        when "a run has far more or fewer rows than is [usual](volume.md), or is outside `min_rows` and `max_rows`"
+        then "Check whatever makes the job's input, such as its query, export or watermark.";
+    SameRowsAgain = "LoadwatchSameRowsAgain" [Warning] "It sends the same rows again"
+        when "three runs in a row sent the same rows, in a sync whose rows nearly always differ"
+        then "Check that the step which makes the job's input still runs, and writes where the loader reads.";
     NewRowsFailing = "LoadwatchNewRowsFailing" [Warning] "Some rows are newly failing"
         when "rows began to fail in the last 26 hours, in a sync with a `key`";
     RowsRejected = "LoadwatchRowsRejected" [Info] "Some rows failed in the last day"
