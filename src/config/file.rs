@@ -1,36 +1,36 @@
 //! Reads the TOML file. An error names the file, the line and the remedy, and never shows the line, which may hold
 //! a secret.
 
+mod defaults;
+mod sync;
 mod time_off;
 
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use encoding_rs::Encoding;
 use serde::Deserialize;
 use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
 
 use super::archive::{self, ArchiveTable};
-use super::azure::{self, AccountTable, BlobLocation};
+use super::azure::AccountTable;
 use super::message::{self, MessageTable};
 use super::otlp::OtlpConfig;
-use super::values::{Parsed, Span, WebLink};
-use super::{Config, Location, SyncConfig, SyncName, absolute};
-use crate::base::time::{SECOND, Zone};
-use crate::format::{CsvSettings, DataStageSettings, FormatId, Pattern, ReadSettings};
-use crate::health::{Origin, Policy};
-use crate::schedule::Schedule;
+use super::{Config, absolute};
+use sync::SyncTable;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ConfigFile {
     #[serde(default)]
     sync: Vec<Spanned<SyncTable>>,
+    /// The syncs have these already.
+    #[serde(rename = "defaults")]
+    _defaults: Option<serde::de::IgnoredAny>,
     #[serde(default)]
     objects: BTreeMap<Spanned<String>, String>,
     #[serde(default)]
@@ -44,62 +44,6 @@ struct ConfigFile {
     window: Vec<time_off::WindowTable>,
     #[serde(default)]
     calendar: BTreeMap<String, time_off::CalendarTable>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SyncTable {
-    name: Parsed<SyncName>,
-    dir: Spanned<String>,
-    diagnostics: Option<Spanned<String>>,
-    format: Option<FormatId>,
-    object: Option<String>,
-    group: Option<String>,
-    success: Option<Parsed<Pattern>>,
-    error: Option<Parsed<Pattern>>,
-    results: Option<Parsed<Pattern>>,
-    output: Option<Parsed<Pattern>>,
-    csv: Option<CsvSettings>,
-    datastage: Option<DataStageSettings>,
-    #[serde(default)]
-    columns: Vec<String>,
-    encoding: Option<Parsed<Charset>>,
-    key: Option<String>,
-    schedule: Option<Spanned<String>>,
-    every: Option<Spanned<Parsed<Span>>>,
-    timezone: Option<Parsed<Zone>>,
-    calendar: Option<Spanned<String>>,
-    grace: Option<Parsed<Span>>,
-    settle: Option<Parsed<Span>>,
-    max_failed_ratio: Option<Spanned<f64>>,
-    log: Option<LogSetting>,
-    input: Option<PathBuf>,
-    process: Option<String>,
-    #[serde(default)]
-    depends_on: Vec<Spanned<Parsed<SyncName>>>,
-    owner: Option<String>,
-    runbook: Option<Parsed<WebLink>>,
-    pipeline: Option<String>,
-    operation: Option<crate::format::Operation>,
-    archive: Option<ArchiveTable>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "`log` is the path of Data Loader's sdl.log, or false")]
-enum LogSetting {
-    Path(PathBuf),
-    Find(bool),
-}
-
-struct Charset(&'static Encoding);
-
-impl FromStr for Charset {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        let encoding = Encoding::for_label_no_replacement(name.as_bytes()).map(Charset);
-        encoding.ok_or_else(|| format!("`{name}` is not a charset: use a name like utf-8, windows-1252 or shift_jis"))
-    }
 }
 
 /// What is wrong, and with which bytes of the file.
@@ -122,8 +66,10 @@ pub fn load(path: &Path) -> anyhow::Result<Config> {
 }
 
 fn parse(text: &str, base: &Path) -> Result<Config, ConfigError> {
-    let file: ConfigFile =
-        toml::from_str(text).map_err(|error| ConfigError(error.span(), with_remedy(error.message())))?;
+    let refusal = |error: toml::de::Error| ConfigError(error.span(), with_remedy(error.message()));
+    let mut document = DeTable::parse(text).map_err(refusal)?;
+    defaults::apply(document.get_mut())?;
+    let file = ConfigFile::deserialize(Deserializer::from(document)).map_err(refusal)?;
     let mut config = Config { messages: Arc::new(message::resolve(file.message)?), ..Config::default() };
     let mut dependency_spans: Vec<Vec<_>> = Vec::new();
     let calendars = file.sync.iter().map(|table| table.get_ref().calendar.clone()).collect();
@@ -178,88 +124,4 @@ fn with_remedy(problem: &str) -> String {
         "{}{remedy}",
         problem.trim().replace("unknown field", "unknown setting").replace("missing field", "missing")
     )
-}
-
-impl SyncTable {
-    fn resolve(
-        self,
-        span: Range<usize>,
-        base: &Path,
-        archive: Option<&ArchiveTable>,
-        accounts: &BTreeMap<String, AccountTable>,
-    ) -> Result<SyncConfig, ConfigError> {
-        let locate = |text: Spanned<String>| {
-            let location = match text.get_ref().trim() {
-                "" => Err("the path is empty: give the folder that the loader writes to".into()),
-                url if azure::is_url(url) => BlobLocation::parse(url, accounts, base).map(Box::new).map(Location::Blob),
-                path => absolute(&base.join(path)).map(Location::Folder).map_err(|error| error.to_string()),
-            };
-            location.or_else(|problem| error_at(text.span(), problem))
-        };
-        let (location, diagnostics) = (locate(self.dir)?, self.diagnostics.map(locate).transpose()?);
-        let defaults = SyncConfig::new(self.name.0, location, Origin::Configured);
-        let schedule = match (self.schedule, self.every) {
-            (Some(_), Some(every)) => return error_at(every.span(), "a sync has `schedule` or `every`: remove one"),
-            (Some(text), None) => Schedule::parse(text.get_ref()).or_else(|problem| error_at(text.span(), problem))?,
-            (None, Some(every)) if every.get_ref().0.0 < SECOND => {
-                return error_at(every.span(), "`every` is at least 1s");
-            }
-            (None, Some(every)) => Schedule::Every(every.into_inner().0.0),
-            (None, None) => Schedule::default(),
-        };
-        let max_failed_ratio = match self.max_failed_ratio {
-            Some(ratio) if !(0.0..=1.0).contains(ratio.get_ref()) => {
-                return error_at(ratio.span(), "`max_failed_ratio` is a share from 0 to 1: for 5%, write 0.05");
-            }
-            ratio => ratio.map_or(defaults.policy.max_failed_ratio, Spanned::into_inner),
-        };
-        let span_or = |span: Option<Parsed<Span>>, default| span.map_or(default, |span| span.0.0);
-        let format = ReadSettings::format_of(self.format, &self.csv, &self.datastage)
-            .or_else(|problem| error_at(span.clone(), problem))?;
-        let datastage = self.datastage.unwrap_or_default();
-        let read = ReadSettings {
-            messages: Arc::default(),
-            format,
-            success: self.success.map(|pattern| pattern.0),
-            error: self.error.map(|pattern| pattern.0),
-            results: self.results.map(|pattern| pattern.0),
-            output: self.output.map(|pattern| pattern.0),
-            encoding: self.encoding.map(|charset| charset.0.0),
-            columns: self.columns,
-            csv: self.csv.unwrap_or_default(),
-            datastage: DataStageSettings {
-                downloads: datastage.downloads.map(|folder| base.join(folder)),
-                ..datastage
-            },
-        };
-        read.check().or_else(|problem| error_at(span.clone(), problem))?;
-        let archive = archive::resolve(archive, self.archive.as_ref(), defaults.location.folder(), &read, base);
-        let archive = archive.or_else(|problem| error_at(span, problem))?;
-        Ok(SyncConfig {
-            diagnostics,
-            read,
-            object: self.object,
-            group: self.group,
-            key: self.key,
-            policy: Policy {
-                schedule,
-                zone: self.timezone.map(|zone| zone.0).unwrap_or_default(),
-                grace: span_or(self.grace, defaults.policy.grace),
-                max_failed_ratio,
-                ..defaults.policy
-            },
-            settle: span_or(self.settle, defaults.settle),
-            finds_log: matches!(self.log, None | Some(LogSetting::Find(true))),
-            log: if let Some(LogSetting::Path(log)) = self.log { Some(base.join(log)) } else { None },
-            input: self.input.map(|input| base.join(input)),
-            process: self.process,
-            depends_on: self.depends_on.into_iter().map(|name| name.into_inner().0).collect(),
-            owner: self.owner,
-            runbook: self.runbook.map(|link| link.0.0),
-            pipeline: self.pipeline,
-            operation: self.operation,
-            archive,
-            ..defaults
-        })
-    }
 }

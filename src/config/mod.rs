@@ -23,7 +23,6 @@ use crate::cause::MessageRules;
 use crate::evidence::downloads::DiskDownloads;
 use crate::format::{LoggedCodes, Operation, ReadSettings, Reader, ReadingSync, Secret};
 use crate::health::{Origin, Policy};
-use crate::schedule::Schedule;
 pub use values::SyncName;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -200,7 +199,6 @@ impl Config {
 impl SyncConfig {
     /// A sync with the default settings.
     pub fn new(name: SyncName, location: Location, origin: Origin) -> Self {
-        let (schedule, zone, grace) = (Schedule::default(), Zone::default(), 10 * MINUTE);
         SyncConfig {
             name,
             location,
@@ -209,15 +207,7 @@ impl SyncConfig {
             object: None,
             group: None,
             key: None,
-            policy: Policy {
-                schedule,
-                zone,
-                grace,
-                max_failed_ratio: 0.05,
-                origin,
-                failures_only: false,
-                recurring: Default::default(),
-            },
+            policy: Policy { origin, ..Policy::default() },
             settle: 5 * MINUTE,
             log: None,
             finds_log: true,

@@ -18,7 +18,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::base::label::labels;
-use crate::base::time::{DAY, HOUR, Time, Zone};
+use crate::base::time::{DAY, HOUR, MINUTE, Time, Zone};
 use crate::run::RunSummary;
 use crate::schedule::{Recurring, Schedule, Spans, TimeOff};
 pub use advice::{CommandArguments, reason_words, show_time};
@@ -52,11 +52,33 @@ pub struct Policy {
     pub zone: Zone,
     pub grace: Duration,
     pub max_failed_ratio: f64,
+    /// The bounds of a run's rows, loaded and failed together.
+    pub min_rows: Option<u64>,
+    pub max_rows: Option<u64>,
+    /// How long a row may go on failing.
+    pub max_row_age: Option<Duration>,
     pub origin: Origin,
     /// The source gives no success counts, and a clean run may leave no file.
     pub failures_only: bool,
     /// Its windows and its calendar.
     pub recurring: Recurring,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Policy {
+            schedule: Schedule::default(),
+            zone: Zone::default(),
+            grace: 10 * MINUTE,
+            max_failed_ratio: 0.05,
+            min_rows: None,
+            max_rows: None,
+            max_row_age: None,
+            origin: Origin::Configured,
+            failures_only: false,
+            recurring: Recurring::default(),
+        }
+    }
 }
 
 impl Policy {

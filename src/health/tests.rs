@@ -1,7 +1,6 @@
 mod chains;
 
 use super::*;
-use crate::base::time::MINUTE;
 use crate::run::Outcome::{self, Failed, Fatal, Idle, Partial, Succeeded};
 
 /// Monday 1 June 2026, 00:00 UTC, when the agent first saw the sync.
@@ -15,17 +14,7 @@ struct Sync {
 
 impl Sync {
     fn new(schedule: Schedule) -> Sync {
-        let zone = Zone::Named(chrono_tz::UTC);
-        let (grace, origin) = (10 * MINUTE, Origin::Configured);
-        let policy = Policy {
-            schedule,
-            zone,
-            grace,
-            max_failed_ratio: 0.05,
-            origin,
-            failures_only: false,
-            recurring: Default::default(),
-        };
+        let policy = Policy { schedule, zone: Zone::Named(chrono_tz::UTC), ..Policy::default() };
         let mut sync = Sync { policy, health: Health::default(), runs: Vec::new() };
         sync.update(START);
         sync

@@ -15,6 +15,12 @@ fn a_bad_setting_is_named_with_its_line_and_the_remedy() {
         ("\nschedule = \"61 * * * *\"", ":5: "),
         ("timezone = \"Berlin\"", ":4: `Berlin` is not a time zone"),
         ("max_failed_ratio = 5", ":4: `max_failed_ratio` is a share from 0 to 1"),
+        ("min_rows = 10\nmax_rows = 9", ":5: `max_rows` is less than `min_rows`"),
+        ("[defaults]\ngrase = '5m'", ":5: unknown setting `grase`"),
+        ("[defaults]\n\ntimezone = 'Berlin'", ":6: `Berlin` is not a time zone"),
+        ("[defaults]\ncalendar = 'office'", ":5: there is no [calendar.office]"),
+        ("[defaults]\nname = 'all'", ":5: `name` cannot be a default"),
+        ("[[defaults]]\ngrace = '5m'", "write [defaults], in single brackets"),
         ("format = \"excel\"", ":4: unknown variant `excel`, expected one of `data-loader`"),
         ("encoding = \"klingon\"", ":4: `klingon` is not a charset"),
         ("success = \"../ok.csv\"", ":4: `../ok.csv` leaves the sync's dir"),
@@ -60,6 +66,25 @@ fn paths_start_at_the_file_which_may_be_saved_as_windows_saves_it() {
         home.write("etc/loadwatch.toml", bytes);
         assert_eq!(home.scan(&["--config.file=etc/loadwatch.toml"]), ["succeeded 1/0"]);
     }
+}
+
+#[test]
+fn defaults_give_each_sync_what_it_does_not_state() {
+    let home = Home::new();
+    let load = |text: &str| loadwatch::config::Config::load(&home.write("some.toml", text)).unwrap();
+    let with_defaults = load(
+        "[defaults]\ndir = 'status'\nevery = '1h'\ngroup = 'crm'\nmax_rows = 500\n\
+         archive = { after = '2h', dir = 'zips' }\n\
+         [[sync]]\nname = 'plain'\n\
+         [[sync]]\nname = 'own'\nschedule = '0 2 * * *'\ngroup = ''\nmax_rows = 9\narchive = { after = '3h' }",
+    );
+    let spelt_out = load(
+        "[[sync]]\nname = 'plain'\ndir = 'status'\nevery = '1h'\ngroup = 'crm'\nmax_rows = 500\n\
+         archive = { after = '2h', dir = 'zips' }\n\
+         [[sync]]\nname = 'own'\ndir = 'status'\nschedule = '0 2 * * *'\nmax_rows = 9\n\
+         archive = { after = '3h', dir = 'zips' }",
+    );
+    assert_eq!(with_defaults, spelt_out);
 }
 
 #[test]

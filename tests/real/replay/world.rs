@@ -8,7 +8,7 @@ use std::time::Duration;
 use chrono::{Datelike, NaiveDateTime, TimeDelta, Timelike};
 use fastrand::Rng;
 use loadwatch::base::time::{DAY, HOUR, MINUTE, SECOND, Time, Zone};
-use loadwatch::health::{Origin, Policy};
+use loadwatch::health::Policy;
 use loadwatch::run::{Outcome, RunSummary};
 use loadwatch::schedule::Schedule;
 
@@ -110,10 +110,7 @@ fn story(job: &Job, is_stated: bool, has_history: bool, rng: &mut Rng) -> Story 
             schedule: if is_stated { Schedule::parse(job.cron).unwrap() } else { Schedule::Learned },
             zone: if is_stated { scheduler } else { host },
             grace: if is_stated { job.grace_minutes } else { 10 } * MINUTE,
-            max_failed_ratio: 0.05,
-            origin: Origin::Configured,
-            failures_only: false,
-            recurring: Default::default(),
+            ..Policy::default()
         },
         runs: runs.into_iter().flatten().collect(),
         downtimes: restarts.chain(std::iter::once(outage..outage + 3 * HOUR)).collect(),
