@@ -1,4 +1,5 @@
 # Alertmanager routing for loadwatch. Fill in the mail server and the addresses, and everything goes by mail.
+# `loadwatch generate` does that for you: see its --help.
 # To use Slack, PagerDuty or a webhook, fill in its receiver below and name it in a route.
 # Grafana's address is at the top of templates/loadwatch.tmpl.
 global:
@@ -140,11 +141,8 @@ receivers:
         details:
           firing: '{{ template "loadwatch.text" . }}'
 
-  # For Teams, point this at a bridge that takes Alertmanager's JSON, or from Alertmanager 0.28 use instead:
-  #   msteamsv2_configs:
-  #     - webhook_url_file: /etc/alertmanager/teams.url
-  #       title: '{{ template "loadwatch.title" . }}'
-  #       text: '{{ template "loadwatch.text" . }}'
+  # For Teams before Alertmanager 0.28, point this at a bridge that takes Alertmanager's JSON. From 0.28,
+  # `loadwatch generate --teams.url-file` writes receivers that need no bridge.
   - name: webhook
     webhook_configs:
       - url: https://hooks.example.org/loadwatch

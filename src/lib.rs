@@ -3,6 +3,7 @@
 //! `docs/architecture.md` says what each module is for.
 
 pub mod agent;
+pub mod alerting;
 pub mod archive;
 pub mod base;
 pub mod cause;

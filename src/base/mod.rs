@@ -2,6 +2,7 @@
 
 pub(crate) mod bytes;
 pub mod file;
+pub(crate) mod http;
 pub(crate) mod label;
 pub(crate) mod parallel;
 pub(crate) mod text;

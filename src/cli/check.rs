@@ -8,7 +8,7 @@ use anyhow::ensure;
 
 use super::flags::ConfigFlags;
 use super::output::{self, count, printable};
-use super::{Status, otlp};
+use super::{Status, otlp, prometheus};
 use crate::base::time::{Time, show_span};
 use crate::health::{Condition, Observations, Origin};
 use crate::results::{Scan, ScannedRun};
@@ -24,11 +24,17 @@ pub struct Args {
     otlp: otlp::CheckFlags,
 
     #[command(flatten)]
+    alerts: prometheus::CheckFlags,
+
+    #[command(flatten)]
     config: ConfigFlags,
 }
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (target, now) = (args.config.target(&args.folders)?, Time::now());
+    if args.alerts.is_wanted() {
+        return prometheus::check(&target.config, args.alerts);
+    }
     let (mut out, mut failures) = (output::stdout(), 0);
     if let Some(file) = args.config.file(&args.folders) {
         writeln!(out, "{} is valid.\n", file.display())?;

@@ -12,6 +12,7 @@ mod output;
 mod overwrite;
 mod password;
 mod progress;
+mod prometheus;
 mod run;
 mod scan;
 mod setup;
@@ -43,7 +44,7 @@ enum Command {
     Scan(scan::Args),
     /// Print a configuration made from process-conf.xml, or from what a folder holds
     Init(init::Args),
-    /// Validate the configuration, and show what each sync matches and when it is due
+    /// Validate the configuration, and show what each sync matches and when it is due, or test the way of its alerts
     Check(check::Args),
     /// Run a loader, and record its start, end and exit code
     Exec(exec::Args),

@@ -71,6 +71,11 @@ impl StateDir {
         Ok(self.try_lock(COUNTING_LOCK)?.map(dated_now))
     }
 
+    /// Whether an agent or a command has the right to count now. It makes nothing.
+    pub fn is_counting(&self) -> anyhow::Result<bool> {
+        Ok(self.has_ledger() && self.try_lock(COUNTING_LOCK)?.is_none())
+    }
+
     /// When an agent or a command last took the right to count.
     pub fn counting_since(&self) -> Option<Time> {
         self.0.join(COUNTING_LOCK).metadata().and_then(|metadata| metadata.modified()).ok().map(Time::from)

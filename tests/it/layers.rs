@@ -20,7 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["archive", "metrics"],
     &["results", "status", "output"],
     &["row_memory", "otlp"],
-    &["triage", "init", "demo"],
+    &["triage", "init", "alerting", "demo"],
     &["web"],
     // Nothing may stand beside these two, so that only `cli` can import `agent`.
     &["agent"],

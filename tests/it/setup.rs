@@ -118,3 +118,38 @@ fn init_takes_a_properties_file_that_is_the_whole_job() {
     home.job().load(3, 0).unwrap();
     assert_eq!(home.scan(&["--config.file=made.toml"]), ["succeeded 3/0"]);
 }
+
+#[test]
+fn an_address_stays_text_and_a_secret_stays_in_its_file() {
+    let home = Home::new();
+    let secret = home.write("it's #1.txt", "hunter2");
+    let flags = ["--mail.server=smtp.test:465", "--mail.to=o'neil@crm.test,b@crm.test", "--mail.user=a\"\nroute: x"];
+    home.expect(0, &[&["generate", "out", "--mail.password-file=it's #1.txt"], &flags[..]].concat());
+    let text = fs::read_to_string(home.path("out/alerts/alertmanager.yml")).unwrap();
+    let (written, shipped) = (&text, fs::read_to_string(source("alerts/alertmanager.yml")).unwrap());
+    let [written, shipped] = [written, &shipped].map(|text| serde_saphyr::from_str::<Value>(text).unwrap());
+    assert_eq!(written["global"]["smtp_auth_username"], "a\"\nroute: x");
+    assert_eq!(written["global"]["smtp_require_tls"], false, "port 465 has no STARTTLS");
+    assert!(same_file::is_same_file(written["global"]["smtp_auth_password_file"].as_str().unwrap(), secret).unwrap());
+    assert_eq!(written["receivers"][1]["email_configs"][0]["to"], "o'neil@crm.test, b@crm.test");
+    assert!(written["route"] == shipped["route"] && written["inhibit_rules"] == shipped["inhibit_rules"]);
+    assert!(!text.contains("hunter2"));
+}
+
+#[test]
+fn settings_that_would_lose_alerts_are_refused() {
+    let home = Home::new();
+    home.write("utf16.txt", b"\xff\xfeh\0");
+    home.write("line.txt", "hunter2\r\n");
+    for (flags, cause) in [
+        ("--mail.to=a@crm.test", "--mail.server"),
+        ("--mail.server=smtp.test --mail.to=a@crm.test", "a host and its port"),
+        ("--mail.server=smtp.test:25 --mail.to={{a}}@crm.test", "one plain address"),
+        ("--mail.server=smtp.test:25 --mail.to=a@crm.test --mail.user=a --mail.password-file=line.txt", "line break"),
+        ("--slack.url-file=absent.txt", "Save the secret in a file"),
+        ("--teams.url-file=utf16.txt", "byte order mark"),
+    ] {
+        let refusal = home.expect(2, &Vec::from_iter(["generate", "out"].into_iter().chain(flags.split(' ')))).stderr;
+        assert!(refusal.contains(cause) && !home.path("out").exists(), "{flags}: {refusal}");
+    }
+}

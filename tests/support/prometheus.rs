@@ -24,6 +24,11 @@ impl Prometheus {
         config.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
         fs::create_dir_all(folder).unwrap();
         fs::write(folder.join("prometheus.yml"), config.to_string()).unwrap();
+        Self::start_in(folder)
+    }
+
+    /// With the `prometheus.yml` that is in this folder.
+    pub fn start_in(folder: &Path) -> Self {
         let port = free_port();
         let mut command = Command::new("prometheus");
         command.current_dir(folder).args(["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]);

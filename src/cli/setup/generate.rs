@@ -9,9 +9,13 @@ use clap::{CommandFactory, ValueEnum};
 use clap_complete::{Generator, Shell};
 use serde_json::{Value, json};
 
+use crate::alerting::{self, Settings};
 use crate::cli::Cli;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example: loadwatch generate monitoring --mail.server smtp.example.org:25 --mail.to crm@example.org"
+)]
 pub struct Args {
     /// The folder to write to
     #[arg(value_name = "DIR")]
@@ -24,11 +28,15 @@ pub struct Args {
     /// Overwrite files that differ, as after an upgrade
     #[arg(long)]
     force: bool,
+
+    #[command(flatten)]
+    settings: Settings,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Part {
     Rules,
+    Prometheus,
     PrometheusRule,
     Alertmanager,
     Dashboards,
@@ -36,6 +44,9 @@ enum Part {
     Man,
     Completions,
 }
+
+const PROMETHEUS: &str = "alerts/prometheus.yml";
+const ALERTMANAGER: &str = "alerts/alertmanager.yml";
 
 /// A path under the folder, and what goes there.
 type File = (String, Vec<u8>);
@@ -48,11 +59,15 @@ macro_rules! embedded {
 }
 
 impl Part {
-    fn files(self) -> anyhow::Result<Vec<File>> {
+    fn files(self, settings: &Settings) -> anyhow::Result<Vec<File>> {
         Ok(match self {
-            Part::Rules => embedded!("alerts/loadwatch.rules.yml"),
-            Part::PrometheusRule => vec![prometheus_rule(&Part::Rules.files()?[0].1)?],
-            Part::Alertmanager => embedded!("alerts/alertmanager.yml", "alerts/templates/loadwatch.tmpl"),
+            Part::Rules => vec![("alerts/loadwatch.rules.yml".into(), alerting::RULES.into())],
+            Part::Prometheus => vec![(PROMETHEUS.into(), settings.prometheus().into())],
+            Part::PrometheusRule => vec![prometheus_rule()?],
+            Part::Alertmanager => vec![
+                (ALERTMANAGER.into(), settings.alertmanager()?.into()),
+                ("alerts/templates/loadwatch.tmpl".into(), settings.templates().into()),
+            ],
             Part::Dashboards => embedded!(
                 "dashboards/loadwatch-overview.json",
                 "dashboards/loadwatch-sync.json",
@@ -73,13 +88,13 @@ impl Part {
 
 pub fn main(args: Args) -> anyhow::Result<()> {
     let parts = Part::value_variants().iter().filter(|part| args.only.is_empty() || args.only.contains(part));
-    let files = parts.map(|part| part.files()).collect::<Result<Vec<_>, _>>()?.concat();
+    let files = parts.map(|part| part.files(&args.settings)).collect::<Result<Vec<_>, _>>()?.concat();
     let place = |name: &str| name.split('/').fold(args.dir.clone(), |path, part| path.join(part));
     for (name, bytes) in &files {
         let path = place(name);
         ensure!(
             args.force || !path.exists() || fs::read(&path).is_ok_and(|present| present == *bytes),
-            "{} differs from this version's, so nothing was written: add --force to overwrite it, or leave its part \
+            "{} differs from what would be written, so nothing was: add --force to overwrite it, or leave its part \
              out with --only",
             path.display()
         );
@@ -89,16 +104,25 @@ pub fn main(args: Args) -> anyhow::Result<()> {
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(files.iter().try_for_each(|(name, _)| writeln!(io::stdout(), "{}", place(name).display()))?)
+    files.iter().try_for_each(|(name, _)| writeln!(io::stdout(), "{}", place(name).display()))?;
+    if args.settings.has_receiver() {
+        eprintln!("\nStart or restart the two servers, and test the way of the alerts:");
+        eprintln!("  alertmanager --config.file=\"{}\"", place(ALERTMANAGER).display());
+        eprintln!("  prometheus --config.file=\"{}\"", place(PROMETHEUS).display());
+        eprintln!("  loadwatch check --config.file loadwatch.toml --prometheus http://localhost:9090 --send-trial");
+    } else if files.iter().any(|(name, _)| name == ALERTMANAGER) {
+        eprintln!("alertmanager.yml has example addresses. To have yours filled in, see `loadwatch generate --help`.");
+    }
+    Ok(())
 }
 
 /// The rules for the Prometheus Operator. It is JSON, so that no tool on the way has to merge the YAML's anchors.
-fn prometheus_rule(rules: &[u8]) -> anyhow::Result<File> {
+fn prometheus_rule() -> anyhow::Result<File> {
     let resource = json!({
         "apiVersion": "monitoring.coreos.com/v1",
         "kind": "PrometheusRule",
         "metadata": {"name": "loadwatch", "labels": {"app.kubernetes.io/name": "loadwatch"}},
-        "spec": serde_saphyr::from_slice::<Value>(rules)?,
+        "spec": serde_saphyr::from_str::<Value>(alerting::RULES)?,
     });
     Ok(("alerts/loadwatch.prometheusrule.json".into(), format!("{resource:#}\n").into()))
 }

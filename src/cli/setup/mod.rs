@@ -10,15 +10,15 @@ use super::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write out the alert rules, Alertmanager routing, dashboards, systemd unit, man pages and completions
-    Generate(generate::Args),
+    /// Write the settings of Prometheus and Alertmanager, the alert rules, dashboards, systemd unit, man pages and completions
+    Generate(Box<generate::Args>),
     /// Install or remove the Windows service
     Service(Box<service::Args>),
 }
 
 pub fn main(command: Command) -> anyhow::Result<Status> {
     match command {
-        Command::Generate(args) => generate::main(args),
+        Command::Generate(args) => generate::main(*args),
         Command::Service(args) => service::main(*args),
     }
     .map(|()| Status::Fine)

@@ -10,6 +10,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use tonic::Code;
 use tonic_types::{Status as RpcStatus, StatusExt};
 
+use crate::base::http::root_cause;
 use crate::base::time::Time;
 
 const MAX_MESSAGE_CHARS: usize = 500;
@@ -155,10 +156,6 @@ impl Answer {
 }
 
 /// The innermost error, which says why a connection failed and holds no URL.
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 /// The collector's own message, as it is added to an answer's.
 fn quoted(message: &str) -> String {
     if message.trim().is_empty() { String::new() } else { format!(" (\"{}\")", message.trim()) }

@@ -21,7 +21,8 @@ use tracing::{Dispatch, Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use super::{Answer, Tls, USER_AGENT};
+use super::{Answer, Tls};
+use crate::base::http::USER_AGENT;
 use crate::base::lock;
 use crate::config::otlp::Compression;
 use crate::otlp::Destination;

@@ -14,7 +14,8 @@ use prost::Message;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Certificate, Identity, Url, redirect};
 
-use super::{Answer, Delivery, Tls, USER_AGENT};
+use super::{Answer, Delivery, Tls};
+use crate::base::http::{client_for, root_cause};
 use crate::base::lock;
 use crate::base::time::Time;
 use crate::config::otlp::Compression;
@@ -52,13 +53,8 @@ fn client(url: &Url, tls: Option<Tls>) -> reqwest::Result<reqwest::Client> {
         let is_harmless = matches!(attempt.status().as_u16(), 307 | 308) && attempt.url().origin() == origin;
         if is_harmless && attempt.previous().len() < 5 { attempt.follow() } else { attempt.stop() }
     });
-    let mut client = reqwest::Client::builder().user_agent(USER_AGENT).redirect(redirects);
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback()) {
-        client = client.no_proxy();
-    }
-    // Without this, a plain connection would fail on a host that has no certificates at all.
-    let Some(Tls { roots, identity }) = tls else { return client.tls_certs_only([]).build() };
+    let mut client = client_for(url).redirect(redirects);
+    let Some(Tls { roots, identity }) = tls else { return client.build() };
     if let Some(roots) = roots {
         client = client.tls_certs_only(Certificate::from_pem_bundle(&roots)?);
     }
@@ -112,7 +108,7 @@ impl HttpClient for Http {
         let response = self.post(request).await.map_err(reqwest::Error::without_url);
         *lock(&self.last_answer) = Some(match &response {
             Ok(response) => Answer::of_http(response.status(), response.headers(), response.body(), Time::now()),
-            Err(error) => Answer::unreachable(&super::answer::root_cause(error)),
+            Err(error) => Answer::unreachable(&root_cause(error)),
         });
         Ok(response?)
     }

@@ -26,8 +26,6 @@ use crate::config::otlp::Protocol;
 pub use answer::{Answer, Delivery};
 use tls::Tls;
 
-const USER_AGENT: &str = concat!("loadwatch/", env!("CARGO_PKG_VERSION"));
-
 pub struct Client {
     spans: opentelemetry_otlp::SpanExporter,
     transport: Transport,

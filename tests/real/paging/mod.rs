@@ -1,6 +1,7 @@
 //! From a loader's files to a person's mailbox, through the agent, Prometheus, Alertmanager and a mail server.
 
 mod servers;
+mod setup;
 
 use std::fs;
 

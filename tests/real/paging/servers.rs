@@ -1,5 +1,6 @@
 //! A mail server, Alertmanager and Prometheus, with the shipped rules and routing and their waits cut to seconds.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -10,7 +11,7 @@ use crate::support::{Home, Server, free_port, http, until};
 
 pub struct Mailbox {
     port: u16,
-    smtp_port: u16,
+    pub smtp_port: u16,
     _server: Server,
 }
 
@@ -70,8 +71,12 @@ pub fn start_alertmanager(home: &Home, mailbox: &Mailbox) -> (Server, u16) {
     (digest["group_interval"], digest["active_time_intervals"]) = (json!("24h"), json!([]));
 
     let port = free_port();
+    (run_alertmanager(home, &home.write("alertmanager.yml", config.to_string()), port), port)
+}
+
+pub fn run_alertmanager(home: &Home, config: &Path, port: u16) -> Server {
     let mut command = Command::new("prometheus-alertmanager");
-    command.arg("--config.file").arg(home.write("alertmanager.yml", config.to_string()));
+    command.arg("--config.file").arg(config);
     command.arg("--storage.path").arg(home.path("alertmanager"));
     command.args([&format!("--web.listen-address=127.0.0.1:{port}"), "--cluster.listen-address="]);
     let mut server = Server::start(command, home.path("alertmanager.log"));
@@ -79,7 +84,7 @@ pub fn start_alertmanager(home: &Home, mailbox: &Mailbox) -> (Server, u16) {
         server.assert_running();
         http::get(port, "/-/ready").is_ok_and(|reply| reply.status == 200)
     });
-    (server, port)
+    server
 }
 
 pub fn start_prometheus(home: &Home, agent: u16, alertmanager: u16) -> Prometheus {

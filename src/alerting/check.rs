@@ -1,0 +1,301 @@
+//! Follows an agent's alerts through Prometheus and Alertmanager to their receivers, and stops at the first link that
+//! is broken. It changes nothing on either server, unless it is asked for a trial.
+
+mod receivers;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::rules::Rules;
+use super::{Labels, Routing, Server, trial};
+use crate::base::time::{MINUTE, SECOND, Time};
+use crate::base::url::escaped;
+use crate::base::words::count;
+use crate::config::SyncConfig;
+use crate::health::Alert;
+use crate::metrics::catalogue::health::FIRST_SEEN;
+
+/// How long each step of servers that have just started can take: to listen; to find a target and scrape it; to
+/// evaluate the rules; and to send an alert again whose first sending failed.
+const STARTING: Duration = Duration::from_secs(5);
+const SCRAPING: Duration = Duration::from_secs(30);
+const EVALUATING: Duration = Duration::from_secs(45);
+const RESENDING: Duration = Duration::from_secs(100);
+
+/// The agent whose alerts are followed.
+pub struct Agent {
+    pub syncs: Vec<Arc<SyncConfig>>,
+    /// When it first saw each sync, if its ledger is at hand. That tells it from an agent with the same names.
+    pub first_seen: Option<BTreeMap<String, Time>>,
+}
+
+/// What a check has to say as it goes.
+pub enum Progress<'a> {
+    /// A link holds. This is its name, and what was seen.
+    Holds(&'a str, &'a str),
+    Warning(&'a str),
+    /// A link does not hold yet, for a reason that passes if the servers have only just started.
+    Waiting(&'a str),
+}
+
+pub struct Check<'a> {
+    pub prometheus: Server,
+    /// In place of the address that Prometheus has for it.
+    pub alertmanager: Option<Server>,
+    pub agent: Agent,
+    pub sends_trial: bool,
+    /// The longest wait for any one link.
+    pub wait: Duration,
+    pub tell: &'a mut dyn FnMut(Progress),
+}
+
+/// Why a link does not hold.
+pub(super) struct Fault {
+    pub problem: String,
+    pub remedy: String,
+    /// For how long it may yet come to hold by itself.
+    pub patience: Duration,
+}
+
+pub(super) fn fault<T>(problem: impl ToString, remedy: impl ToString, patience: Duration) -> Result<T, Fault> {
+    Err(Fault { problem: problem.to_string(), remedy: remedy.to_string(), patience })
+}
+
+/// A call that has failed, as one does to a server that is still starting.
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        let remedy = "Check that the server runs, and that this is its address".into();
+        Fault { problem: format!("{error:#}"), remedy, patience: STARTING }
+    }
+}
+
+#[derive(Deserialize)]
+struct Series {
+    metric: Labels,
+    value: (f64, String),
+}
+
+impl Check<'_> {
+    /// The error names the first broken link and its remedy.
+    pub fn run(mut self) -> anyhow::Result<()> {
+        let target = self.link("Prometheus does not read this agent", Self::scraped)?;
+        let instance = target.get("instance").cloned().unwrap_or_default();
+        (self.tell)(Progress::Holds("scrape", &format!("Prometheus reads this agent, as {instance}")));
+
+        let shipped = Rules::shipped()?;
+        self.link("the alert rules do not work", |check| check.rules_work(&shipped, &instance))?;
+        let rules = count(shipped.all().count() as u64, "rule");
+        (self.tell)(Progress::Holds("rules", &format!("all {rules} of this version are loaded and healthy")));
+
+        const UNREACHED: &str = "alerts do not reach an Alertmanager";
+        for (n, server) in self.link(UNREACHED, Self::alertmanagers)?.iter().enumerate() {
+            let mut labels = self.link(UNREACHED, |check| check.watchdog_in(server))?;
+            (self.tell)(Progress::Holds("alerts", &format!("Prometheus sends them to the Alertmanager at {server}")));
+
+            labels.extend(target.clone());
+            let alerts = receivers::alerts(&shipped, &self.agent.syncs, &labels);
+            let routing = self.link("Alertmanager's routes cannot be read", |_| Ok(routing_of(server)?))?;
+            self.link("some alerts reach nobody", |_| receivers::all_are_real(&routing, &alerts))?;
+            receivers::describe(&routing, &alerts).iter().for_each(|line| (self.tell)(Progress::Holds("routes", line)));
+            let warnings = receivers::warnings(&routing, &alerts, &server.get::<Vec<_>>("api/v2/silences")?)?;
+            warnings.iter().for_each(|warning| (self.tell)(Progress::Warning(warning)));
+
+            if self.sends_trial && n == 0 {
+                for labels in receivers::critical_samples(&routing, &alerts) {
+                    let trial = trial::Trial::send(server, &routing, labels)?;
+                    let receivers = self.link("the trial alert was not delivered", |_| trial.delivery())?;
+                    (self.tell)(Progress::Holds(
+                        "trial",
+                        &format!("delivered to {receivers}. See that it has arrived"),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Tests a link until it holds, or has had the time that its fault allows.
+    fn link<T>(&mut self, broken: &str, test: impl Fn(&Self) -> Result<T, Fault>) -> anyhow::Result<T> {
+        let (began, mut told) = (Instant::now(), String::new());
+        loop {
+            let Fault { problem, remedy, patience } = match test(self) {
+                Ok(seen) => return Ok(seen),
+                Err(fault) => fault,
+            };
+            if began.elapsed() >= patience.min(self.wait) {
+                return Err(anyhow!("{broken}: {problem}.\n{remedy}."));
+            }
+            if began.elapsed() > 2 * SECOND && problem != told {
+                (self.tell)(Progress::Waiting(&problem));
+                told = problem;
+            }
+            std::thread::sleep(SECOND / 2);
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&self, call: &str) -> anyhow::Result<T> {
+        #[derive(Deserialize)]
+        struct Answer<T> {
+            data: T,
+        }
+        Ok(self.prometheus.get::<Answer<T>>(&format!("api/v1/{call}"))?.data)
+    }
+
+    fn query(&self, expression: &str) -> anyhow::Result<Vec<Series>> {
+        let mut answer: Value = self.ask(&format!("query?query={}", escaped(expression)))?;
+        Ok(serde_json::from_value(answer["result"].take())?)
+    }
+
+    /// The labels that Prometheus gives this agent's series.
+    fn scraped(&self) -> Result<Labels, Fault> {
+        let mut agents: BTreeMap<Labels, BTreeMap<String, f64>> = BTreeMap::new();
+        for Series { mut metric, value } in self.query(FIRST_SEEN.name)? {
+            metric.remove("__name__");
+            let sync = metric.remove("sync").unwrap_or_default();
+            agents.entry(metric).or_default().insert(sync, value.1.parse().unwrap_or_default());
+        }
+        // An agent that has only just started may not have stored or published that time yet.
+        let is_own = |name: &str, seconds: f64| {
+            let stored = self.agent.first_seen.as_ref().and_then(|times| times.get(name));
+            seconds == 0.0 || stored.is_none_or(|time| (time.seconds() - seconds).abs() < 0.0005)
+        };
+        let lacking = |syncs: &BTreeMap<String, f64>| -> Vec<&str> {
+            let names = self.agent.syncs.iter().map(|sync| &*sync.name);
+            names.filter(|name| !syncs.get(*name).is_some_and(|seconds| is_own(name, *seconds))).collect()
+        };
+        // A store that takes pushed metrics has no targets.
+        let targets: Value = self.ask("targets?state=active").unwrap_or_default();
+        let mut targets = targets["activeTargets"].as_array().into_iter().flatten();
+        let nearest =
+            agents.iter().map(|(labels, syncs)| (lacking(syncs), labels)).min_by_key(|(names, _)| names.len());
+        match nearest {
+            Some((names, labels)) if names.is_empty() => {
+                let target = targets.find(|target| target["labels"] == serde_json::json!(labels));
+                match target.and_then(|target| target["scrapeInterval"].as_str()) {
+                    Some(interval) if humantime::parse_duration(interval).is_ok_and(|span| span > 2 * MINUTE) => fault(
+                        format!("it does so only every {interval}, so the agent would seem to be down in between"),
+                        "Set the job's scrape_interval to 2m or less",
+                        Duration::ZERO,
+                    ),
+                    _ => Ok(labels.clone()),
+                }
+            }
+            Some((names, _)) if names.len() < self.agent.syncs.len() => fault(
+                format!("it has some of these syncs, but not {}", names.join(", ")),
+                "Check that the agent runs with this configuration file. Its log says if it has refused a change",
+                SCRAPING,
+            ),
+            _ => why_unscraped(targets, agents.keys()),
+        }
+    }
+
+    fn rules_work(&self, shipped: &Rules, instance: &str) -> Result<(), Fault> {
+        const REMEDY: &str = "Write the rules with `loadwatch generate DIR --only rules --force`, name the file under \
+                              rule_files in prometheus.yml, and restart Prometheus";
+        let loaded: Rules = self.ask("rules")?;
+        let missing: Vec<_> = shipped.all().filter(|rule| loaded.find(rule).is_none()).collect();
+        if !loaded.all().any(|rule| rule.name.to_lowercase().starts_with("loadwatch")) {
+            return fault("Prometheus has none of loadwatch's rules", REMEDY, Duration::ZERO);
+        } else if let Some(first) = missing.first() {
+            let (rules, version) = (count(missing.len() as u64, "rule"), env!("CARGO_PKG_VERSION"));
+            let problem = format!("Prometheus lacks {rules} as version {version} has them, such as {}", first.name);
+            return fault(problem, REMEDY, Duration::ZERO);
+        }
+        let found: Vec<_> = shipped.all().filter_map(|rule| loaded.find(rule)).collect();
+        if let Some(rule) = found.iter().find(|rule| rule.health == "err") {
+            let remedy =
+                "If that speaks of duplicate series, see that each agent is scraped once, under its own instance";
+            return fault(format!("the rule {} fails: {}", rule.name, rule.last_error), remedy, Duration::ZERO);
+        }
+        let is_it = |series: &Series| series.metric.get("instance").is_some_and(|other| other == instance);
+        if found.iter().any(|rule| rule.health != "ok") || !self.query("loadwatch:agent_up == 1")?.iter().any(is_it) {
+            let remedy = "Read Prometheus's log, and check that no metric_relabel_configs drop the agent's metrics";
+            return fault("the rules have not been evaluated for this agent yet", remedy, EVALUATING);
+        }
+        Ok(())
+    }
+
+    fn alertmanagers(&self) -> Result<Vec<Server>, Fault> {
+        let answer = match (self.ask::<Value>("alertmanagers"), &self.alertmanager) {
+            // Not every store that answers queries has this call.
+            (Err(_), Some(given)) => return Ok(vec![given.clone()]),
+            (answer, _) => answer?,
+        };
+        let urls = answer["activeAlertmanagers"].as_array().into_iter().flatten().filter_map(|one| one["url"].as_str());
+        let servers: Vec<_> = urls.filter_map(|url| self.prometheus.alertmanager_at(url)).collect();
+        if servers.is_empty() {
+            let remedy =
+                "Add one under `alerting` in prometheus.yml, as `loadwatch generate` does, and restart Prometheus";
+            return fault("Prometheus knows of none", remedy, 2 * STARTING);
+        }
+        Ok(self.alertmanager.clone().map_or(servers, |given| vec![given]))
+    }
+
+    /// Looks for the alert that always fires, and gives the labels that Prometheus has added to it, as it does to all.
+    fn watchdog_in(&self, alertmanager: &Server) -> Result<Labels, Fault> {
+        let name = Alert::Watchdog.to_string();
+        let alerts = trial::alerts_named(alertmanager, &name).or_else(|error| {
+            let remedy =
+                "Start Alertmanager. If this host reaches it by another address, give that with --alertmanager";
+            fault(format!("{error:#}"), remedy, STARTING)
+        })?;
+        let settings: Value = self.ask("status/config").unwrap_or_default();
+        let settings: Value = serde_saphyr::from_str(settings["yaml"].as_str().unwrap_or("{}")).unwrap_or_default();
+        let external = &settings["global"]["external_labels"];
+        let is_its =
+            |labels: &Labels| labels.iter().all(|(key, value)| external.get(key).is_none_or(|own| own == value));
+        alerts.into_iter().map(|alert| alert.labels).find(is_its).map_or_else(
+            || {
+                let remedy = "Prometheus's log says why it cannot send. Check the address under `alerting` in \
+                              prometheus.yml, and that no alert_relabel_configs drop alerts";
+                fault(format!("{alertmanager} has not been sent {name}, which always fires"), remedy, RESENDING)
+            },
+            Ok,
+        )
+    }
+}
+
+/// `others` are the agents that Prometheus does read.
+fn why_unscraped<'a>(
+    targets: impl Iterator<Item = &'a Value>,
+    others: impl Iterator<Item = &'a Labels>,
+) -> Result<Labels, Fault> {
+    let text = |value: &'a Value| value.as_str().unwrap_or_default();
+    let is_an_agents = |target: &&'a Value| {
+        text(&target["labels"]["job"]).to_lowercase().contains("loadwatch")
+            || text(&target["scrapeUrl"]).contains(":19733/")
+    };
+    if let Some(target) = targets.filter(is_an_agents).find(|target| target["health"] != "up") {
+        let (instance, error) = (text(&target["labels"]["instance"]), text(&target["lastError"]));
+        let remedy = match error {
+            "" => return fault(format!("{instance} has not been scraped yet"), "Try again in a minute", SCRAPING),
+            _ if error.contains("401") => "Give Prometheus a login: see --agent.user in `loadwatch generate --help`",
+            _ => {
+                "Start the agent. If Prometheus is on another host, give the agent --web.listen-address \
+                 0.0.0.0:19733, and open that port in the firewall"
+            }
+        };
+        return fault(format!("its scrape of {instance} fails: {error}"), remedy, SCRAPING);
+    }
+    let others: Vec<_> = others.filter_map(|labels| labels.get("instance").map(String::as_str)).take(5).collect();
+    let problem = match others[..] {
+        [] => "it has no metrics of any agent".into(),
+        _ => format!("it reads only other agents, such as {}", others.join(", ")),
+    };
+    fault(
+        problem,
+        "Add the agent under scrape_configs in prometheus.yml: `loadwatch generate --agent HOST:PORT` does",
+        SCRAPING,
+    )
+}
+
+fn routing_of(alertmanager: &Server) -> anyhow::Result<Routing> {
+    let status: Value = alertmanager.get("api/v2/status")?;
+    Routing::parse(status["config"]["original"].as_str().unwrap_or_default())
+}

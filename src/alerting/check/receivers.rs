@@ -1,0 +1,136 @@
+//! Routes every alert that an agent's syncs can raise, and says who would hear of it. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Fault, fault};
+use crate::alerting::routing::{Destination, Matcher};
+use crate::alerting::rules::Rules;
+use crate::alerting::{Labels, Routing};
+use crate::config::SyncConfig;
+use crate::health::Severity;
+
+/// How many syncs a line names.
+const NAMED: usize = 5;
+
+pub struct PossibleAlert {
+    severity: Severity,
+    labels: Labels,
+}
+
+impl PossibleAlert {
+    fn subject(&self) -> &str {
+        self.labels.get("sync").map_or("the agent", String::as_str)
+    }
+
+    fn real_destinations<'a>(&self, routing: &'a Routing) -> Vec<Destination<'a>> {
+        let mut destinations = routing.destinations(&self.labels);
+        destinations.retain(|destination| destination.receiver.defect().is_none());
+        destinations
+    }
+
+    fn receivers(&self, routing: &Routing) -> String {
+        let names: BTreeSet<_> = self.real_destinations(routing).iter().map(|to| to.receiver.describe()).collect();
+        Vec::from_iter(names).join(" and ")
+    }
+}
+
+/// Each alert that is meant for people, of each sync and of the agent. `common` are the labels that all of them have.
+pub fn alerts(rules: &Rules, syncs: &[Arc<SyncConfig>], common: &Labels) -> Vec<PossibleAlert> {
+    let mut alerts = Vec::new();
+    for rule in rules.all() {
+        let severity = rule.labels.get("severity").and_then(|name| Severity::from_name(name));
+        let Some(severity) = severity.filter(|severity| *severity != Severity::None) else { continue };
+        let mut labels = common.clone();
+        labels.extend(rule.labels.clone().into_iter().chain([("alertname".into(), rule.name.clone())]));
+        if !rule.is_about_a_sync() {
+            alerts.push(PossibleAlert { severity, labels });
+            continue;
+        }
+        for sync in syncs {
+            let own =
+                [("sync", Some(sync.name.to_string())), ("group", sync.group.clone()), ("owner", sync.owner.clone())];
+            // A target's label wins over the agent's own of that name.
+            let own = own.into_iter().filter_map(|(name, value)| Some((name.into(), value?)));
+            alerts.push(PossibleAlert { severity, labels: own.chain(labels.clone()).collect() });
+        }
+    }
+    alerts
+}
+
+/// Every critical alert and warning must reach someone.
+pub fn all_are_real(routing: &Routing, alerts: &[PossibleAlert]) -> Result<(), Fault> {
+    let is_lost =
+        |alert: &&PossibleAlert| alert.severity != Severity::Info && alert.real_destinations(routing).is_empty();
+    let lost: Vec<_> = alerts.iter().filter(is_lost).collect();
+    let Some(first) = lost.first() else { return Ok(()) };
+    let defect =
+        |to: &Destination| format!("`{}`, which {}", to.receiver.name, to.receiver.defect().unwrap_or_default());
+    let receivers: Vec<_> = routing.destinations(&first.labels).iter().map(defect).collect();
+    let (name, subject, all) = (&first.labels["alertname"], first.subject(), subjects(lost.iter().copied()));
+    fault(
+        format!(
+            "{name} of {subject} goes to the receiver {}. Alerts of these are lost: {all}",
+            receivers.join(" and ")
+        ),
+        "Correct the route or the receiver in alertmanager.yml, or write that file anew with `loadwatch generate DIR \
+         --only alertmanager --force --mail.server HOST:PORT --mail.to ADDRESS`. Then restart Alertmanager",
+        Duration::ZERO,
+    )
+}
+
+/// A line for each severity and the receivers that it reaches.
+pub fn describe(routing: &Routing, alerts: &[PossibleAlert]) -> Vec<String> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    alerts.iter().for_each(|alert| groups.entry((alert.severity, alert.receivers(routing))).or_default().push(alert));
+    let line = |((severity, receivers), group): (&(Severity, String), &Vec<&PossibleAlert>)| {
+        let is_all = groups.keys().filter(|(other, _)| other == severity).count() == 1;
+        let whose = if is_all { String::new() } else { format!(" of {}", subjects(group.iter().copied())) };
+        format!("{severity} alerts{whose} go to {}", if receivers.is_empty() { "nobody" } else { receivers })
+    };
+    groups.iter().map(line).collect()
+}
+
+/// What holds critical alerts back, though someone may have meant it to.
+pub fn warnings(routing: &Routing, alerts: &[PossibleAlert], silences: &[Value]) -> anyhow::Result<Vec<String>> {
+    let critical = || alerts.iter().filter(|alert| alert.severity == Severity::Critical);
+    let mut warnings = Vec::new();
+    let limited = subjects(critical().filter(|alert| alert.real_destinations(routing).iter().all(|to| to.has_hours)));
+    if !limited.is_empty() {
+        warnings.push(format!("critical alerts of {limited} are sent only at the times that their route allows"));
+    }
+    for silence in silences.iter().filter(|silence| silence["status"]["state"] == "active") {
+        let matcher = |parts: &Value| {
+            let [name, value] = ["name", "value"].map(|key| parts[key].as_str().unwrap_or_default());
+            Matcher::new(name, value, parts["isRegex"] == true, parts["isEqual"] != false)
+        };
+        let matchers = silence["matchers"].as_array().into_iter().flatten().map(matcher);
+        let matchers = matchers.collect::<Result<Vec<_>, _>>()?;
+        let muted = subjects(critical().filter(|alert| matchers.iter().all(|matcher| matcher.matches(&alert.labels))));
+        if !muted.is_empty() {
+            let end = silence["endsAt"].as_str().unwrap_or_default();
+            warnings.push(format!("a silence in Alertmanager mutes critical alerts of {muted} until {end}"));
+        }
+    }
+    Ok(warnings)
+}
+
+/// The labels of one critical alert for each set of receivers that such alerts reach.
+pub fn critical_samples<'a>(routing: &Routing, alerts: &'a [PossibleAlert]) -> Vec<&'a Labels> {
+    let critical = alerts.iter().filter(|alert| alert.severity == Severity::Critical);
+    // The last of each set stays, which is an alert about the agent if there is one. No sync's pause mutes that.
+    let samples: BTreeMap<_, _> = critical.map(|alert| (alert.receivers(routing), &alert.labels)).collect();
+    samples.into_values().collect()
+}
+
+/// Such as `accounts, leads and 12 more`.
+fn subjects<'a>(alerts: impl Iterator<Item = &'a PossibleAlert>) -> String {
+    let names = Vec::from_iter(alerts.map(PossibleAlert::subject).collect::<BTreeSet<_>>());
+    match names.split_at_checked(NAMED) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
