@@ -7,7 +7,7 @@ use std::ops::Bound;
 use super::client::Page;
 use crate::base::file::{Entry, Stat, split_path};
 use crate::evidence::activity::is_diagnostic_log;
-use crate::format::is_guid;
+use crate::format::{is_guid, stem};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -39,6 +39,10 @@ pub fn is_run_folder(folder: &str) -> bool {
     is_guid(split_folder(folder).1)
 }
 
+fn is_session_log(path: &str) -> bool {
+    is_run_folder(split_path(path).0) && stem(path, &["txt", "csv"]).is_some_and(is_guid)
+}
+
 impl Catalog {
     pub fn len(&self) -> usize {
         self.blobs.len()
@@ -50,6 +54,17 @@ impl Catalog {
 
     pub fn has_folder(&self, folder: &str) -> bool {
         self.paths_under(folder).next().is_some()
+    }
+
+    /// How many blobs are not session logs.
+    pub fn other_blobs(&self) -> usize {
+        self.blobs.keys().filter(|path| !is_session_log(path)).count()
+    }
+
+    /// How many session logs an activity's folder has. `None` for any other folder, or one with other blobs too.
+    pub fn session_logs_in(&self, folder: &str) -> Option<usize> {
+        self.activity_folders.get(folder)?;
+        self.paths_under(folder).try_fold(0, |count, path| is_session_log(path).then_some(count + 1))
     }
 
     pub fn odd_names(&self) -> impl Iterator<Item = &String> {

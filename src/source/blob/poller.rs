@@ -18,8 +18,13 @@ use crate::base::time::{DAY, HOUR, Time};
 const MAX_WHOLE_PAUSE: usize = 20_160;
 /// A search by names takes a request for each folder, so a tree with more is listed whole instead.
 const MAX_SEARCHED_FOLDERS: usize = 64;
-/// A place with fewer blobs is searched by listing it whole, which takes one request.
+/// A place with fewer blobs is searched by listing it whole, which takes one request, unless all are session logs.
 const MIN_SEARCHED_BLOBS: usize = 300;
+/// An activity's folder is searched once in a poll for each so many of its session logs, which keeps its cost level.
+const SESSION_LOGS_PER_POLL: usize = 10;
+/// But at least once in this many polls, whatever that costs: until then, skipped rows go unseen. Nothing pages for
+/// the wait, since session logs alone give a sync no deadline.
+const MAX_ACTIVITY_PAUSE: usize = 60;
 /// How many watched folders one sweep lists, so that a backlog does not hold up the counting.
 const WATCHES_AT_ONCE: usize = 64;
 
@@ -31,6 +36,8 @@ pub struct Poller {
     polls_since_search: usize,
     /// The last search by names met too many folders.
     has_many_folders: bool,
+    /// The activities' folders that searches skip, each for so many more polls.
+    paused: BTreeMap<String, usize>,
     watches: BTreeMap<String, Watch>,
 }
 
@@ -59,16 +66,32 @@ impl Poller {
 
     fn poll(&mut self, place: &BlobPlace, now: Time) -> io::Result<()> {
         (self.polls_since_whole, self.polls_since_search) = (self.polls_since_whole + 1, self.polls_since_search + 1);
+        self.paused.retain(|_, polls| {
+            *polls -= 1;
+            *polls > 0
+        });
         let blobs = place.catalog().len();
         match self.polled {
             None => self.list_whole(place, now),
             Some(polled) if now.distance(polled) > 7 * DAY => self.list_whole(place, now),
             Some(_) if self.polls_since_whole >= blobs.min(MAX_WHOLE_PAUSE) => self.list_whole(place, now),
             Some(polled) if place.is_announced() => self.list_diagnostic_logs(place, polled.min(now), now),
-            // Each search takes longer as history grows, so they become rarer: up to 15 polls, or a poll for each page.
-            Some(_) if self.polls_since_search < (blobs / 20).min(15).max(blobs / 5000) => Ok(()),
-            Some(_) if blobs < MIN_SEARCHED_BLOBS || self.has_many_folders => self.list_whole(place, now),
-            Some(_) => self.search(place, now),
+            // Each search takes longer as history grows, so they become rarer.
+            Some(_) if self.polls_since_search < (blobs / 20).min(15) => Ok(()),
+            Some(_) => self.search_or_list_whole(place, now),
+        }
+    }
+
+    fn search_or_list_whole(&mut self, place: &BlobPlace, now: Time) -> io::Result<()> {
+        let (blobs, others) = (place.catalog().len(), place.catalog().other_blobs());
+        let is_whole = self.has_many_folders || (blobs < MIN_SEARCHED_BLOBS && others > 0);
+        // At most one page of 5,000 blobs a poll. The folders of session logs have pauses of their own.
+        if self.polls_since_search < if is_whole { blobs } else { others } / 5000 {
+            Ok(())
+        } else if is_whole {
+            self.list_whole(place, now)
+        } else {
+            self.search(place, now)
         }
     }
 
@@ -104,8 +127,12 @@ impl Poller {
     /// Goes through the names of folders, and watches each new run folder and each new year of a diagnostic log.
     fn search(&mut self, place: &BlobPlace, now: Time) -> io::Result<()> {
         let (mut pending, is_announced) = (vec![String::new()], place.is_announced());
-        for _ in 0..MAX_SEARCHED_FOLDERS {
+        let mut searched = 0;
+        while searched < MAX_SEARCHED_FOLDERS {
             let Some(parent) = pending.pop() else { break };
+            if self.paused.contains_key(&parent) {
+                continue;
+            }
             for folder in place.list(&parent, Depth::Children)? {
                 let catalog = place.catalog();
                 // A subscription's folder is named by a GUID too.
@@ -117,6 +144,12 @@ impl Poller {
                 } else if !(is_announced && catalog.activity_folders.contains_key(&folder)) {
                     pending.push(folder);
                 }
+            }
+            match place.catalog().session_logs_in(&parent) {
+                Some(logs) => {
+                    _ = self.paused.insert(parent, (logs / SESSION_LOGS_PER_POLL).clamp(1, MAX_ACTIVITY_PAUSE))
+                }
+                None => searched += 1,
             }
         }
         (self.polls_since_search, self.has_many_folders) = (0, !pending.is_empty());

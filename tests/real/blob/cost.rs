@@ -1,10 +1,12 @@
 //! What the agent downloads from Blob Storage, measured in bytes between it and Azurite.
 
-use loadwatch::base::time::{HOUR, Time};
+use loadwatch::base::time::{HOUR, MINUTE, Time};
+use loadwatch::config::Config;
+use loadwatch::source::{self, Finding};
 
 use super::azurite::Azurite;
 use super::front::{Front, Request};
-use crate::support::{Home, until};
+use crate::support::{Home, setting, until};
 
 const SYNCS: u64 = 10;
 const HEADER: &str = "Timestamp,Level,OperationName,OperationItem,Message\n";
@@ -47,8 +49,8 @@ fn let_polls_pass(front: &Front, count: usize) {
 
 #[test]
 fn ten_hourly_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month() {
-    const HOURS: u64 = 240;
-    let (home, azurite, front) = account_with_history(HOURS);
+    let hours = setting("BLOB_HOURS", 240);
+    let (home, azurite, front) = account_with_history(hours);
     let account = format!("http://127.0.0.1:{}/factory", front.port);
     let sync = |n| {
         let places =
@@ -67,7 +69,7 @@ fn ten_hourly_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month
         front.state().bytes - before
     };
     let reads_of_logs = || front.requests(|request| request.is_read() && request.target.contains("PT1H")).len() as u64;
-    assert_eq!(reads_of_logs(), HOURS, "ten syncs read each diagnostic log once between them");
+    assert_eq!(reads_of_logs(), hours, "ten syncs read each diagnostic log once between them");
 
     let poll = bytes_of(&|| let_polls_pass(&front, 10)) / 10;
     // A run's folder is listed again for 15 polls.
@@ -85,9 +87,9 @@ fn ten_hourly_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month
     };
     let (session_logs, diagnostic_logs) = (listing("logs"), listing("insights"));
     // Each place is listed whole once in as many polls as it has blobs, whatever its history.
-    let whole = (session_logs + diagnostic_logs) / HOURS;
+    let whole = (session_logs + diagnostic_logs) / hours;
     // Each hour: up to 48 hours' logs, and the names of the nine folders above a factory's.
-    let hourly = 48 * diagnostic_logs / HOURS + 9 * poll / 2;
+    let hourly = 48 * diagnostic_logs / hours + 9 * poll / 2;
     let month = 31 * 24 * (60 * (poll + whole) + SYNCS * run + hourly);
     println!("bytes: {poll} a poll, {whole} a poll for whole listings, {run} a run, {hourly} an hour, {month} a month");
     assert!(month < 1_000_000_000, "{month}");
@@ -110,4 +112,49 @@ fn with_no_diagnostic_log_new_and_growing_session_logs_are_found_by_the_names_of
         is_listing(request) && !request.target.contains("prefix=") && !request.target.contains("delimiter=")
     };
     assert_eq!(front.requests(is_whole).len(), 1);
+}
+
+/// The bytes of a month of listings for one activity with so many session logs, and the most minutes for which a new
+/// log stays unseen. The clock is the test's own, and runs from one listing of the whole place to the next.
+fn month_with_no_diagnostic_log(logs: u64) -> (u64, u64) {
+    let (home, azurite, front) = account_with_history(0);
+    (0..logs).for_each(|run| azurite.upload(&session_log(0, run), HEADER.as_bytes()));
+    let dir = format!("http://127.0.0.1:{}/factory/logs/adf/copyactivity-logs/Copy 0", front.port);
+    let config = format!("[[sync]]\nname = 'one'\ndir = '{dir}'\n[azure.factory]\nsas_file = 'sas'");
+    let config = Config::load(&home.write("blob.toml", config)).unwrap();
+    let (_source, mut finder) = source::connect(&config.sources()[0], Default::default());
+    let start = Time::now();
+    let mut found_in = |minute: u64| {
+        let mut files = 0;
+        let mut count = |finding| files += u64::from(matches!(finding, Finding::File(_)));
+        finder.sweep(start + minute as u32 * MINUTE, &[], &mut count).unwrap();
+        files
+    };
+    assert_eq!(found_in(0), logs);
+
+    // The runs come as often as they have in a year of history, each just too late for a search.
+    let (before, run_gap) = (front.state().bytes, 365 * 24 * 60 / logs);
+    let (mut runs, mut written, mut longest_wait, mut minute) = (0, None, 0, 0);
+    let searches = || front.requests(|request| request.target.contains("delimiter=")).len();
+    while minute < logs + runs {
+        minute += 1;
+        let searches_before = searches();
+        if found_in(minute) > 0 {
+            longest_wait = longest_wait.max(minute - written.take().unwrap());
+        }
+        if searches() > searches_before && written.is_none() && minute >= runs * run_gap {
+            azurite.upload(&session_log(0, logs + runs), HEADER.as_bytes());
+            (runs, written) = (runs + 1, Some(minute));
+        }
+    }
+    ((front.state().bytes - before) * 31 * 24 * 60 / minute, longest_wait)
+}
+
+/// `BLOB_LOGS=8760` prints the figures for hourly syncs, which are over the gigabyte.
+#[test]
+fn with_no_diagnostic_log_ten_daily_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month() {
+    let (bytes, longest_wait) = month_with_no_diagnostic_log(setting("BLOB_LOGS", 365));
+    println!("{} bytes a month; a new log is seen within {longest_wait} minutes", SYNCS * bytes);
+    assert!((1..=60).contains(&longest_wait), "{longest_wait}");
+    assert!(SYNCS * bytes < 1_000_000_000, "{bytes}");
 }
