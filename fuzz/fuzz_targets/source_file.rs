@@ -12,7 +12,7 @@ fn seeds() -> [String; 2] {
 }
 
 fn read(bytes: &[u8]) -> Option<(Vec<String>, Vec<u32>, u64)> {
-    let source = Source::read(&file("source.csv", bytes), Key::new("ext_id", &[]), false).ok()?;
+    let source = Source::read(&file("source.csv", bytes), Key::new(&["ext_id".into()]), false).ok()?;
     Some((source.header().into(), source.rows, source.wide))
 }
 

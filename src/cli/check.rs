@@ -140,8 +140,8 @@ fn describe_found_logs(view: &SyncView) -> Vec<String> {
 fn describe_key(scan: &Scan, view: &SyncView, runs: &[&ScannedRun]) -> Option<(&'static str, String)> {
     let key = view.config.key.as_ref()?;
     let columns = runs.iter().rev().find_map(|run| scan.columns(run).filter(|columns| !columns.is_empty()));
-    Some(match columns.filter(|columns| crate::results::file::position(columns, key).is_none()) {
+    Some(match columns.filter(|columns| !crate::results::keys::Key::new(key).is_in(columns)) {
         Some(columns) => ("key", format!("PROBLEM: `{key}` is none of its columns, which are {}", columns.join(", "))),
-        None => ("key", key.clone()),
+        None => ("key", key.to_string()),
     })
 }

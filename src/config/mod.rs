@@ -6,6 +6,7 @@ pub mod archive_dir;
 pub mod azure;
 mod chains;
 mod file;
+mod key;
 mod links;
 mod message;
 pub mod otlp;
@@ -23,6 +24,7 @@ use crate::cause::MessageRules;
 use crate::evidence::downloads::DiskDownloads;
 use crate::format::{LoggedCodes, Operation, ReadSettings, Reader, ReadingSync, Secret};
 use crate::health::{Origin, Policy};
+pub use key::KeyColumns;
 pub use values::SyncName;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,7 +48,7 @@ pub struct SyncConfig {
     pub object: Option<String>,
     pub group: Option<String>,
     /// The column that identifies a row from run to run.
-    pub key: Option<String>,
+    pub key: Option<KeyColumns>,
     pub policy: Policy,
     pub settle: Duration,
     /// Data Loader's log, where a setting names it.

@@ -1,11 +1,10 @@
 //! The set of one sync's failing rows, and how a run changes it. It touches no file; `store` feeds it.
 //!
 //! Runs may be applied again from any point on, in order, on top of what later runs have left: the result is the same
-//! as if each had been applied once.
+//! as if each had been applied once, except that the count of a row's attempts may be too low.
 //!
-//! It orders runs by their ends alone, and so does not use the rule of `retry` and `reconcile` (`ResultAt::order`).
-//! That rule gives no order for runs that may overlap, because a wrong guess there would overwrite data. A count of
-//! failing rows needs an answer for every key, and has only hashes and times: not the rows' places, nor the runs' starts.
+//! Which result of a key is its latest is decided as in `retry` and `reconcile`, by [`RunSpan::is_before`]. Where two
+//! results have no order, the failure stands.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +13,10 @@ use foldhash::{HashMap, HashSet};
 use super::keys::{KeyHashes, is_keyless};
 use super::summary::MAX_ROWS;
 use crate::base::time::Time;
+use crate::run::RunSpan;
+
+/// Set in a stored group's count if the group has its attempts and its last run's span. Release 0.1.0 stored neither.
+const HAS_SPAN: u64 = 1 << 63;
 
 /// When a run finished, and whether it is history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +30,19 @@ pub struct RunTime {
 struct Streak {
     first: u32,
     last: u32,
+    attempts: u32,
+}
+
+impl Streak {
+    /// Takes in a failure in the run at `place`.
+    fn extend(&mut self, place: u32, moments: &[Moment]) {
+        let [first, last, run] = [self.first, self.last, place].map(|n| moments[n as usize].span);
+        if run.end < first.end {
+            (self.first, self.attempts) = (place, self.attempts + u32::from(!run.is_same_run(&first)));
+        } else if run.end > last.end {
+            (self.last, self.attempts) = (place, self.attempts + u32::from(!run.is_same_run(&last)));
+        }
+    }
 }
 
 /// Rows with the same first and last failure, with their hashes in order.
@@ -34,12 +50,29 @@ struct Streak {
 pub struct RowGroup {
     pub first: RunTime,
     pub last: RunTime,
+    /// The span of the run of `last`.
+    pub span: RunSpan,
+    /// In how many runs they have failed.
+    pub attempts: u32,
     pub hashes: Vec<u64>,
+}
+
+/// A run in which some rows failed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Moment {
+    pub span: RunSpan,
+    pub history: bool,
+}
+
+impl Moment {
+    fn run_time(self) -> RunTime {
+        RunTime { time: self.span.end, history: self.history }
+    }
 }
 
 #[derive(Default)]
 pub struct FailingRows {
-    moments: Vec<RunTime>,
+    moments: Vec<Moment>,
     /// The rows with a key, and those whose key is blank, each in the order of their hashes.
     rows: [Vec<(u64, Streak)>; 2],
 }
@@ -54,14 +87,14 @@ impl FailingRows {
         self.rows[0].iter().map(|(hash, _)| *hash)
     }
 
-    /// Takes in a run, and says whether there was room for all of it. A key that both failed and loaded in it has
-    /// failed, since its files do not say which came last.
-    pub fn apply(&mut self, at: RunTime, failed: &KeyHashes, loaded: &KeyHashes) -> bool {
+    /// Takes in a run, and says whether there was room for all of it. A key that is among both its failed and
+    /// its loaded rows has failed, since they are in two files, which have no order.
+    pub fn apply(&mut self, at: Moment, failed: &KeyHashes, loaded: &KeyHashes) -> bool {
         // A row with a blank key cannot be found among the successes, so it is cleared once a run no longer fails it.
         let keyless = if failed.gap.is_none() { &self.rows[1][..] } else { &[] };
         let keyless: Vec<_> = keyless.iter().map(|(hash, _)| *hash).collect();
         let settled = loaded.hashes.iter().chain(&keyless).filter(|hash| !failed.has(**hash));
-        let cleared: HashSet<u64> = settled.copied().filter(|hash| self.is_cleared(*hash, at.time)).collect();
+        let cleared: HashSet<u64> = settled.copied().filter(|hash| self.is_cleared(*hash, &at.span)).collect();
         if !cleared.is_empty() {
             self.rows.iter_mut().for_each(|rows| rows.retain(|(hash, _)| !cleared.contains(hash)));
         }
@@ -71,10 +104,8 @@ impl FailingRows {
         for &hash in &failed.hashes {
             let (kind, has_room) = (usize::from(is_keyless(hash)), self.count() < MAX_ROWS);
             match find(&mut self.rows[kind][..known[kind]], hash) {
-                Some(streak) if at.time < self.moments[streak.first as usize].time => streak.first = place,
-                Some(streak) if at.time > self.moments[streak.last as usize].time => streak.last = place,
-                Some(_) => {}
-                None if has_room => self.rows[kind].push((hash, Streak { first: place, last: place })),
+                Some(streak) => streak.extend(place, &self.moments),
+                None if has_room => self.rows[kind].push((hash, Streak { first: place, last: place, attempts: 1 })),
                 None => had_room = false,
             }
         }
@@ -89,25 +120,27 @@ impl FailingRows {
         self.rows.iter_mut().for_each(|rows| rows.sort_by_key(|(hash, _)| *hash));
     }
 
-    /// Whether a row is no longer failing, given that it loaded at `time`.
-    fn is_cleared(&mut self, hash: u64, time: Time) -> bool {
-        match find(&mut self.rows[usize::from(is_keyless(hash))], hash) {
-            Some(streak) if self.moments[streak.last as usize].time <= time => return true,
+    /// Whether a row is no longer failing, given that it loaded in this run.
+    fn is_cleared(&mut self, hash: u64, run: &RunSpan) -> bool {
+        let Some(streak) = find(&mut self.rows[usize::from(is_keyless(hash))], hash) else { return false };
+        let [first, last] = [streak.first, streak.last].map(|place| self.moments[place as usize].span);
+        if run.end < last.end && first.is_before(run) {
             // It has failed again since. The runs between, which are applied next, will say when that began.
-            Some(streak) if self.moments[streak.first as usize].time <= time => streak.first = streak.last,
-            _ => {}
+            (streak.first, streak.attempts) = (streak.last, 1);
         }
-        false
+        last.end <= run.end && (last.is_before(run) || last.is_same_run(run))
     }
 
-    fn place(&mut self, moment: RunTime) -> u32 {
+    fn place(&mut self, moment: Moment) -> u32 {
         self.moments.push(moment);
         self.moments.len() as u32 - 1
     }
 
     /// Brings failures that seem to lie in the future back to `now`, so that the next good run can clear them.
     pub fn rewind(&mut self, now: Time) {
-        self.moments.iter_mut().for_each(|moment| moment.time = moment.time.min(now));
+        for Moment { span, .. } in &mut self.moments {
+            (span.start, span.end) = (span.start.min(now), span.end.min(now));
+        }
     }
 
     /// The rows that last failed at `horizon` or later.
@@ -118,7 +151,14 @@ impl FailingRows {
         }
         let group = |(streak, mut hashes): (Streak, Vec<u64>)| {
             hashes.sort();
-            RowGroup { first: self.moments[streak.first as usize], last: self.moments[streak.last as usize], hashes }
+            let [first, last] = [streak.first, streak.last].map(|place| self.moments[place as usize]);
+            RowGroup {
+                first: first.run_time(),
+                last: last.run_time(),
+                span: last.span,
+                attempts: streak.attempts,
+                hashes,
+            }
         };
         streaks.into_iter().map(group).filter(|group| group.last.time >= horizon).collect()
     }
@@ -129,15 +169,24 @@ impl FailingRows {
         let (mut failing, mut places) = (FailingRows::default(), HashMap::default());
         failing.rows[0].reserve(words.len());
         while let [first, last, count, rest @ ..] = words {
-            let [first, last] = [first, last].map(|word| {
+            let [first, mut last] = [first, last].map(|word| {
                 let word = i64::from_le_bytes(*word);
-                let moment = RunTime { time: Time(word >> 1), history: word & 1 == 1 };
-                *places.entry(word).or_insert_with(|| failing.place(moment))
+                let end = Time(word >> 1);
+                Moment { span: RunSpan { start: end, end, names: None }, history: word & 1 == 1 }
             });
+            let (count, mut attempts) = (u64::from_le_bytes(*count), if first == last { 1 } else { 2 });
+            words = rest;
+            if count & HAS_SPAN != 0 {
+                let (more, rest) = words.split_first_chunk()?;
+                let [stored_attempts, start, names] = more.map(u64::from_le_bytes);
+                (attempts, words) = (stored_attempts.try_into().ok()?, rest);
+                (last.span.start, last.span.names) = (Time(start as i64), (names != 0).then_some(names));
+            }
+            let [first, last] = [first, last].map(|at| *places.entry(at).or_insert_with(|| failing.place(at)));
             let hashes;
-            (hashes, words) = rest.split_at_checked(u64::from_le_bytes(*count).try_into().ok()?)?;
+            (hashes, words) = words.split_at_checked((count & !HAS_SPAN).try_into().ok()?)?;
             for hash in hashes.iter().copied().map(u64::from_le_bytes) {
-                failing.rows[usize::from(is_keyless(hash))].push((hash, Streak { first, last }));
+                failing.rows[usize::from(is_keyless(hash))].push((hash, Streak { first, last, attempts }));
             }
         }
         failing.sort();
@@ -149,12 +198,15 @@ fn find(rows: &mut [(u64, Streak)], hash: u64) -> Option<&mut Streak> {
     rows.binary_search_by_key(&hash, |(hash, _)| *hash).ok().map(|at| &mut rows[at].1)
 }
 
-/// Little-endian words. For each group: its two moments (twice the time, plus one for history), a count, and hashes.
+/// Little-endian words. For each group: its two moments (twice the time, plus one for history), a count of
+/// hashes, its attempts, the start and the names of its last run, and the hashes.
 pub fn pack(groups: &[RowGroup]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(groups.iter().map(|group| 8 * (3 + group.hashes.len())).sum());
+    let mut bytes = Vec::with_capacity(groups.iter().map(|group| 8 * (6 + group.hashes.len())).sum());
     for group in groups {
         let [first, last] = [group.first, group.last].map(|at| (at.time.0 << 1 | i64::from(at.history)) as u64);
-        let words = [first, last, group.hashes.len() as u64].into_iter().chain(group.hashes.iter().copied());
+        let (count, RunSpan { start, names, .. }) = (group.hashes.len() as u64 | HAS_SPAN, group.span);
+        let head = [first, last, count, group.attempts.into(), start.0 as u64, names.unwrap_or(0)];
+        let words = head.into_iter().chain(group.hashes.iter().copied());
         words.for_each(|word| bytes.extend_from_slice(&word.to_le_bytes()));
     }
     bytes
@@ -164,7 +216,12 @@ pub fn pack(groups: &[RowGroup]) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    type Sent = (RunTime, KeyHashes, KeyHashes);
+    type Sent = (Moment, KeyHashes, KeyHashes);
+
+    fn run_of(minutes: std::ops::Range<i64>) -> Moment {
+        let span = RunSpan { start: Time(minutes.start * 60_000), end: Time(minutes.end * 60_000), names: None };
+        Moment { span, history: false }
+    }
 
     fn keys(hashes: impl IntoIterator<Item = u64>) -> KeyHashes {
         KeyHashes { hashes: hashes.into_iter().collect(), gap: None }
@@ -185,14 +242,14 @@ mod tests {
         let mut dice = fastrand::Rng::with_seed(7);
         for _ in 0..500 {
             let run = |n| {
-                let at = RunTime { time: Time(n), history: dice.bool() };
+                let at = Moment { history: dice.bool(), ..run_of(n..n) };
                 (at, keys((0..12).filter(|_| dice.u8(..3) > 0)), keys((0..12).step_by(2).filter(|_| dice.bool())))
             };
             let runs: Vec<Sent> = (1..10).map(run).collect();
             let mut wanted = BTreeMap::new();
             for (at, failed, loaded) in &runs {
                 wanted.retain(|hash, _| failed.has(*hash) || !(is_keyless(*hash) || loaded.has(*hash)));
-                failed.hashes.iter().for_each(|hash| _ = wanted.entry(*hash).or_insert(*at));
+                failed.hashes.iter().for_each(|hash| _ = wanted.entry(*hash).or_insert(at.run_time()));
             }
             let from = dice.usize(..runs.len());
             let early = runs.iter().enumerate().filter(|(n, _)| *n < from || dice.bool()).map(|(_, run)| run);
@@ -201,16 +258,32 @@ mod tests {
     }
 
     #[test]
+    fn a_success_ends_a_failure_only_if_its_run_began_after_that_one_was_over() {
+        for (minutes, failing) in [(5..15, 1), (0..15, 1), (10..15, 0)] {
+            let stored = apply(FailingRows::default(), &[(run_of(1..10), keys([2]), keys([]))]);
+            assert_eq!(apply(stored, &[(run_of(minutes), keys([]), keys([2]))]).count(), failing);
+        }
+    }
+
+    #[test]
+    fn a_group_as_the_first_release_stored_it_goes_on_from_there() {
+        let stored = [2 * 60_000u64, 4 * 60_000, 2, 2, 4].map(u64::to_le_bytes).concat();
+        let failing = apply(FailingRows::unpack(&stored).unwrap(), &[(run_of(3..4), keys([2]), keys([4]))]);
+        let [group] = &failing.into_groups(Time(0))[..] else { panic!() };
+        assert_eq!((group.first.time, group.attempts, &group.hashes[..]), (Time(60_000), 3, &[2][..]));
+    }
+
+    #[test]
     fn rows_past_the_limit_are_left_out_and_that_is_said() {
-        let (mut failing, at) = (FailingRows::default(), RunTime { time: Time(1), history: false });
+        let (mut failing, at) = (FailingRows::default(), run_of(1..1));
         assert!(!failing.apply(at, &keys((0..=MAX_ROWS as u64).map(|n| 2 * n)), &KeyHashes::default()));
         assert_eq!(failing.count(), MAX_ROWS);
     }
 
     #[test]
     fn bytes_that_were_cut_short_are_refused() {
-        let at = RunTime { time: Time(1), history: false };
-        let bytes = pack(&[RowGroup { first: at, last: at, hashes: vec![2, 4] }]);
+        let failing = apply(FailingRows::default(), &[(run_of(1..1), keys([2, 4]), keys([]))]);
+        let bytes = pack(&failing.into_groups(Time(0)));
         (1..bytes.len()).for_each(|length| assert!(FailingRows::unpack(&bytes[..length]).is_none(), "{length}"));
     }
 }

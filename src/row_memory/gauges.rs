@@ -51,7 +51,11 @@ impl Gauges {
             let rows = match (standing.gap, standing.rows) {
                 (Some(gap), _) => {
                     if gap != Gap::Reading && before.is_none_or(|(before, _)| before != gap) {
-                        warn!(sync = &*sync.name, key = sync.key, "its failing rows cannot be told. {gap}");
+                        warn!(
+                            sync = &*sync.name,
+                            key = sync.key.as_ref().map(ToString::to_string),
+                            "its failing rows cannot be told. {gap}"
+                        );
                     }
                     let since = before.map_or(now, |(_, since)| since);
                     gaps.insert(sync.name.to_string(), (gap, since));

@@ -26,8 +26,9 @@ fn hash_key(secret: Secret, key: KeyText) -> Option<u64> {
     (!key.text.is_empty()).then(|| secret.fingerprint(key.text.as_bytes()) & !KEYLESS)
 }
 
+/// The hash by which a failed row is remembered.
 #[inline(always)]
-pub(super) fn hash_failed(secret: Secret, key: &Key, row: &ResultRow, at: KeyAt) -> u64 {
+pub fn hash_failed(secret: Secret, key: &Key, row: &ResultRow, at: &KeyAt) -> u64 {
     key.of(row, at, |text| hash_key(secret, text)).unwrap_or_else(|| {
         let mut hash = Xxh3::new();
         for cell in row.cells() {
@@ -38,17 +39,13 @@ pub(super) fn hash_failed(secret: Secret, key: &Key, row: &ResultRow, at: KeyAt)
     })
 }
 
-pub(super) fn is_same_name(one: &str, other: &str) -> bool {
-    one.trim().to_lowercase() == other.trim().to_lowercase()
-}
-
-/// Reads the keys of one sync's runs: where its files are, and which column is the key.
+/// Reads the keys of one sync's runs: where its files are, and which columns are the key.
 #[derive(Clone, Copy)]
 pub struct KeyReader<'a> {
     pub source: &'a dyn Source,
     pub reader: &'a Reader,
     pub secret: Secret,
-    pub key: &'a str,
+    pub key: &'a [String],
     /// The source whose archives are searched for a file that is no longer in its place, which is slow.
     pub archives: Option<&'a SourceConfig>,
 }
@@ -89,23 +86,47 @@ impl KeyHashes {
 
 impl KeyReader<'_> {
     pub(super) fn failed(&self, run: &Run) -> KeyHashes {
-        let key = Key::new(self.key, &[]);
+        let key = Key::new(self.key);
         let mut keys = self
             .read(run, &key, Tally::failed, |row, at| row.failure().map(|_| hash_failed(self.secret, &key, row, at)));
         // A run that has only just been counted still knows its columns, so a wrong `key` shows before a row fails.
-        let lacks_key = |part: &Part| !part.reading.columns.is_empty() && key.position(&part.reading.columns).is_none();
+        let lacks_key = |part: &Part| !part.reading.columns.is_empty() && !key.is_in(&part.reading.columns);
         if keys.hashes.is_empty() && !run.parts.is_empty() && run.parts.iter().all(lacks_key) {
             keys.gap = Some(Gap::NoKeyColumn);
         }
         if run.verdict.as_ref().is_some_and(|verdict| verdict.failed > run.tally().failed()) {
             keys.gap.get_or_insert(Gap::Unreadable);
         }
+        if self.drop_loaded_later(run, &key, &mut keys.hashes).is_err() {
+            keys.gap.get_or_insert(Gap::Unreadable);
+        }
         keys
+    }
+
+    /// Where one file has all of a run's failures and successes too, a key's last row in it is its result.
+    fn drop_loaded_later(&self, run: &Run, key: &Key, failed: &mut Vec<u64>) -> anyhow::Result<()> {
+        let holds_both = |part: &Part| {
+            let tally = part.reading.tally();
+            tally.succeeded() > 0 && tally.failed() > 0 && tally.failed() == run.tally().failed()
+        };
+        for file in RunFiles::new(run, self.source, self.reader, self.archives).open_some(holds_both, &[])? {
+            let Some(at) = key.find(&file) else { continue };
+            let mut is_failing = vec![true; failed.len()];
+            file.each(|row| {
+                let hash = key.of(row, &at, |text| hash_key(self.secret, text));
+                if let Some(Ok(n)) = hash.map(|hash| failed.binary_search(&hash)) {
+                    is_failing[n] = row.failure().is_some();
+                }
+            })?;
+            let mut is_failing = is_failing.into_iter();
+            failed.retain(|_| is_failing.next() == Some(true));
+        }
+        Ok(())
     }
 
     /// The rows that loaded, of those that `is_wanted`.
     pub(super) fn loaded(&self, run: &Run, is_wanted: impl Fn(u64) -> bool + Sync) -> KeyHashes {
-        let key = Key::new(self.key, &[]);
+        let key = Key::new(self.key);
         self.read(run, &key, Tally::succeeded, |row, at| match row.failure() {
             Some(_) => None,
             None => key.of(row, at, |text| hash_key(self.secret, text)).filter(|hash| is_wanted(*hash)),
@@ -118,7 +139,7 @@ impl KeyReader<'_> {
         run: &Run,
         key: &Key,
         count: fn(&Tally) -> u64,
-        pick: impl Fn(&ResultRow, KeyAt) -> Option<u64> + Sync,
+        pick: impl Fn(&ResultRow, &KeyAt) -> Option<u64> + Sync,
     ) -> KeyHashes {
         let rows = |part: &Part| count(&part.reading.tally());
         let files = RunFiles::new(run, self.source, self.reader, self.archives);
@@ -132,7 +153,7 @@ impl KeyReader<'_> {
                 continue;
             };
             let visit = |keys: &mut KeyHashes, row: &ResultRow| {
-                if let Some(hash) = pick(row, at) {
+                if let Some(hash) = pick(row, &at) {
                     keys.add(hash);
                 }
             };

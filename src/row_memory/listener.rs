@@ -45,7 +45,7 @@ impl RunListener {
         self.gauges.as_deref().map(Gauges::ledger)
     }
 
-    fn pending_for(&self, sync: &str, key: &str, now: Time) -> Arc<Mutex<PendingMemory>> {
+    fn pending_for(&self, sync: &str, key: &[String], now: Time) -> Arc<Mutex<PendingMemory>> {
         let (place, pending) = ((thread::current().id(), sync.into()), &self.pending);
         if let Some(changes) =
             pending.lock().unwrap_or_else(PoisonError::into_inner).get(&place).and_then(Weak::upgrade)
@@ -107,7 +107,7 @@ impl Listener for RunListener {
 }
 
 impl PendingMemory {
-    fn save(self, tables: &Tables, sync: &str, key: &str, now: Time) -> ledger::Result<()> {
+    fn save(self, tables: &Tables, sync: &str, key: &[String], now: Time) -> ledger::Result<()> {
         if let Some(memory) = self.memory {
             memory.pack(now).save(tables, sync)?;
         }

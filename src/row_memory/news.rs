@@ -38,7 +38,7 @@ impl NewRows {
             groups
                 .retain(|group| Some(group.first.time) > acked && is_news(group.first.time, group.first.history, now));
             let rows = groups.iter().flat_map(|group| group.hashes.iter().map(|hash| (*hash, group.last.time)));
-            new.syncs.insert(sync.into(), (Key::new(&summary.key, &[]), rows.collect()));
+            new.syncs.insert(sync.into(), (Key::new(&summary.key), rows.collect()));
         }
         if new.syncs.is_empty() {
             bail!("the agent remembers no rows of these runs: give their sync a `key`");
@@ -55,8 +55,8 @@ impl NewRows {
         let known = self.syncs.get(file.run.sync).and_then(|(key, rows)| Some((key, key.find(file)?, rows)));
         let time = file.run.time + SECOND;
         move |row| {
-            let last = |(key, at, rows): (_, _, &'a HashMap<_, _>)| rows.get(&hash_failed(self.secret, key, row, at));
-            known.and_then(last).is_some_and(|last| *last <= time)
+            let last = known.as_ref().and_then(|(key, at, rows)| rows.get(&hash_failed(self.secret, key, row, at)));
+            last.is_some_and(|last| *last <= time)
         }
     }
 }

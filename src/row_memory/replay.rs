@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use super::keys::KeyReader;
+use super::outstanding::Outstanding;
 use super::store::{self, RowMemory};
 use super::summary::{Gap, REMEMBERED, Summary};
 use crate::base::time::Time;
@@ -69,13 +70,12 @@ pub fn replay(ledger: &Ledger, view: &SyncView, now: Time) -> anyhow::Result<()>
 
 /// How many rows were outstanding at `time`, after these runs of one sync, which are oldest first.
 pub fn outstanding_after<'a>(files: KeyReader, runs: impl Iterator<Item = &'a Run>, time: Time) -> Option<u64> {
-    let is_remembered = |run: &&Run| (time - REMEMBERED..time).contains(&run.time()) && run.tally().rows() > 0;
-    let (runs, mut memory) = (Vec::from_iter(runs.filter(is_remembered)), RowMemory::new(files.key));
-    batches(&runs, |run| run.counted.failed).for_each(|batch| memory.read(files, batch));
-    memory.pack(time).summary.figures(None, time).ok().map(|figures| figures.outstanding)
+    let mut outstanding = Outstanding::new(files.key);
+    outstanding.read(files, runs.filter(|run| (time - REMEMBERED..time).contains(&run.time())));
+    outstanding.memory.pack(time).summary.figures(None, time).ok().map(|figures| figures.outstanding)
 }
 
-fn batches<T>(mut runs: &[T], failed: impl Fn(&T) -> u64) -> impl Iterator<Item = &[T]> {
+pub(super) fn batches<T>(mut runs: &[T], failed: impl Fn(&T) -> u64) -> impl Iterator<Item = &[T]> {
     std::iter::from_fn(move || {
         let mut rows = 0;
         let fits = |run: &&T| {

@@ -3,19 +3,19 @@
 
 use foldhash::HashSet;
 
-use super::failing::{self, FailingRows, RowGroup, RunTime};
+use super::failing::{self, FailingRows, Moment, RowGroup};
 use super::keys::{KeyHashes, KeyReader};
 use super::summary::{Cohort, Gap, Summary};
 use crate::base::parallel;
-use crate::base::time::{DAY, SECOND, Time};
+use crate::base::time::{DAY, MINUTE, SECOND, Time};
 use crate::config::SyncConfig;
 use crate::format::Role;
 use crate::ledger::{self, Tables};
-use crate::run::Run;
+use crate::run::{Run, RunSpan};
 
 pub(super) struct RowMemory {
     pub summary: Summary,
-    failing: FailingRows,
+    pub failing: FailingRows,
     /// The rows outstanding after each run that changed their number.
     levels: Vec<(Time, Option<u64>)>,
 }
@@ -28,7 +28,7 @@ pub(super) struct PackedMemory {
 }
 
 impl RowMemory {
-    pub fn new(key: &str) -> Self {
+    pub fn new(key: &[String]) -> Self {
         RowMemory { summary: Summary::new(key), failing: FailingRows::default(), levels: Vec::new() }
     }
 
@@ -43,7 +43,8 @@ impl RowMemory {
     }
 
     /// Reads runs that are in the order of their times. The rows that loaded are read only where they may clear one.
-    pub fn read(&mut self, files: KeyReader, runs: &[&Run]) {
+    /// Gives the gap of each run that could not be read in full.
+    pub fn read(&mut self, files: KeyReader, runs: &[&Run]) -> Vec<Gap> {
         let failed = parallel::map(runs, |run| files.failed(run));
         let earlier = &failed[..runs.len().saturating_sub(1)];
         let first_failure = earlier.iter().position(|keys| !keys.hashes.is_empty()).unwrap_or(runs.len());
@@ -57,24 +58,28 @@ impl RowMemory {
                 KeyHashes::default()
             }
         });
-        for ((run, failed), loaded) in runs.iter().zip(failed).zip(loaded) {
-            self.apply(run, &failed, &loaded);
-        }
+        let keys = runs.iter().zip(failed).zip(loaded);
+        keys.filter_map(|((run, failed), loaded)| self.apply(run, &failed, &loaded)).collect()
     }
 
-    fn apply(&mut self, run: &Run, failed: &KeyHashes, loaded: &KeyHashes) {
-        let Some(verdict) = &run.verdict else { return };
-        let at = RunTime { time: verdict.finished, history: verdict.history };
-        let had_room = self.failing.apply(at, failed, loaded);
+    fn apply(&mut self, run: &Run, failed: &KeyHashes, loaded: &KeyHashes) -> Option<Gap> {
+        let verdict = run.verdict.as_ref()?;
+        let (time, at) = (verdict.finished, Moment { span: RunSpan::shown(run, verdict), history: verdict.history });
+        let overflow = (!self.failing.apply(at, failed, loaded)).then_some(Gap::TooMany);
+        let whole_since = self.summary.whole_since.get_or_insert(time);
+        if failed.gap.or(overflow).is_some() {
+            *whole_since = (time + MINUTE).max(*whole_since);
+        }
         self.summary.lists_successes |=
             run.has(Role::Success) || run.parts.iter().any(|part| part.reading.tally().succeeded() > 0);
-        if Some(at.time) >= self.summary.newest {
-            self.summary.newest = Some(at.time);
+        if Some(time) >= self.summary.newest {
+            self.summary.newest = Some(time);
             // An unreadable success file only leaves the figures too high. One with no key would do so for good.
             let never_clears = loaded.gap.filter(|gap| *gap == Gap::NoKeyColumn);
-            self.summary.gap = failed.gap.or(never_clears).or((!had_room).then_some(Gap::TooMany));
-            self.note_level(at.time, self.failing.count() as u64);
+            self.summary.gap = failed.gap.or(never_clears).or(overflow);
+            self.note_level(time, self.failing.count() as u64);
         }
+        failed.gap.or(overflow).or(loaded.gap)
     }
 
     fn note_level(&mut self, time: Time, rows: u64) {
@@ -109,7 +114,7 @@ impl PackedMemory {
 
 fn cohorts(groups: &[RowGroup]) -> Vec<Cohort> {
     let mut cohorts = std::collections::BTreeMap::new();
-    for RowGroup { first, last, hashes } in groups {
+    for RowGroup { first, last, hashes, .. } in groups {
         let empty = Cohort { since: first.time, history: first.history, last: last.time, rows: 0 };
         let cohort = cohorts.entry((*first, last.time.0 / DAY.as_millis() as i64)).or_insert(empty);
         (cohort.last, cohort.rows) = (cohort.last.max(last.time), cohort.rows + hashes.len() as u64);
@@ -122,7 +127,7 @@ pub fn has_runs(tables: &Tables, sync: &str) -> ledger::Result<bool> {
 }
 
 /// Whether what is stored was made with another `key` than the sync has now.
-pub fn has_other_key(tables: &Tables, sync: &str, key: Option<&str>) -> ledger::Result<bool> {
+pub fn has_other_key(tables: &Tables, sync: &str, key: Option<&[String]>) -> ledger::Result<bool> {
     Ok(match key {
         Some(key) => Summary::stored(tables, sync, key)?.is_none(),
         None => tables.row_summary::<Summary>(sync)?.is_some(),
@@ -130,7 +135,7 @@ pub fn has_other_key(tables: &Tables, sync: &str, key: Option<&str>) -> ledger::
 }
 
 /// Starts the memory afresh if the sync's `key` has been set or changed, and drops it if that has been taken away.
-pub fn follow_key(tables: &Tables, sync: &str, key: Option<&str>, now: Time) -> ledger::Result<()> {
+pub fn follow_key(tables: &Tables, sync: &str, key: Option<&[String]>, now: Time) -> ledger::Result<()> {
     if !has_other_key(tables, sync, key)? {
         return Ok(());
     }

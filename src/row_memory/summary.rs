@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::base::time::{DAY, HOUR, Time};
+use crate::config::KeyColumns;
 use crate::ledger::{self, Tables};
 
 /// The most failing rows that are remembered for one sync.
@@ -23,7 +24,7 @@ pub(super) fn is_news(since: Time, is_history: bool, now: Time) -> bool {
 }
 
 /// Why it cannot be told which rows are failing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Gap {
     Reading,
     NoKeyColumn,
@@ -72,11 +73,13 @@ pub(super) struct Cohort {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
-    /// The column that the hashes were made from.
-    pub(super) key: String,
+    /// The columns that the hashes were made from.
+    pub(super) key: KeyColumns,
     /// The time of the newest run that has been read, and what kept it from being read in full.
     pub(super) newest: Option<Time>,
     pub(super) gap: Option<Gap>,
+    /// The failed rows of every run from then on have been read.
+    pub(super) whole_since: Option<Time>,
     /// History is waiting to be read, so the figures would be too low.
     pub(super) is_partial: bool,
     pub(super) lists_successes: bool,
@@ -84,17 +87,17 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(key: &str) -> Self {
-        Summary { key: key.into(), ..Summary::default() }
+    pub(super) fn new(key: &[String]) -> Self {
+        Summary { key: KeyColumns(key.into()), ..Summary::default() }
     }
 
     /// The stored summary, if it was made with this key.
-    pub(super) fn stored(tables: &Tables, sync: &str, key: &str) -> ledger::Result<Option<Self>> {
-        Ok(tables.row_summary::<Summary>(sync)?.filter(|summary| super::keys::is_same_name(&summary.key, key)))
+    pub(super) fn stored(tables: &Tables, sync: &str, key: &[String]) -> ledger::Result<Option<Self>> {
+        Ok(tables.row_summary::<Summary>(sync)?.filter(|summary| summary.key.is_same(key)))
     }
 
     /// The stored summary, or one that says that there is none yet.
-    pub fn load(tables: &Tables, sync: &str, key: &str) -> ledger::Result<Self> {
+    pub fn load(tables: &Tables, sync: &str, key: &[String]) -> ledger::Result<Self> {
         Ok(Self::stored(tables, sync, key)?.unwrap_or(Summary { is_partial: true, ..Summary::new(key) }))
     }
 

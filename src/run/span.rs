@@ -1,10 +1,11 @@
-//! When a run can have sent its rows. Files show that only within bounds, so two runs may have no known order.
+//! When a run sent its rows, and the one rule for which of two runs is the later: [`RunSpan::is_before`]. Runs that
+//! overlap have no order, so a success in one does not end a failure in the other.
 
 use std::time::Duration;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Part, Run};
+use super::{Part, Run, Verdict};
 use crate::base::file::split_generation;
 use crate::base::time::{HOUR, MINUTE, SECOND, Time, Zone};
 
@@ -18,20 +19,18 @@ const COPIED_LENGTH: Duration = HOUR.saturating_mul(6);
 const UNSTAMPED_LENGTH: Duration = MINUTE;
 
 /// A run sent all its rows between these two times.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RunSpan {
     pub start: Time,
     pub end: Time,
-    /// A hash of its fixed file names. Runs that write the same files cannot overlap.
+    /// A hash of its file names. Runs that write the same files cannot overlap.
     pub names: Option<u64>,
 }
 
 impl RunSpan {
+    /// The widest that it can have been, for a command whose answer may overwrite data.
     pub fn of(run: &Run, zone: Zone) -> Self {
-        let names = match run.parts.first() {
-            Some(part) if run.is_fixed() => Some(xxh3_64(split_generation(&part.path).1.as_bytes())),
-            _ => None,
-        };
+        let names = if run.is_fixed() { names(run) } else { None };
         let stamp = run.stamp();
         if let Some(morning) = stamp.map(|stamp| stamp.morning(zone))
             && run.is_copied()
@@ -44,16 +43,26 @@ impl RunSpan {
         let end = closed.unwrap_or(run.time());
 
         let reported = run.reports.iter().filter_map(|report| report.started).min();
-        let watched = run.parts.iter().filter_map(|part| part.seen_filled.and(part.seen_empty)).min();
         let stamped = stamp.and_then(|stamp| {
             let start = stamp.start(end, zone)?;
-            let is_sure =
-                end.since(start) <= PROMPT_END || watched.is_some_and(|seen| seen.distance(start) <= PROMPT_END);
-            Some(if is_sure { start } else { stamp.morning(zone) })
+            Some(if is_borne_out(run, start, end) { start } else { stamp.morning(zone) })
         });
         // A run had begun by the time that its files were seen empty, whichever way its stamp is read.
-        let shown = stamped.into_iter().chain(watched).min();
+        let shown = stamped.into_iter().chain(watched(run)).min();
         RunSpan { start: reported.or(shown).unwrap_or(end - UNSTAMPED_LENGTH).min(end), end, names }
+    }
+
+    /// As far as it is shown to have lasted, for counting the rows that fail. A run with no sure start is the moment of
+    /// its end. The widest span would keep mended rows on the list for good wherever a sync's `timezone` is wrong.
+    pub fn shown(run: &Run, verdict: &Verdict) -> Self {
+        let (end, is_reported) = (verdict.finished, run.reports.iter().any(|report| report.started.is_some()));
+        let start = verdict.started.filter(|start| is_reported || is_borne_out(run, *start, end));
+        RunSpan { start: start.or(watched(run)).unwrap_or(end).min(end), end, names: names(run) }
+    }
+
+    /// Whether both are of one run, which may have been tried again or revised in between.
+    pub fn is_same_run(&self, other: &RunSpan) -> bool {
+        self.names.is_some() && (self.names, self.start) == (other.names, other.start)
     }
 
     /// Any time up to `end`.
@@ -69,4 +78,18 @@ impl RunSpan {
         }
         self.start < other.start && self.end <= other.start + LOGIN
     }
+}
+
+fn names(run: &Run) -> Option<u64> {
+    run.parts.first().map(|part| xxh3_64(split_generation(&part.path).1.as_bytes()))
+}
+
+/// When its files were first seen empty, if they were then seen to fill.
+fn watched(run: &Run) -> Option<Time> {
+    run.parts.iter().filter_map(|part| part.seen_filled.and(part.seen_empty)).min()
+}
+
+/// Whether a start that was read from the run's stamp fits what else is known.
+fn is_borne_out(run: &Run, start: Time, end: Time) -> bool {
+    end.since(start) <= PROMPT_END || watched(run).is_some_and(|seen| seen.distance(start) <= PROMPT_END)
 }

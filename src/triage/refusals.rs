@@ -29,11 +29,14 @@ pub fn in_order<'a, 'b>(loads: &[&'b Load<'a>], source: &str, rows: usize) -> an
 
 /// Where a file has the key. It is an error that says what to do if it has none.
 pub fn key_at(key: &Key, file: &ResultFile) -> anyhow::Result<KeyAt> {
-    let (path, name) = (file.path(), key.name());
+    let (path, name) = (file.path(), key.lacking_in(file).unwrap_or_default());
     match key.find(file) {
         Some(at) => Ok(at),
         None if !file.is_named() => Err(unnamed(file)),
         None if file.names.is_empty() => bail!("{path} holds none of the input's cells: name it alone, with --source"),
+        None if name.contains(',') => {
+            bail!("{path} has no column `{name}`: for several columns, repeat --key, or write `key = [\"A\", \"B\"]`")
+        }
         None => bail!(
             "{path} has no column `{name}`, only {}: give one of these as --key, or as --key.alias if other files say `{name}`",
             ColumnNames(&file.names[file.own()])

@@ -11,7 +11,8 @@ use anyhow::{Context, bail, ensure};
 use crate::base::file::{Content, Range};
 use crate::format::csv::{Charset, Decoder, Dialect, Record, SEPARATORS};
 use crate::platform::with_bit_instructions;
-use crate::results::keys::{CellText, Key};
+use crate::results::file::positions;
+use crate::results::keys::{CellText, Key, KeyAt, RowSample};
 use crate::triage::refusals::ColumnNames;
 use crate::triage::values::{RowValues, ValueHasher};
 
@@ -110,11 +111,31 @@ impl Table {
         }
     }
 
-    /// The table, and the column that has its key.
-    pub fn open_with_key(path: &Path, key: &Key) -> anyhow::Result<(Self, usize)> {
-        let table = Table::open(path, &format!("a column `{}`", key.name()), |header| key.position(header).is_some())?;
-        let column = key.position(&table.header).unwrap_or_default();
-        Ok((table, column))
+    /// The table, and where it has the key. For a key of no columns, the header is the first row with all of `others`.
+    pub fn open_with_key(path: &Path, key: &Key, others: &[String]) -> anyhow::Result<(Self, KeyAt)> {
+        let wanted = match &key.names()[..] {
+            [] => format!("the columns {}", ColumnNames(others)),
+            [only] => format!("a column `{only}`"),
+            several => format!("the columns {}", ColumnNames(several)),
+        };
+        let has_others = |header: &[String]| positions(header, others).iter().all(Option::is_some);
+        let table = Table::open(
+            path,
+            &wanted,
+            |header| if key.has_columns() { key.is_in(header) } else { has_others(header) },
+        )?;
+        let at = key.in_header(&table.header).context("the header has no key")?;
+        Ok((table, at))
+    }
+
+    /// Its first rows, to propose a key from.
+    pub fn sample(&self) -> anyhow::Result<RowSample> {
+        let mut sample = RowSample::new(&self.header);
+        let read = self.each(|row| {
+            sample.add(row.cells().iter().map(|cell| &**cell));
+            if sample.is_full() { Err(io::Error::other("the sample is full")) } else { Ok(()) }
+        });
+        if sample.is_full() { Ok(sample) } else { read.map(|()| sample) }
     }
 
     /// Writes the header and the rows that `is_wanted` picks in turn, as they stand. UTF-16 becomes UTF-8.
@@ -151,6 +172,16 @@ impl<'a> TableRow<'a> {
     #[inline(always)]
     pub fn text(&self, n: usize) -> CellText<'a> {
         CellText::new(&self.record, self.record.cell(n), self.charset, self.decoder)
+    }
+
+    #[inline(always)]
+    pub fn key(&self, key: &Key, at: &KeyAt) -> CellText<'a> {
+        key.text(
+            at,
+            #[inline(always)]
+            |n| self.text(n),
+            Cow::default,
+        )
     }
 
     #[inline(always)]

@@ -41,10 +41,7 @@ impl RowValues {
 
 /// The input's columns that a file repeats as they were sent, without the key, which is compared by its own rules.
 pub fn repeated_columns(file: &ResultFile, key: &Key) -> Vec<String> {
-    let mut columns = file.names[file.own()].to_vec();
-    if let Some(key) = key.position(&columns) {
-        columns.remove(key);
-    }
+    let mut columns = key.other_columns(&file.names[file.own()]);
     columns.retain(|name| !file.may_overwrite(name));
     columns
 }

@@ -16,6 +16,7 @@ use crate::ledger::StateDir;
 use crate::output::{self, Sheet, Value};
 use crate::results::ScannedRun;
 use crate::results::file::{self, ResultFile};
+use crate::results::keys::Key;
 use crate::row_memory::NewRows;
 use crate::triage::errors::{self, FailedRow, RowFilter};
 
@@ -176,10 +177,12 @@ impl<'a> TableLine<'a> {
     ) -> anyhow::Result<u64> {
         let mut rows = 0;
         for file in files {
-            let key = config.sync(file.run.sync).and_then(|sync| file::position(&file.names, sync.key.as_ref()?));
+            let key = config.sync(file.run.sync).and_then(|sync| sync.key.as_deref()).map(Key::new);
+            let key = key.and_then(|key| Some((key.find(file)?, key)));
             errors::each(file, filter, |FailedRow { row, diagnosis, .. }| {
                 let fields = cause::field_names(diagnosis.fields).collect::<Vec<_>>().join(", ");
-                let texts = [&row.cell(key.unwrap_or(0)), diagnosis.code, &fields, diagnosis.text].map(String::from);
+                let key = key.as_ref().map_or_else(|| row.cell(0), |(at, key)| key.text_in(row, at).shown);
+                let texts = [&key, diagnosis.code, &fields, diagnosis.text].map(String::from);
                 rows += 1;
                 visit(TableLine { file, row: row.number, texts })
             })?;

@@ -12,7 +12,7 @@ use crate::cli::flags::ConfigFlags;
 use crate::cli::output::{count, printable};
 use crate::cli::progress;
 use crate::config::{Config, SyncConfig};
-use crate::results::keys::Key;
+use crate::results::keys::{Key, RowSample};
 use crate::results::{Scan, ScannedRun, SourceListing, Target};
 use crate::run::Outcome;
 use crate::source::Heartbeat;
@@ -138,12 +138,19 @@ impl CauseFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which row is which")]
-pub struct KeyFlags {
-    /// The column that identifies a row, in any letter case [default: the sync's `key` setting]
-    #[arg(long, value_name = "COLUMN")]
-    key: Option<String>,
+pub struct KeyFlag {
+    /// The column that identifies a row, in any letter case. Repeat it for a key of several columns [default: the sync's `key` setting]
+    #[arg(id = "key_columns", long = "key", value_name = "COLUMN")]
+    pub columns: Vec<String>,
+}
 
-    /// Another name of that column, where some files call it otherwise
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which row is which")]
+pub struct KeyFlags {
+    #[command(flatten)]
+    key: KeyFlag,
+
+    /// Another name of that column, where some files call it otherwise. With several columns: COLUMN=OTHER
     #[arg(long = "key.alias", value_name = "COLUMN")]
     aliases: Vec<String>,
 
@@ -154,7 +161,7 @@ pub struct KeyFlags {
 
 impl KeyFlags {
     /// The flag's key, or else the one that the settings of all these syncs agree on.
-    pub fn key(&self, config: &Config, syncs: &[&str]) -> Option<Key> {
+    pub fn key(&self, config: &Config, syncs: &[&str]) -> anyhow::Result<Option<Key>> {
         let setting = |name: &&str| {
             let is_base =
                 |sync: &&Arc<SyncConfig>| name.strip_prefix(&*sync.name).is_some_and(|job| job.starts_with('-'));
@@ -163,11 +170,31 @@ impl KeyFlags {
         };
         let mut settings = syncs.iter().map(setting);
         let agreed = settings.next().flatten().filter(|first| settings.all(|other| other == Some(first)));
-        Some(Key::new(self.key.as_ref().or(agreed)?, &self.aliases))
+        let columns =
+            if self.key.columns.is_empty() { agreed.map(|key| &key[..]) } else { Some(&self.key.columns[..]) };
+        columns.map(|columns| Key::new(columns).with_aliases(&self.aliases)).transpose()
     }
 }
 
 pub const NO_KEY: &str = "say which column identifies a row, with --key COLUMN or the sync's `key` setting";
+
+/// A sentence that proposes keys which tell the sample's rows apart. It is empty if the sample does not show any.
+pub fn propose_keys(sample: &RowSample) -> String {
+    let unique = sample.unique_columns();
+    let flag = |name: &String| {
+        let is_word = name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+        if is_word { format!("--key {name}") } else { format!("--key \"{}\"", printable(name)) }
+    };
+    let lines = unique.choices.iter().map(|key| format!("\n  {}", Vec::from_iter(key.iter().map(flag)).join(" ")));
+    match lines.collect::<String>() {
+        lines if lines.is_empty() => lines,
+        lines => format!(" In {} that it looked at, each of these is unique:{lines}", count(unique.rows, "row")),
+    }
+}
+
+pub fn tell_not_unique(key: &[String], sample: &RowSample) {
+    tell(format!("The key ({}) is not unique: different rows share it.{}", key.join(", "), propose_keys(sample)));
+}
 
 fn class(text: &str) -> Result<Class, String> {
     let names = || Class::ALL.iter().map(|class| class.name()).collect::<Vec<_>>().join(", ");

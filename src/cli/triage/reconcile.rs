@@ -100,6 +100,9 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let most = if args.all || form != Form::Table { usize::MAX } else { SHOWN };
     let summary = write(&args, &reconciliation, most)?;
     summary.tell(&reconciliation, most);
+    if summary.duplicates > 0 {
+        flags::tell_not_unique(&source.key.names(), &source.sample()?);
+    }
     tell_rows(export.as_ref().map_or(0, |export| export.doubled), "in the export, with the key of an earlier record");
     let SourceRuns { runs, others, .. } = &reconciliation.runs;
     if *others > 0 {
@@ -134,7 +137,7 @@ fn key(flags: &KeyFlags, listing: &Listing) -> anyhow::Result<Key> {
     let configured = listing.places.iter().flat_map(|place| &place.config.syncs).map(|sync| &*sync.name);
     let named: Vec<_> = listing.scope.syncs.iter().map(String::as_str).collect();
     let syncs = if named.is_empty() { configured.collect() } else { named };
-    flags.key(&listing.target.config, &syncs).context(NO_KEY)
+    flags.key(&listing.target.config, &syncs)?.context(NO_KEY)
 }
 
 #[derive(Default)]

@@ -15,7 +15,7 @@ use crate::base::time::{SECOND, Zone};
 use crate::config::archive::{self, ArchiveTable};
 use crate::config::azure::{self, AccountTable, BlobLocation};
 use crate::config::values::{Parsed, Span, WebLink};
-use crate::config::{Location, SyncConfig, SyncName, absolute};
+use crate::config::{KeyColumns, Location, SyncConfig, SyncName, absolute};
 use crate::format::{CsvSettings, DataStageSettings, FormatId, Operation, Pattern, ReadSettings};
 use crate::health::{Origin, Policy};
 use crate::schedule::Schedule;
@@ -38,7 +38,7 @@ pub struct SyncTable {
     #[serde(default)]
     columns: Vec<String>,
     encoding: Option<Parsed<Charset>>,
-    key: Option<String>,
+    key: Option<KeyColumns>,
     schedule: Option<Spanned<String>>,
     every: Option<Spanned<Parsed<Span>>>,
     timezone: Option<Parsed<Zone>>,
@@ -144,7 +144,7 @@ impl SyncTable {
             read,
             object: self.object,
             group: self.group,
-            key: self.key,
+            key: self.key.filter(|columns| !columns.is_empty()),
             policy: Policy {
                 schedule,
                 zone: self.timezone.map(|zone| zone.0).unwrap_or_default(),

@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use super::{ErrorSample, Revealed, SampledCause};
 use crate::config::otlp::{Allowed, is_same_column};
 use crate::format::{Cause, CauseRows, Problem, Reader, ResultRow, Rows};
+use crate::results::keys::SHOWN_SEPARATOR;
 use crate::run::Part;
 use crate::tracker::Finished;
 
@@ -92,15 +93,16 @@ fn walk(finished: &Finished, part: &Part, visit: impl FnMut(&ResultRow) -> Contr
         .each(visit)
 }
 
-fn revealed(row: &ResultRow, key: Option<&str>, allowed: &Allowed) -> Revealed {
+fn revealed(row: &ResultRow, key: Option<&[String]>, allowed: &Allowed) -> Revealed {
     let columns = || row.layout.input.iter().map(|(_, name)| name).enumerate();
     let cell = |n| cut(&row.cell(n), MAX_CELL_BYTES);
     let failure = if allowed.messages { row.failure() } else { None };
     let named = |wanted: &str| columns().find(|(_, name)| is_same_column(name, wanted));
     let cells: BTreeMap<_, _> = allowed.columns.iter().filter_map(|column| named(column)).collect();
+    let key_cells = |key: &[String]| Option::<Vec<_>>::from_iter(key.iter().map(|name| Some(cell(named(name)?.0))));
     Revealed {
         message: failure.map(|failure| row.diagnose(failure, |_, message| cut(message, MAX_MESSAGE_BYTES))),
-        key: key.and_then(named).map(|(n, _)| cell(n)),
+        key: key.and_then(key_cells).map(|cells| cells.join(SHOWN_SEPARATOR)),
         cells: cells.into_iter().map(|(n, name)| (name.clone(), cell(n))).collect(),
     }
 }

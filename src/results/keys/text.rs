@@ -36,13 +36,14 @@ const LEGACY_CHARSETS: [&Encoding; 17] = {
 pub struct CellText<'a> {
     /// As it is shown to people.
     pub shown: Cow<'a, str>,
-    /// A legacy cell's bytes, read as windows-1252.
-    legacy: Option<String>,
+    /// As it is compared, if that differs: a legacy cell's bytes read as windows-1252, or the cells of a key joined.
+    pub(super) stable: Option<String>,
+    pub(super) is_legacy: bool,
 }
 
 impl<'a> From<Cow<'a, str>> for CellText<'a> {
     fn from(shown: Cow<'a, str>) -> Self {
-        CellText { shown, legacy: None }
+        CellText { shown, stable: None, is_legacy: false }
     }
 }
 
@@ -54,7 +55,8 @@ impl<'a> CellText<'a> {
         if matches!(shown, Cow::Borrowed(_)) || charset.encoding.is_some() || str::from_utf8(cell.0).is_ok() {
             return shown.into();
         }
-        CellText { shown, legacy: Some(WINDOWS_1252.decode_without_bom_handling(&cell.bytes()).0.into_owned()) }
+        let stable = WINDOWS_1252.decode_without_bom_handling(&cell.bytes()).0.into_owned();
+        CellText { shown, stable: Some(stable), is_legacy: true }
     }
 
     /// The cell of the input's column `n`.
@@ -71,11 +73,11 @@ impl<'a> CellText<'a> {
     /// The text that the same bytes give in any file.
     #[inline(always)]
     pub fn stable(&self) -> &str {
-        self.legacy.as_deref().unwrap_or(&self.shown)
+        self.stable.as_deref().unwrap_or(&self.shown)
     }
 
     pub fn is_legacy(&self) -> bool {
-        self.legacy.is_some()
+        self.is_legacy
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use anyhow::Context;
+
 use super::Source;
 use crate::results::file::position;
-use crate::results::keys::Texts;
+use crate::results::keys::{KeyAt, Texts};
 use crate::triage::table::Table;
 
 /// The records of an export of the object that have one of the source's keys.
@@ -21,16 +23,18 @@ impl Export {
         let columns = |header: &[String]| {
             let id = ["Id", "sf__Id"].iter().find_map(|name| position(header, name))?;
             // An export calls the key by its field's name. With only two columns, that needs no alias.
-            Some((id, source.key.position(header).or((header.len() == 2).then(|| 1 - id))?))
+            let is_other_column = header.len() == 2 && matches!(source.key_at, KeyAt::Cell(_));
+            Some((id, source.key.in_header(header).or(is_other_column.then(|| KeyAt::Cell(1 - id)))?))
         };
-        let wanted = format!("the columns `Id` and `{}` (or a --key.alias)", source.key.name());
+        let wanted = format!("the columns `Id` and `{}` (or a --key.alias)", source.key.names().join("`, `"));
         let table = Table::open(path, &wanted, |header| columns(header).is_some())?;
-        let (id_column, key_column) = columns(&table.header).unwrap_or_default();
+        let (id_column, key_at) = columns(&table.header).context("the header has no key")?;
         let mut export = Export { ids: Texts::default(), places: vec![None; source.keys.count()], doubled: 0 };
         let mut last = 0;
         table.each(|row| {
             let id = row.text(id_column).shown;
-            let number = source.key.of_cell(&row.text(key_column), |key| source.keys.find_after(key, &mut last));
+            let number =
+                source.key.of_cell(&row.key(&source.key, &key_at), |key| source.keys.find_after(key, &mut last));
             if let Some(number) = number
                 && !id.trim().is_empty()
             {

@@ -57,7 +57,7 @@ impl Hits {
             |hits: &mut Hits, row| {
                 let key = source.key.of(
                     row,
-                    at,
+                    &at,
                     #[inline(always)]
                     |key| match key.text {
                         "" => source.has_blanks.then_some(BLANK),
@@ -103,14 +103,14 @@ impl Hits {
 
 /// Where cells have no names, and are not as many as the source's, the key is in the only column that holds keys.
 fn key_at(file: &ResultFile, source: &Source) -> anyhow::Result<KeyAt> {
-    if file.is_named() || source.key.find(file).is_some() {
+    if file.is_named() || source.key.find(file).is_some() || matches!(source.key_at, KeyAt::Several(_)) {
         return refusals::key_at(&source.key, file);
     }
     let mut columns: Vec<_> = (0..file.names.len()).map(|column| (column, false)).collect();
     file.each(|row| {
         if row.number <= SAMPLE {
             columns.retain_mut(|(column, has_key)| {
-                source.key.of(row, KeyAt::Cell(*column), |key| {
+                source.key.of(row, &KeyAt::Cell(*column), |key| {
                     *has_key |= !key.text.is_empty();
                     key.text.is_empty() || source.keys.find(key).is_some()
                 })

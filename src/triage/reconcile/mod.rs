@@ -123,7 +123,8 @@ impl<'a> Reconciliation<'a> {
         self.source.table.each(|row| {
             let cells = row.cells();
             let cells: Vec<_> = (0..self.source.header().len()).map(|n| cells.get(n).map_or("", |cell| cell)).collect();
-            let reconciled = rows.next().filter(|known| known.key == cells[self.source.column].trim());
+            let key = row.key(&self.source.key, &self.source.key_at).shown;
+            let reconciled = rows.next().filter(|known| known.key == key.trim());
             visit(reconciled.ok_or_else(|| io::Error::other("the source changed while it was being read"))?, &cells)
         })
     }

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use crate::base::parallel;
 use crate::platform::large_vec;
 use crate::results::file::{ResultFile, positions};
-use crate::results::keys::{Key, KeyList, KeyTable};
+use crate::results::keys::{Key, KeyAt, KeyList, KeyTable, RowSample};
 use crate::triage::table::Table;
 use crate::triage::values::{self, RowValues, ValueHasher};
 
@@ -23,7 +23,7 @@ pub struct Source {
     pub(super) table: Table,
     pub key: Key,
     /// Where the key is in its rows.
-    pub column: usize,
+    pub(super) key_at: KeyAt,
     pub keys: KeyTable,
     /// The number of each row's key.
     pub rows: Vec<u32>,
@@ -42,11 +42,10 @@ pub struct Source {
 impl Source {
     /// With `keys_only`, any result of a row's key counts, whatever its values.
     pub fn read(path: &Path, key: Key, keys_only: bool) -> anyhow::Result<Self> {
-        let (table, column) = Table::open_with_key(path, &key)?;
+        let (table, key_at) = Table::open_with_key(path, &key, &[])?;
         // A loader puts the ID that it was given back into the `Id` column.
-        let is_compared = |(n, name): &(usize, &String)| !keys_only && *n != column && !name.eq_ignore_ascii_case("id");
-        let compared: Vec<_> =
-            table.header.iter().enumerate().filter(is_compared).map(|(_, name)| name.clone()).collect();
+        let mut compared = key.other_columns(&table.header);
+        compared.retain(|name| !keys_only && !name.eq_ignore_ascii_case("id"));
         let hasher = ValueHasher::new(&table.header, &compared);
         // The guess is on the low side, and room that is never used costs nothing.
         let (likely_rows, room) = (table.likely_rows, table.likely_rows * 3 / 2);
@@ -59,7 +58,7 @@ impl Source {
             let read = table.each(
                 #[inline(always)]
                 |row| {
-                    let cell = row.text(column);
+                    let cell = row.key(&key, &key_at);
                     key.of_cell(&cell, |normal| {
                         if !std::ptr::eq(normal.text, &*cell.shown) && normal.text != cell.shown.trim() {
                             spellings.push((values.len(), cell.shown.trim().to_owned()));
@@ -79,11 +78,15 @@ impl Source {
         let (read, (keys, rows, row_of_key)) = parallel::both(read, || number_keys(batches, likely_rows, room));
         read?;
         let has_blanks = rows.contains(&BLANK);
-        Ok(Source { table, key, column, keys, rows, row_of_key, compared, values, spellings, has_blanks, wide })
+        Ok(Source { table, key, key_at, keys, rows, row_of_key, compared, values, spellings, has_blanks, wide })
     }
 
     pub fn header(&self) -> &[String] {
         &self.table.header
+    }
+
+    pub fn sample(&self) -> anyhow::Result<RowSample> {
+        self.table.sample()
     }
 
     /// The row that has a key. `None` if the key is blank, or several rows have it.

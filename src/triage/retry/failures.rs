@@ -4,12 +4,12 @@
 use std::cmp::Ordering;
 
 use super::damage::{self, DamageCheck};
-use super::identifier::Identifier;
+use super::identifier::{Identifier, KEYLESS};
 use super::lines::{Line, Lines};
 use super::{Counts, History, LeftOut, Request};
 use crate::format::ResultRow;
 use crate::results::file::ResultFile;
-use crate::results::keys::{KeyList, KeyTable};
+use crate::results::keys::{KeyList, KeyTable, KeyText};
 use crate::triage::job::LoadJob;
 use crate::triage::load::{Load, ResultAt};
 use crate::triage::refusals;
@@ -47,6 +47,8 @@ pub struct Failures<'a> {
     /// The loads in which reading the rows has shown a gap.
     pub gaps: Vec<(&'a Load<'a>, Gap, &'a str)>,
     pub counts: Counts,
+    /// The place among the loads of one in which rows with different values have the same key.
+    pub shares_keys: Option<u32>,
 }
 
 /// What one thread has read of a file.
@@ -65,9 +67,9 @@ impl<'a> Failures<'a> {
     pub fn gather(job: &LoadJob, history: &'a History<'a>, request: &'a Request) -> anyhow::Result<Self> {
         let last = history.own_loads().rfind(|load| load.job == *job).unwrap_or(&history.loads[0]);
         refusals::key_at(&request.key, last.model())?;
-        let (keys, rows, gaps, counts) = Default::default();
+        let (keys, rows, gaps, counts, shares_keys) = Default::default();
         let (compared, lines) = (values::repeated_columns(last.model(), &request.key), Lines::new(last.model())?);
-        let mut failures = Failures { history, request, last, compared, keys, rows, lines, gaps, counts };
+        let mut failures = Failures { history, request, last, compared, keys, rows, lines, gaps, counts, shares_keys };
         // From the newest back, so that a failure which a later one supersedes is never copied.
         for (n, load) in history.loads.iter().enumerate().rev() {
             if failures.is_gathered(load) {
@@ -101,6 +103,7 @@ impl<'a> Failures<'a> {
         let more = partitions.iter().map(|(_, partition)| partition.rows.len()).sum();
         self.keys.reserve(more);
         self.rows.reserve(more);
+        let mut repeated = Vec::new();
         for (rows_before, Partition { keys, mut rows, store, superseded, .. }) in partitions {
             self.counts.leave_out(LeftOut::FailedInLaterRun, superseded);
             self.lines.keep(store, rows.iter_mut().map(|row| &mut row.line));
@@ -114,11 +117,25 @@ impl<'a> Failures<'a> {
                 }
                 match key {
                     (_, true) => self.rows.push(row),
+                    (number, false) if !self.request.key.has_columns() && self.rows[number].at.load == start.load => {
+                        repeated.push(row);
+                    }
                     (number, false) => self.add_rival(number, row),
                 }
             }
         }
+        self.add_repeated(repeated);
         Ok(())
+    }
+
+    /// Without a key, nothing says that equal rows of one run are one record. So each gets a made-up key of its own.
+    fn add_repeated(&mut self, rows: Vec<FailedRow>) {
+        let mut keys = KeyList::default();
+        for number in self.rows.len()..self.rows.len() + rows.len() {
+            keys.push(KeyText { text: &format!("{KEYLESS}row {number}"), is_legacy: false });
+        }
+        self.keys.add_all(&keys, |_| {});
+        self.rows.extend(rows);
     }
 
     fn read(&mut self, load: &Load, file: &ResultFile, start: ResultAt) -> anyhow::Result<Vec<(u64, Partition)>> {
@@ -173,6 +190,9 @@ impl<'a> Failures<'a> {
     fn add_rival(&mut self, number: usize, row: FailedRow) {
         let known = &mut self.rows[number];
         if known.at.load == row.at.load {
+            if !known.values.matches(row.values) {
+                self.shares_keys.get_or_insert(row.at.load);
+            }
             *known = row;
             self.counts.leave_out(LeftOut::FailedLaterInRun, 1);
         } else if known.values.matches(row.values) {

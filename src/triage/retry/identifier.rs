@@ -25,7 +25,7 @@ impl<'a> Identifier<'a> {
     pub fn of<T>(&self, row: &ResultRow, with: impl FnOnce(KeyText) -> T) -> T {
         self.key.of(
             row,
-            self.at,
+            &self.at,
             #[inline(always)]
             |key| or_by_values(key, || self.hasher.of_row(row), with),
         )

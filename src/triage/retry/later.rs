@@ -12,7 +12,6 @@ use crate::base::parallel;
 use crate::format::ResultRow;
 use crate::results::ScannedRun;
 use crate::results::file::ResultFile;
-use crate::results::keys::KeyAt;
 use crate::triage::load::{Load, ResultAt};
 use crate::triage::timeline::{Gap, RunSpan};
 use crate::triage::values::RowValues;
@@ -68,10 +67,7 @@ impl<'a> Failures<'a> {
         let spans = self.rows.iter().map(|row| history.loads[row.at.load as usize].span);
         let Some(earliest) = spans.min_by_key(|span| span.start) else { return files };
         let earliest = RunSpan { names: None, ..earliest };
-        let mut values = job.columns.clone();
-        if let Some(key) = self.request.key.position(&values) {
-            values.remove(key);
-        }
+        let values = self.request.key.other_columns(&job.columns);
         for (n, load) in history.loads.iter().enumerate() {
             let is_own = history.is_own(load.run);
             // Another sync's run that shares only the key cannot have changed what this job sends.
@@ -99,9 +95,11 @@ impl<'a> Failures<'a> {
 
     fn read_rivals(&self, RivalFile { file, takes_failures, .. }: &RivalFile) -> anyhow::Result<Vec<(u64, Partition)>> {
         let identifier = Identifier::new(file, &self.request.key, &self.compared)?;
-        let key_column = match self.request.key.find(file) {
-            Some(KeyAt::Cell(n)) if file.layout.columns.nested.is_none() => file.layout.input.get(n).map(|(n, _)| *n),
-            _ => None,
+        let key_columns: Vec<_> = match self.request.key.find(file) {
+            Some(at) if file.layout.columns.nested.is_none() => {
+                at.cells().into_iter().filter_map(|n| Some(file.layout.input.get(n)?.0)).collect()
+            }
+            _ => Vec::new(),
         };
         file.gather(
             #[inline(always)]
@@ -110,7 +108,7 @@ impl<'a> Failures<'a> {
                 if is_failure && !takes_failures {
                     return;
                 }
-                if let Some(column) = key_column {
+                for &column in &key_columns {
                     partition.is_from_spreadsheet |= damage::is_from_spreadsheet(row, row.record.cell(column));
                 }
                 if let Some(key) = identifier.of(
@@ -145,7 +143,19 @@ impl<'a> Failures<'a> {
         if reason == LeftOut::Unordered {
             self.counts.give_example(reason, file.file.part.name());
         }
+        if reason == LeftOut::AlsoLoadedInRun {
+            self.shares_keys.get_or_insert(at.load);
+        }
         self.rows[rival.key].leave_out(reason);
+    }
+
+    /// Without a key, a row that was mended and sent again cannot be recognised. So any run that may be later than a
+    /// load, and sent rows to the same object, may have done that.
+    pub fn may_be_resent_unseen(&self, load: &Load) -> bool {
+        let may_resend = |other: &Load| {
+            !ptr::eq(other.run, load.run) && !other.span.is_before(&load.span) && other.job.is_akin(&load.job)
+        };
+        !self.request.key.has_columns() && self.history.loads.iter().rev().any(may_resend)
     }
 
     /// The newest gap that may hide a later result of a load's rows, with the name of its file.

@@ -25,7 +25,11 @@ impl<'a> RetryFile<'a> {
     pub(super) fn new(mut failures: Failures<'a>) -> anyhow::Result<Self> {
         let (request, loads) = (failures.request, &failures.history.loads);
         let gaps: Vec<_> = loads.iter().map(|load| failures.gap_after(load)).collect();
+        let lacks_key: Vec<_> = loads.iter().map(|load| failures.may_be_resent_unseen(load)).collect();
         for row in &mut failures.rows {
+            if lacks_key[row.at.load as usize] && !request.ignores_gaps {
+                row.leave_out(LeftOut::NoKey);
+            }
             if row.is_contested && request.job.is_none() {
                 row.leave_out(LeftOut::Contested);
             }
@@ -50,9 +54,9 @@ impl<'a> RetryFile<'a> {
                 continue;
             }
             counts.written += 1;
-            counts.keyless += u64::from(failures.keys.get(number).starts_with(KEYLESS));
+            counts.keyless += u64::from(failures.keys.get(number).starts_with(KEYLESS) && request.key.has_columns());
             counts.contested += u64::from(row.is_contested);
-            counts.past_gaps += u64::from(gaps[row.at.load as usize].is_some());
+            counts.past_gaps += u64::from(gaps[row.at.load as usize].is_some() || lacks_key[row.at.load as usize]);
             written.push(number);
         }
         written.sort_by_key(|&number| failures.rows[number].at);
@@ -66,6 +70,11 @@ impl<'a> RetryFile<'a> {
     /// The newest of the job's runs.
     pub fn last(&self) -> &'a Load<'a> {
         self.failures.last
+    }
+
+    /// A run in which rows with different values have the same key.
+    pub fn with_shared_keys(&self) -> Option<&'a Load<'a>> {
+        self.failures.shares_keys.map(|n| &self.failures.history.loads[n as usize])
     }
 
     pub fn write(&self, out: &mut impl Write) -> anyhow::Result<()> {
@@ -89,13 +98,13 @@ fn leave_out_unconvertible(failures: &mut Failures) {
 /// failed only if it has the same key and the same values in every other column.
 fn take_from_source(failures: &mut Failures, path: &Path) -> anyhow::Result<SourceRows> {
     let key = &failures.request.key;
-    let (table, column) = Table::open_with_key(path, key)?;
+    let (table, at) = Table::open_with_key(path, key, &failures.compared)?;
     let hasher = ValueHasher::new(&table.header, &failures.compared);
     let (mut places, mut count) = (vec![None; failures.rows.len()], 0);
     table.each(|row| {
         let values = row.values(&hasher);
         let find = |key: KeyText| failures.keys.find(key);
-        let number = key.of_cell(&row.text(column), |key| identifier::or_by_values(key, || values, find));
+        let number = key.of_cell(&row.key(key, &at), |key| identifier::or_by_values(key, || values, find));
         if let Some(number) = number.filter(|&number| failures.rows[number].values.matches(values)) {
             places[number] = Some(count);
         }

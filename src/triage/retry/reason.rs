@@ -26,6 +26,8 @@ pub enum LeftOut {
     Contested,
     /// A run that may be later does not show all its results.
     Gap(Gap),
+    /// There is no key by which to find it in a run that may be later.
+    NoKey,
     /// It would delete a record of another object than its job's.
     OtherObject,
     /// It has more or fewer cells than there are columns.

@@ -42,7 +42,7 @@ impl<'a> Traits<'a> {
         let fits = |part: &Part| {
             let (reading, tally) = (&part.reading, part.reading.tally());
             let has_columns = reading.signature.is_none_or(|signature| self.signatures.contains(&signature));
-            (has_columns || key.position(&reading.columns).is_some())
+            (has_columns || key.is_in(&reading.columns))
                 && tally.prefix.as_ref().is_none_or(|prefix| self.prefixes.is_empty() || self.prefixes.contains(prefix))
         };
         !run.parts.is_empty()

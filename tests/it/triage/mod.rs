@@ -2,6 +2,7 @@
 
 mod errors;
 mod find;
+mod keys;
 mod memory;
 mod reconcile;
 mod report;

@@ -164,7 +164,7 @@ fn blank_keys_are_told_apart_by_their_cells_and_a_key_with_both_results_is_held_
     load_cells(&narrow(&home), 1, &[",Ada", "k,good"], &[",Bo", "k,bad", "d,first", "d,=second"]);
     let done = retry(&home, 0, &[]);
     assert_eq!(lines(&done), ["EXT_ID,NAME", " ,Cy", ",Bo", "d,=second"]);
-    ["2 rows: the key is blank", "1 row: the same key also loaded", "is the key unique?"]
+    ["2 rows: the key is blank", "1 row: the same key also loaded", "is not unique"]
         .iter()
         .for_each(|words| assert_says(&done.stderr, words));
 }
@@ -282,12 +282,10 @@ fn bulk_1_rows_come_from_the_file_that_was_sent() {
 }
 
 #[test]
-fn a_wrong_or_missing_key_is_answered_with_the_columns() {
+fn a_wrong_key_is_answered_with_the_columns() {
     let home = Home::new();
     load(&home.job(), 1, &[0], &[1]);
-    for args in [&["retry", "status"][..], &["retry", "status", "--key=Nope"]] {
-        assert_says(&home.expect(2, args).stderr, "EXT_ID, LASTNAME, EMAIL, DESCRIPTION");
-    }
+    assert_says(&home.expect(2, &["retry", "status", "--key=Nope"]).stderr, "EXT_ID, LASTNAME, EMAIL, DESCRIPTION");
 }
 
 #[test]

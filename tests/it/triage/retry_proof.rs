@@ -360,7 +360,7 @@ fn rows_in_files_that_were_not_read_are_given_no_count() {
     for n in 0..1010 {
         narrow(&home).at(ago(9 * DAY + n * MINUTE)).load(1, 1).unwrap();
     }
-    assert_says(&retry(&home, 0, &[]).stderr, "They were not counted: 20 of the files were not read");
+    assert_says(&retry(&home, 0, &[]).stderr, "too old: any failed rows from before");
 }
 
 #[test]

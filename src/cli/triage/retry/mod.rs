@@ -8,16 +8,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{anyhow, bail, ensure};
 use foldhash::HashSet;
 
-use super::flags::{self, CauseFlags, KeyFlags, NO_KEY, RunFlags, Scanned, tell};
+use super::flags::{self, CauseFlags, KeyFlags, RunFlags, Scanned, tell};
 use super::misspelt;
 use crate::base::file::Stat;
 use crate::base::time::DAY;
 use crate::cli::Status;
 use crate::cli::output::Destination;
 use crate::results::ScannedRun;
+use crate::results::keys::Key;
 use crate::triage::errors::CauseFilter;
 use crate::triage::load::{self, Load};
-use crate::triage::refusals::{self, ColumnNames};
+use crate::triage::refusals;
 use crate::triage::retry::{self, History, Request, SourceRows};
 use crate::triage::timeline::Timeline;
 use crate::triage::when::{When, Window};
@@ -131,12 +132,7 @@ fn write(
     }
     let syncs =
         Vec::from_iter(BTreeSet::from_iter(runs.iter().filter(|run| !run.run.is_empty()).map(|run| &run.sync[..])));
-    let Some(key) = args.key.key(&scanned.target.config, &syncs) else {
-        return match newest {
-            Some(newest) => bail!("{NO_KEY}. The columns are {}", ColumnNames(newest.columns())),
-            None => write_nothing(file),
-        };
-    };
+    let key = args.key.key(&scanned.target.config, &syncs)?.unwrap_or_else(|| Key::new(&[]));
     let (job, source, ignores_gaps) = (args.job.clone(), args.source.clone(), args.ignore_gaps);
     let request = Request { key, columns, window, named_files, filter: filter.clone(), job, source, ignores_gaps };
     let history = History::read(&timeline, runs, &request, scanned.unread_until())?;
@@ -146,6 +142,7 @@ fn write(
     let rows = retry::failing(&history, &request)?;
     Destination::write(file, |out| rows.write(out))?;
     summary::tell_counts(rows.counts(), rows.last());
+    summary::tell_of_key(&rows, &request.key)?;
     Ok(rows.counts().written)
 }
 

@@ -1,11 +1,12 @@
 //! What `loadwatch retry` says on standard error: how many rows it wrote, and for the rest why not and how to go on.
 
 use crate::base::time::Zone;
-use crate::cli::output::{count, number};
-use crate::cli::triage::flags::{tell, tell_rows};
+use crate::cli::output::count;
+use crate::cli::triage::flags::{propose_keys, tell, tell_not_unique, tell_rows};
 use crate::results::ScannedRun;
+use crate::results::keys::{Key, RowSample};
 use crate::triage::load::Load;
-use crate::triage::retry::{Counts, LeftOut};
+use crate::triage::retry::{Counts, LeftOut, RetryFile};
 use crate::triage::timeline::Gap;
 use crate::triage::when::Window;
 
@@ -23,6 +24,17 @@ pub fn tell_counts(counts: &Counts, last: &Load) {
     }
 }
 
+/// Proposes keys, if there is none or it is not unique.
+pub fn tell_of_key(rows: &RetryFile, key: &Key) -> anyhow::Result<()> {
+    if !key.has_columns() && rows.counts().unresolved() > 0 {
+        let keys = propose_keys(&RowSample::of_run(&rows.last().files)?);
+        tell(format!("There is no key, so no row is followed from one run to the next.{keys}"));
+    } else if let Some(load) = rows.with_shared_keys() {
+        tell_not_unique(&key.names(), &RowSample::of_run(&load.files)?);
+    }
+    Ok(())
+}
+
 /// `name` is the reason's example: a file, a sync or a column.
 fn explain(reason: LeftOut, name: &str, last: &Load) -> String {
     let job = last.job.code();
@@ -30,18 +42,14 @@ fn explain(reason: LeftOut, name: &str, last: &Load) -> String {
         LeftOut::Loaded => "loaded since".into(),
         LeftOut::Replaced => "a later run loaded other values under the same key".into(),
         LeftOut::FailedInLaterRun => "an earlier failure of a key that failed again in a later run".into(),
-        LeftOut::FailedLaterInRun => {
-            "an earlier failure of a key that failed again in the same run (is the key unique?)".into()
-        }
+        LeftOut::FailedLaterInRun => "an earlier failure of a key that failed again in the same run".into(),
         LeftOut::AfterUntil => "failed after --until".into(),
         LeftOut::Filtered => "another kind of failure than was asked for".into(),
         LeftOut::Altered => format!(
             "{name} has been saved again since the loader wrote it, so its values may not be the input's. Put the \
              original back, or take the rows from their source (`loadwatch errors` lists them)"
         ),
-        LeftOut::AlsoLoadedInRun => {
-            "the same key also loaded in the same run, with other values (is the key unique?)".into()
-        }
+        LeftOut::AlsoLoadedInRun => "the same key also loaded in the same run, with other values".into(),
         LeftOut::Unordered => format!(
             "the same key has another result, as in {name}, and nothing shows which came last. The runs overlap, their \
              files have lost their times, or the sync's `timezone` is not the loader's. `loadwatch find KEY` shows both"
@@ -54,6 +62,9 @@ fn explain(reason: LeftOut, name: &str, last: &Load) -> String {
              another, add --job {job}"
         ),
         LeftOut::Gap(gap) => explain_gap(gap, name),
+        LeftOut::NoKey => "a later run may have sent them again with other values, which only a key would show. Give \
+                           one with --key. If you know that they were not sent again, add --ignore-gaps"
+            .into(),
         LeftOut::OtherObject => {
             "the ID is of another object than this job deletes (`loadwatch errors` lists them)".into()
         }
@@ -91,10 +102,7 @@ pub fn tell_of_earlier(earlier: &[&ScannedRun], skipped: u64, window: Window) {
     let what = match (failed, skipped) {
         (0, 0) => return,
         (_, 0) => format!("{} from before {since}", count(failed, "failed row")),
-        _ => format!(
-            "all failed rows from before {since}. They were not counted: {} of the files were not read",
-            number(skipped)
-        ),
+        _ => format!("any failed rows from before {since}"),
     };
     tell(format!("Left out as too old: {what}. --since sets how far back to go (7 days by default)."));
 }
