@@ -3,6 +3,7 @@
 //! its threads dies, the process exits.
 
 mod archiver;
+mod backlog_gate;
 pub mod row_keeper;
 mod watcher;
 mod worker;
@@ -22,6 +23,7 @@ use crate::platform::{Signal, Signals};
 use crate::status::{AgentPaths, Shared, Stopper};
 use crate::tracker::{self, Listener};
 use crate::{otlp, web};
+use backlog_gate::BacklogGate;
 use watcher::FolderWatcher;
 use worker::Worker;
 
@@ -52,6 +54,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let mut sources = Sources {
         listeners: services.into_iter().flatten().collect(),
         watcher: FolderWatcher::start(&shared)?,
+        gate: BacklogGate::default(),
         workers: Vec::new(),
         shared: shared.clone(),
     };
@@ -125,6 +128,7 @@ struct Sources {
     shared: Arc<Shared>,
     listeners: Vec<Arc<dyn Listener>>,
     watcher: FolderWatcher,
+    gate: BacklogGate,
     workers: Vec<Worker>,
 }
 
@@ -147,7 +151,7 @@ impl Sources {
         for source in wanted {
             if self.workers.iter().all(|worker| worker.config != source) {
                 info!(source = %source.location, syncs = source.syncs.len(), "watching");
-                self.workers.push(Worker::start(source, &self.shared, &self.listeners, &self.watcher)?);
+                self.workers.push(Worker::start(source, &self.shared, &self.listeners, &self.watcher, &self.gate)?);
             }
         }
         self.shared.registry.set_workers(self.workers.iter().map(Worker::status).collect());

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tracing::{debug, error, info, warn};
 
 use super::ClockJumpDetector;
+use super::backlog_gate::{BacklogGate, LARGE_BACKLOG};
 use super::watcher::FolderWatcher;
 use crate::base::time::{MINUTE, SECOND, Time};
 use crate::config::SourceConfig;
@@ -43,6 +44,7 @@ impl Worker {
         shared: &Arc<Shared>,
         listeners: &[Arc<dyn Listener>],
         watcher: &FolderWatcher,
+        gate: &BacklogGate,
     ) -> anyhow::Result<Self> {
         let (published, retired) = (Arc::new(WorkerStatus::default()), Arc::new(AtomicBool::new(false)));
         let (source, finder) = source::connect(&config, published.heartbeat.clone());
@@ -62,6 +64,7 @@ impl Worker {
             finder,
             published: published.clone(),
             watcher: watcher.clone(),
+            gate: gate.clone(),
             retired: retired.clone(),
             outage: None,
             is_ledger_failing: false,
@@ -85,6 +88,7 @@ struct WorkerLoop {
     finder: Box<dyn Finder>,
     published: Arc<WorkerStatus>,
     watcher: FolderWatcher,
+    gate: BacklogGate,
     retired: Arc<AtomicBool>,
     outage: Option<Outage>,
     is_ledger_failing: bool,
@@ -126,7 +130,14 @@ impl WorkerLoop {
         self.keep_watching();
         self.tracker.expected().iter().for_each(|folder| self.finder.expect(folder));
         let changed: Vec<_> = reasons.changed_paths.into_iter().collect();
-        self.finder.sweep(Time::now(), &changed, &mut |finding| self.tracker.note(finding))?;
+        let mut permit = None;
+        self.finder.sweep(Time::now(), &changed, &mut |finding| {
+            self.tracker.note(finding);
+            // Only a source that shows as catching up, or as down, may be kept waiting.
+            if self.is_behind && self.tracker.backlog() >= LARGE_BACKLOG {
+                permit.get_or_insert_with(|| self.gate.enter(&self.published.heartbeat));
+            }
+        })?;
         if self.is_behind {
             self.published.publish(None, |status| (status.outage, status.catching_up) = (None, true));
         }

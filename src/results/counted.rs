@@ -15,6 +15,10 @@ use crate::format::Reader;
 use crate::run::{Part, Run};
 use crate::source::Source;
 
+/// The old scripts name a zip after the day of the sweep, which may be long after its runs. So many days' zips are
+/// searched, from the run's own day on.
+const LATER_SWEEPS: usize = 40;
+
 /// A counted run, and where its files are.
 #[derive(Clone, Copy)]
 pub struct RunFiles<'a> {
@@ -84,8 +88,10 @@ impl<'a> RunFiles<'a> {
         dirs.sort();
         dirs.dedup();
         for dir in dirs {
-            // The old scripts name a zip after the day of the sweep, and the syncs of a folder may differ in zone.
-            for zip in day_zips(&dir)?.iter().filter(|zip| (zip.name.day - day).num_days().abs() <= 1) {
+            let mut searched = day_zips(&dir)?;
+            // The syncs of a folder may differ in zone, so a run may be in the zip of the day before.
+            searched.retain(|zip| (zip.name.day - day).num_days() >= -1);
+            for zip in searched.chunk_by(|one, other| one.name.day == other.name.day).take(LATER_SWEEPS).flatten() {
                 let mut entries = zips.list_some(&zip.path, |name| split_generation(name).1 == part.path, blocked);
                 entries.retain(|entry| {
                     entry.member.is_of(part.stat) || !self.run.is_fixed() && entry.member.stat.size == part.stat.size

@@ -7,9 +7,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use foldhash::HashMap;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
-
+use super::known_files::{KnownFile, KnownFiles};
 use super::{Finder, Finding, Folder, Source};
 use crate::base::file::{Entry, Stat, split_path};
 use crate::base::parallel;
@@ -29,8 +27,7 @@ struct FolderListing {
     stat: Option<Stat>,
     trusted: bool,
     blocked: bool,
-    /// A hash of each file's size and mtime, by a hash of its name.
-    files: HashMap<u64, u64>,
+    files: KnownFiles,
 }
 
 pub struct FolderFinder {
@@ -121,22 +118,21 @@ impl FolderFinder {
             // Losing the right to list a folder does not move its mtime.
             return if path.is_empty() { fs::read_dir(full_path).map(drop) } else { Ok(()) };
         }
-        let mut files = HashMap::with_capacity_and_hasher(listing.files.len(), Default::default());
+        let mut files = Vec::with_capacity(listing.files.len());
         let (mut items, mut unseen) = (fs::read_dir(full_path)?.peekable(), Vec::new());
         while let Some(item) = items.next() {
             self.folder.heartbeat.beat();
             let item = item?;
             let (name, kind) = (item.file_name(), item.file_type()?);
-            let key = xxh3_64(name.as_encoded_bytes());
             if kind.is_dir() || kind.is_symlink() && self.leads_to_other_folder(item.path()) {
                 let child = [path, &name.to_string_lossy(), "/"].concat();
                 if !self.listings.contains_key(&child) && !self.is_excluded(&child) {
                     new_folders.push(child);
                 }
             } else if kind.is_file() {
-                match listing.files.get(&key) {
-                    Some(&generation) if !all_files => _ = files.insert(key, generation),
-                    _ => unseen.push((item, name, key)),
+                match listing.files.get(name.as_encoded_bytes()) {
+                    Some(known) if !all_files => files.push(known),
+                    _ => unseen.push((item, name)),
                 }
             }
             if unseen.len() < STATS_AT_ONCE && items.peek().is_some() {
@@ -144,10 +140,11 @@ impl FolderFinder {
             }
             let threads = self.folder.readers().min(1 + unseen.len() / 256);
             let stats = parallel::map_on(threads, &unseen, |(item, ..)| self.stat(item));
-            for ((_, name, key), stat) in unseen.drain(..).zip(stats) {
+            for ((_, name), stat) in unseen.drain(..).zip(stats) {
                 let Some(stat) = stat? else { continue };
-                files.insert(key, generation(stat));
-                if listing.files.get(&key) != Some(&generation(stat)) {
+                let file = KnownFile::new(name.as_encoded_bytes(), stat);
+                files.push(file);
+                if !listing.files.contains(file) {
                     let path = [path, &name.to_string_lossy()].concat();
                     found(match name.to_str() {
                         Some(_) => Finding::File(Entry { path, stat }),
@@ -156,7 +153,7 @@ impl FolderFinder {
                 }
             }
         }
-        *listing = FolderListing { stat, trusted: unchanged, blocked: listing.blocked, files };
+        *listing = FolderListing { stat, trusted: unchanged, blocked: listing.blocked, files: files.into() };
         Ok(())
     }
 
@@ -181,15 +178,16 @@ impl FolderFinder {
         if self.is_excluded(folder) {
             return Ok(());
         }
-        let key = xxh3_64(name.as_bytes());
         match (self.listings.get_mut(folder), self.folder.stat(path)) {
             (Some(listing), Ok(Some(stat))) => {
-                if listing.files.insert(key, generation(stat)) != Some(generation(stat)) {
+                let file = KnownFile::new(name.as_bytes(), stat);
+                if !listing.files.contains(file) {
+                    listing.files.insert(file);
                     found(Finding::File(Entry { path: path.into(), stat }));
                 }
             }
             (Some(listing), _) => {
-                listing.files.remove(&key);
+                listing.files.remove(name.as_bytes());
                 let folder = format!("{path}/");
                 let is_folder = self.folder.path(path).symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
                 if is_folder && !name.is_empty() && !self.is_excluded(&folder) {
@@ -236,8 +234,4 @@ impl Finder for FolderFinder {
     fn forget(&mut self) {
         self.listings.clear();
     }
-}
-
-fn generation(stat: Stat) -> u64 {
-    xxh3_64_with_seed(&stat.modified.to_le_bytes(), stat.size)
 }

@@ -6,6 +6,7 @@ mod finder;
 mod folder;
 mod heartbeat;
 mod joined;
+mod known_files;
 
 use std::io;
 use std::sync::Arc;

@@ -101,7 +101,10 @@ impl SyncRegistry {
 
     /// The configured sync that claims a run by its settings, before the jobs among its runs are told apart.
     pub(super) fn claimant(&self, run: &Run, traits: &Traits) -> Option<&str> {
-        let fitting = || self.config.syncs.iter().filter(|sync| settings_fit(sync, run, traits));
+        let fitting: Vec<_> = self.config.syncs.iter().filter(|sync| settings_fit(sync, run, traits)).collect();
+        if let [only] = fitting[..] {
+            return Some(&only.name);
+        }
         let object = traits.object.as_deref().map(|object| self.config.object_name(object));
         let rank = |sync: &SyncConfig| {
             let is_named = [run.job(), traits.name.as_deref()].map(|job| job.is_some_and(|job| sync.is_called(job)));
@@ -115,12 +118,10 @@ impl SyncRegistry {
             let by_settings = (is_named, by_pipeline, by_columns, by_object == Some(true), by_object != Some(false));
             (by_settings, by_operation, by_history)
         };
-        let best = fitting().map(|sync| rank(sync)).max();
-        let mut winners = fitting().filter(|sync| Some(rank(sync)) == best);
-        match (winners.next(), winners.next()) {
-            (Some(only), None) => Some(&only.name),
-            _ => None,
-        }
+        let mut ranked: Vec<_> = fitting.into_iter().map(|sync| (rank(sync), &*sync.name)).collect();
+        ranked.sort_unstable();
+        let (best, name) = ranked.pop()?;
+        ranked.last().is_none_or(|(second, _)| *second != best).then_some(name)
     }
 
     /// Whether a sync that has no job yet may take this one as its own.

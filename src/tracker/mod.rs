@@ -137,6 +137,11 @@ impl Tracker {
         self.backlog.note(finding, &self.context, &mut self.pending);
     }
 
+    /// How many files are waiting for the next tick.
+    pub fn backlog(&self) -> usize {
+        self.backlog.queue.len()
+    }
+
     /// Does all that is due. `progress` is called after each step that has changed what [`Self::views`] gives; if
     /// it returns false, the rest is left for the next tick. After an error nothing is lost, and a later tick goes on.
     pub fn tick(&mut self, now: Time, progress: &mut dyn FnMut(&Self) -> bool) -> Result<(), Error> {
@@ -232,6 +237,11 @@ impl Tracker {
 
     pub fn id(&self) -> SourceId {
         self.context.id
+    }
+
+    /// The spans of time in which the runs lie that a log has spoken of. Only [`Mode::Once`] keeps them.
+    pub fn reported_windows(&self) -> &[(Time, Time)] {
+        &self.state.witnesses.windows
     }
 
     /// The runs that are not over, each with the sync and object that it seems to have so far.

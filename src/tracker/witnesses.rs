@@ -26,6 +26,8 @@ pub struct Witnesses {
     pub running: Vec<RunningLoader>,
     /// The source's table of stated codes, which is stored with the rest.
     pub logged_codes: LoggedCodes,
+    /// For a command: the window of each report that it has read in a log.
+    pub windows: Vec<(Time, Time)>,
 }
 
 impl Witnesses {
@@ -36,7 +38,7 @@ impl Witnesses {
         exec_records: Vec<String>,
         logged_codes: LoggedCodes,
     ) -> Self {
-        Witnesses { spool, reports, logs, exec_records, running: Vec::new(), logged_codes }
+        Witnesses { spool, reports, logs, exec_records, running: Vec::new(), logged_codes, windows: Vec::new() }
     }
 
     pub fn listen(
@@ -173,7 +175,11 @@ impl Witnesses {
             for report in news.reports {
                 let is_dated_by_log = context.is_first_look() || report.is_end_missing;
                 let heard = if is_dated_by_log { report.ended.max(report.heard) } else { now };
-                self.reports.push(Report { sync: sync_of(&report), heard, ..report });
+                let report = Report { sync: sync_of(&report), heard, ..report };
+                if !context.can_wait() {
+                    self.windows.push(report.window());
+                }
+                self.reports.push(report);
                 pending.checkpoint_changed();
             }
         }

@@ -10,7 +10,7 @@ use loadwatch::demo::writer::{Api, Failure, Job};
 use crate::Bench;
 use crate::inputs::{link_all, small_runs};
 use crate::measure::Cost;
-use crate::report::{Row, show_count};
+use crate::report::{MB, Row, show_count};
 
 const RUNS_A_DAY: u64 = 288;
 
@@ -38,8 +38,9 @@ pub fn latency(bench: &Bench) -> Result<Vec<Row>> {
     Ok(vec![row.beside("mtail", Cost::typical(theirs)).within(Duration::from_millis(50))])
 }
 
-/// Starts an agent on syncs named `sync-0` and so on, with this many runs each, and times these paths.
-fn serve(bench: &Bench, runs_of_each: &[u64], paths: &[&str]) -> Result<Vec<Cost>> {
+/// Starts an agent on syncs named `sync-0` and so on, with this many runs each, and gives the cost of catching up
+/// and of each of these paths.
+fn serve(bench: &Bench, runs_of_each: &[u64], paths: &[&str]) -> Result<(Cost, Vec<Cost>)> {
     let name = |sync| format!("sync-{sync}");
     let mut configuration = String::new();
     for (sync, runs) in runs_of_each.iter().enumerate() {
@@ -53,13 +54,13 @@ fn serve(bench: &Bench, runs_of_each: &[u64], paths: &[&str]) -> Result<Vec<Cost
     bench.flush()?;
     let runs: u64 = runs_of_each.iter().sum();
     let mut agent = bench.agent(&bench.configure(&configuration)?, None)?;
-    agent.catch_up(4 * runs, runs)?;
-    paths.iter().map(|path| agent.time(path)).collect()
+    let catch_up = agent.catch_up(4 * runs, runs)?;
+    Ok((catch_up, paths.iter().map(|path| agent.time(path)).collect::<Result<_>>()?))
 }
 
 pub fn scrape(bench: &Bench) -> Result<Vec<Row>> {
     let syncs = bench.scaled(500);
-    let costs = serve(bench, &vec![10; syncs as usize], &["/metrics"])?;
+    let (_, costs) = serve(bench, &vec![10; syncs as usize], &["/metrics"])?;
     Ok(vec![Row::timed(format!("A scrape of {syncs} syncs"), costs[0]).within(Duration::from_millis(20))])
 }
 
@@ -67,11 +68,12 @@ pub fn scrape(bench: &Bench) -> Result<Vec<Row>> {
 fn time_pages(bench: &Bench, days_of_the_others: u64) -> Result<Vec<Row>> {
     let (year, others) = (bench.scaled(365 * RUNS_A_DAY), bench.scaled(days_of_the_others * RUNS_A_DAY));
     let paths = ["/", "/syncs/sync-0"];
-    let costs = serve(bench, &[vec![year], vec![others; 39]].concat(), &paths)?;
+    let (catch_up, costs) = serve(bench, &[vec![year], vec![others; 39]].concat(), &paths)?;
     let history = format!("one sync of {} runs and 39 of {}", show_count(year), show_count(others));
     let row =
         |(path, cost)| Row::timed(format!("The page `{path}`: {history}"), cost).within(Duration::from_millis(50));
-    Ok(paths.into_iter().zip(costs).map(row).collect())
+    let catch_up = Row::timed(format!("Catching up on {history}"), catch_up).under_memory(200 * MB);
+    Ok([catch_up].into_iter().chain(paths.into_iter().zip(costs).map(row)).collect())
 }
 
 pub fn pages(bench: &Bench) -> Result<Vec<Row>> {

@@ -7,6 +7,7 @@ use super::{Context, Error, State};
 use crate::base::time::{DAY, SECOND, Time};
 use crate::evidence::loader_log::is_own_name;
 use crate::format::Strength;
+use crate::ledger::Tables;
 use crate::run::{Outcome, Part, Run, UNKNOWN_OBJECT, Verdict, judge};
 use crate::syncs::{Assignment, Split, SyncRegistry, shown_object};
 use originals::Original;
@@ -30,12 +31,14 @@ pub fn count(
 ) -> Result<(Vec<Disposition>, Vec<Split>), Error> {
     let mut judged = Vec::new();
     let originals = originals::find(context, runs)?;
-    for (run, original) in runs.iter_mut().zip(originals) {
+    let is_old = |tables: &Tables, run: &Run| tables.was_counted_long_ago(context.id, run);
+    let are_old: Vec<_> = context.ledger.read_many(|tables| runs.iter().map(|run| is_old(tables, run)).collect())?;
+    for ((run, original), is_old) in runs.iter_mut().zip(originals).zip(are_old) {
         judged.push(match original {
             Some(original) => Err(Disposition::Repeat(original)),
             None => {
                 adopt_fileless(&Matcher { context, syncs: &state.syncs, witnesses: &state.witnesses }, run)?;
-                verdict(context, run)?.map_err(Disposition::Void)
+                verdict(context, run, is_old)?.map_err(Disposition::Void)
             }
         });
     }
@@ -55,10 +58,10 @@ pub fn count(
     Ok((runs.iter_mut().zip(judged).map(dispose).collect(), splits))
 }
 
-/// How a run ended, or why it is not counted.
-fn verdict(context: &Context, run: &Run) -> Result<Result<Verdict, &'static str>, Error> {
+/// How a run ended, or why it is not counted. `is_old` is what [`Tables::was_counted_long_ago`] says of it.
+fn verdict(context: &Context, run: &Run, is_old: bool) -> Result<Result<Verdict, &'static str>, Error> {
     let Context { ledger, id, .. } = context;
-    if run.verdict.is_none() && ledger.read(|tables| tables.was_counted_long_ago(*id, run))? {
+    if run.verdict.is_none() && is_old {
         return Ok(Err("it was counted long ago, or is older than the ledger's history"));
     }
     let sign_of_export = |part: &Part| part.claim.format.format().sign_of_export(&part.path);
