@@ -16,6 +16,7 @@ use crate::row_memory::{self, Gauges, RunListener};
 use crate::status::{Shared, SyncStatus};
 use crate::tracker::Listener;
 use crate::triage::known_syncs::KnownSyncs;
+use crate::triage::report::record_phases;
 
 /// How often it polls while a sync with a key is catching up, so that its replay follows at once.
 const SHORT_INTERVAL: Duration = Duration::from_millis(5);
@@ -83,7 +84,8 @@ impl RowKeeper {
             followed?;
             self.seen = Some(seen);
         }
-        self.start_replays(shared, syncs)
+        let recorded = record_phases(&shared.ledger, &syncs, now);
+        self.start_replays(shared, syncs).and(recorded.map_err(Into::into))
     }
 
     fn start_replays(&mut self, shared: &Arc<Shared>, mut syncs: Vec<SyncStatus>) -> anyhow::Result<()> {

@@ -139,7 +139,7 @@ impl Alert {
         !is_about_watching && self.severities()[0] <= Severity::Warning
     }
 
-    pub(super) fn is_about_failed_rows(self) -> bool {
+    pub fn is_about_failed_rows(self) -> bool {
         matches!(
             self,
             Alert::RunFailed | Alert::RowsFailing | Alert::RowsSkipped | Alert::NewRowsFailing | Alert::RowsRejected

@@ -1,19 +1,13 @@
 //! Chains of syncs (`depends_on`): which faults are explained by an incident upstream, and which jobs must run again.
 //! The status registry applies it to the conditions of all syncs at once.
 //!
-//! An *incident* is an unbroken stretch in which a sync has a critical condition. A fault that begins during one
-//! upstream is muted until a `grace` after its end, so that a chain sends one notification.
+//! A fault that begins during an incident upstream is muted until a `grace` after its end, so that a chain sends one
+//! notification.
 
-use std::ops::Range;
 use std::time::Duration;
 
-use super::conditions::STALL_DELAY;
-use super::{Condition, Faults, Health, Mute, Observations, Policy, Severity};
+use super::{Condition, Health, Mute, Observations, Policy, Severity};
 use crate::base::time::Time;
-use crate::run::RunSummary;
-
-/// How many of a sync's newest runs are searched for the end of an incident. It matters only for a `grace`.
-const RECOVERY_RUNS: usize = 12;
 
 /// One sync of the graph.
 pub struct ChainMember<'a> {
@@ -88,13 +82,13 @@ impl ChainMember<'_> {
     /// Its incident: the one that it has now, or else its last.
     fn trouble(&self, place: usize, now: Time) -> Option<Trouble> {
         let critical = self.conditions.iter().filter(|condition| condition.severity == Severity::Critical);
+        let last = self.health.last_incident.as_ref();
         let Some(since) = critical.map(|condition| condition.since).min() else {
-            let last = self.health.last_incident.as_ref()?;
-            return Some(Trouble { root: place, start: last.start, end: Some(last.end.min(now)), is_untold: false });
+            return Some(Trouble { root: place, start: last?.start, end: Some(last?.end?.min(now)), is_untold: false });
         };
         let is_untold = self.observed.pause.as_ref().is_some_and(|pause| pause.start <= since);
-        // One fault may have given way to another since the last good run.
-        let start = self.health.faults.bad_since.map_or(since, |bad| bad.min(since));
+        // One fault may have given way to another since the incident began.
+        let start = last.filter(|last| last.end.is_none()).map_or(since, |last| last.start.min(since));
         Some(Trouble { root: place, start, end: None, is_untold })
     }
 
@@ -130,21 +124,4 @@ pub fn running_order(members: &[ChainMember]) -> Vec<usize> {
     let (mut is_seen, mut order) = (vec![false; members.len()], Vec::new());
     (0..members.len()).for_each(|place| visit(members, place, &mut is_seen, &mut order));
     order
-}
-
-impl Health {
-    /// The newest incident that one of the last few runs ended.
-    pub(super) fn find_last_incident(&self, policy: &Policy, runs: &[RunSummary]) -> Option<Range<Time>> {
-        let is_good = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
-        let newest = (1..runs.len()).rev().take(RECOVERY_RUNS);
-        newest.filter(|place| is_good(&runs[*place])).find_map(|place| {
-            let (before, run) = (&runs[..place], &runs[place]);
-            let last_good = before.iter().rposition(is_good);
-            let faults = Faults::find(policy, self.first_seen, &before[last_good.unwrap_or(0)..], run.finished);
-            let fault = if faults.streaks().next().is_some() { faults.bad_since } else { None };
-            let deadline = last_good.and_then(|good| self.timetable(policy).deadline(before[good].finished));
-            let stall = deadline.filter(|deadline| run.started.unwrap_or(run.finished) > *deadline + STALL_DELAY);
-            Some(fault.into_iter().chain(stall).min()?..run.finished)
-        })
-    }
 }

@@ -10,9 +10,10 @@ mod chains;
 mod conditions;
 mod effective_schedule;
 mod faults;
+mod incidents;
+mod on_time;
 mod timetable;
 
-use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,8 @@ pub use chains::{ChainMember, follow_chains, run_again, running_order};
 pub use conditions::{Condition, FailingRows, Mute, Observations, RowKnowledge};
 pub use effective_schedule::EffectiveSchedule;
 pub use faults::{Faults, RunFault};
+pub use incidents::{History, Incident, is_good_load};
+pub use on_time::OnTime;
 pub use timetable::Timetable;
 
 /// How many of a sync's newest runs [`Health::update`] needs: six weeks at one in five minutes, a week at one a minute.
@@ -120,8 +123,8 @@ pub struct Health {
     pub faults: Faults,
     /// The fields that the most common cause of `faults.last_rejection` names. See [`Health::name_rejected_fields`].
     pub rejected_fields: Vec<String>,
-    /// The newest incident that a recent run has ended.
-    pub last_incident: Option<Range<Time>>,
+    /// As of the last update. A stall may have begun since.
+    pub last_incident: Option<Incident>,
     pub usual: Baseline,
 }
 
@@ -130,17 +133,22 @@ impl Health {
     /// older than that, by its newest success and its newest run with rows.
     pub fn update(&mut self, policy: &Policy, first_seen: Time, runs: &[RunSummary], now: Time) {
         let is_success = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
-        let newest =
-            |wanted: &dyn Fn(&RunSummary) -> bool| runs.iter().rfind(|run| wanted(run)).map(|run| run.finished);
         self.first_seen = first_seen;
         self.last_run = runs.last().cloned();
-        self.last_success = newest(&is_success);
-        self.last_rows = newest(&|run| run.succeeded.is_some_and(|rows| rows > 0));
+        self.last_rows = runs.iter().rfind(|run| run.succeeded.is_some_and(|rows| rows > 0)).map(|run| run.finished);
         self.usual.refresh(policy, policy.time_off(&self.circumstances.pauses), runs, now);
-        self.faults = Faults::find(policy, first_seen, runs, now);
+        self.judge_runs(policy, runs, now);
         let dry = runs.iter().rev().take_while(|run| !self.usual.has_enough_rows(run));
         self.dry_since = dry.filter(|run| is_success(run)).last().map(|run| run.finished);
+        self.last_incident = self.find_last_incident(policy, runs, now);
+    }
 
+    /// Works out all that the critical conditions need: its faults and its deadlines. `incidents` replays this.
+    fn judge_runs(&mut self, policy: &Policy, runs: &[RunSummary], now: Time) {
+        let newest =
+            |wanted: &dyn Fn(&RunSummary) -> bool| runs.iter().rfind(|run| wanted(run)).map(|run| run.finished);
+        self.last_success = newest(&|run| run.is_success(policy.max_failed_ratio));
+        self.faults = Faults::find(policy, self.first_seen, runs, now);
         let schedule = self.schedule(policy);
         let deadline_after =
             |time: Option<Time>| self.timetable(policy).deadline(time.unwrap_or(self.expected_since()));
@@ -150,7 +158,6 @@ impl Health {
         let cycle = deadline.and_then(|deadline| schedule.cycle(deadline, policy.zone)).unwrap_or_default();
         self.patience = (2 * self.usual.stuck_after()).max(cycle.min(12 * HOUR));
         (self.deadline, self.run_deadline) = (deadline, run_deadline);
-        self.last_incident = self.find_last_incident(policy, runs).or(self.last_incident.take());
     }
 
     /// When the wait for a first good run began: at its first run, or at first sight if that was earlier.

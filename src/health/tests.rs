@@ -1,4 +1,5 @@
 mod chains;
+mod incidents;
 
 use super::*;
 use crate::run::Outcome::{self, Failed, Fatal, Idle, Partial, Succeeded};

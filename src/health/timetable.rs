@@ -45,7 +45,7 @@ impl Timetable<'_> {
     }
 
     /// The turns after a run at the start of `range`, time off or not.
-    fn all_turns(self, range: Range<Time>) -> impl Iterator<Item = Time> {
+    pub(super) fn all_turns(self, range: Range<Time>) -> impl Iterator<Item = Time> {
         let next = move |turn: &Time| self.schedule.next(*turn, self.policy.zone);
         std::iter::successors(next(&range.start), next).take_while(move |turn| *turn < range.end)
     }
@@ -134,7 +134,7 @@ impl Timetable<'_> {
     }
 
     /// The time to count from so that a cron expression's turn at exactly `time` is the next one.
-    fn just_before(self, time: Time) -> Time {
+    pub(super) fn just_before(self, time: Time) -> Time {
         if let EffectiveSchedule::Cron(_) = self.schedule { time - SECOND / 1000 } else { time }
     }
 }

@@ -25,18 +25,22 @@ impl Tables<'_> {
         Ok(of_that_time.into_iter().find(|run| run.id == id).map(|run| (sync, run)))
     }
 
-    /// The runs of a sync that come before one of them, the newest first. Runs of one time go by their numbers.
-    pub fn runs_before(
+    /// The runs of a sync that come after or before a place in its list, the nearest first. The list is in the order of
+    /// the runs' ends, and then of their numbers.
+    pub fn runs_beyond(
         &self,
         sync: &str,
-        before: Option<&RunSummary>,
+        (time, id): (Time, i64),
+        forwards: bool,
         only_faults: bool,
         most: usize,
     ) -> Result<Vec<RunSummary>> {
-        let sql = "SELECT id FROM runs WHERE sync = ?1 AND finished <= ?2 AND (finished < ?2 OR id < ?3)
-                   AND (NOT ?4 OR outcome NOT IN ('succeeded', 'idle')) ORDER BY finished DESC, id DESC LIMIT ?5";
-        let (time, id) = before.map_or((Time(i64::MAX), 0), |run| (run.finished, run.id));
-        let ids = self.all(sql, params![sync, time, id, only_faults, most], |row| row.get(0))?;
+        let (beyond, order) = if forwards { (">", "ASC") } else { ("<", "DESC") };
+        let sql = format!(
+            "SELECT id FROM runs WHERE sync = ?1 AND finished {beyond}= ?2 AND (finished {beyond} ?2 OR id {beyond} ?3)
+             AND (NOT ?4 OR outcome NOT IN ('succeeded', 'idle')) ORDER BY finished {order}, id {order} LIMIT ?5"
+        );
+        let ids = self.all(&sql, params![sync, time, id, only_faults, most], |row| row.get(0))?;
         ids.into_iter().filter_map(|id| self.run_summary(id).transpose()).map(|found| Ok(found?.1)).collect()
     }
 

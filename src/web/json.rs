@@ -29,9 +29,11 @@ pub fn sync(facts: &SyncFacts) -> String {
     let mut sync = line(&facts.line);
     sync["timeline"] = list(&facts.timeline.buckets, bucket);
     sync["last_run_with_failed_rows"] = facts.rejection.as_ref().map(details).into();
-    sync["runs"] = list(&facts.runs, summary);
-    let oldest_listed = if facts.has_older_runs { facts.runs.last() } else { None };
-    sync["older_runs_before"] = oldest_listed.map(|run| run.id).into();
+    sync["agent"] = list(&facts.agent, condition);
+    sync["incidents"] = json!(facts.incidents.list);
+    sync["runs"] = list(&facts.runs.runs, summary);
+    sync["older_runs_before"] = facts.runs.older_before.into();
+    sync["newer_runs_after"] = facts.runs.newer_after.into();
     sync["unreadable"] = list(&facts.unreadable, file);
     sync["coming_pauses"] = list(&facts.pauses.coming, note);
     sync["ended_pauses"] = list(&facts.pauses.ended, ended_pause);

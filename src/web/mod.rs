@@ -23,6 +23,7 @@ use hyper::Uri;
 
 use crate::status::Shared;
 pub use access::user_entry;
+pub use pages::report_file;
 pub use route::{Query, Route, Subject};
 
 #[derive(Clone, Debug, clap::Args)]

@@ -16,7 +16,7 @@ pub const TEXT: &str = "text/plain; charset=utf-8";
 
 /// No script runs, and nothing is loaded but the agent's own style sheet and icon.
 const POLICY: &str =
-    "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'self'";
+    "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'";
 
 /// An error reply: its status, and a sentence that anyone may be shown.
 #[derive(Debug)]

@@ -6,8 +6,9 @@
 use hyper::{StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
-use super::facts::PlotRange;
+use super::facts::{ListStart, PlotRange};
 use super::reply::Refusal;
+use crate::triage::report::WantedPeriod;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -30,6 +31,7 @@ pub enum Subject {
     Overview,
     Sync(String),
     Run(i64),
+    Report,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,9 +71,11 @@ impl Route {
             ["runs", id] => of_run(id, |id| Route::Page(Subject::Run(id))),
             ["runs", id, "failed.csv"] => of_run(id, |id| Route::Download(id, Download::Csv)),
             ["runs", id, "failed.zip"] => of_run(id, |id| Route::Download(id, Download::Zip)),
+            ["report"] => Route::Page(Subject::Report),
             ["runbooks", name] => Route::Runbook(name.into()),
             ["api", "v1", "syncs"] => Route::Json(Subject::Overview),
             ["api", "v1", "syncs", name] => Route::Json(Subject::Sync(name.into())),
+            ["api", "v1", "report"] => Route::Json(Subject::Report),
             ["api", "v1", "runs", id] => of_run(id, |id| Route::Json(Subject::Run(id))),
             _ => Route::Unknown,
         }
@@ -82,13 +86,15 @@ impl Route {
 #[derive(Clone, Debug, Default)]
 pub struct Query {
     pub range: Option<PlotRange>,
-    /// List the runs that are older than this one.
-    pub before: Option<i64>,
+    pub list_start: ListStart,
     /// List only the runs in which something went wrong.
     pub only_faults: bool,
     /// Show only the failed rows with this code.
     pub code: Option<String>,
     pub refreshes: bool,
+    pub period: WantedPeriod,
+    /// The sync that a runbook is read for, or the sync or group that a report is limited to.
+    pub sync: Option<String>,
 }
 
 impl Query {
@@ -98,7 +104,14 @@ impl Query {
             let bad = |wanted| Refusal::new(StatusCode::BAD_REQUEST, format!("The parameter {name} takes {wanted}."));
             match &*name {
                 "range" => query.range = Some(PlotRange::from_name(&value).ok_or_else(|| bad("1d, 7d, 30d or 90d"))?),
-                "before" => query.before = Some(value.parse().map_err(|_| bad("a run's number"))?),
+                // A form's field that was left empty.
+                "from" | "day" | "month" | "sync" if value.is_empty() => {}
+                "before" => query.list_start = ListStart::Before(value.parse().map_err(|_| bad("a run's number"))?),
+                "after" => query.list_start = ListStart::After(value.parse().map_err(|_| bad("a run's number"))?),
+                "from" => query.list_start = ListStart::From(value.parse().map_err(|_| bad("a date like 2026-03-09"))?),
+                "day" => query.period = WantedPeriod::day(&value).map_err(|_| bad("a date like 2026-03-09"))?,
+                "month" => query.period = WantedPeriod::month(&value).map_err(|_| bad("a month like 2026-03"))?,
+                "sync" => query.sync = Some(value.into()),
                 "runs" if value == "faults" => query.only_faults = true,
                 "runs" => return Err(bad("only the value faults")),
                 "code" => query.code = Some(value.into()),

@@ -9,7 +9,7 @@ use hyper::{Method, StatusCode};
 
 use super::access::{Access, Login, WebSettings, WrongLogins};
 use super::blocking_pool::BlockingPool;
-use super::facts::{Overview, RunFacts, SyncFacts};
+use super::facts::{self, Overview, RunFacts, SyncCommands, SyncFacts};
 use super::pages::{self, Frame};
 use super::reply::{self, Coding, HTML, JSON, Refusal, Reply, TEXT, whole, with};
 use super::route::{Download, Query, Route, Subject};
@@ -27,7 +27,10 @@ pub struct Site {
     scrapes: BlockingPool,
     pages: BlockingPool,
     passwords: BlockingPool,
+    reports: BlockingPool,
     files: BlockingPool,
+    /// A download keeps its thread for as long as its client takes, so these are apart from the pages' reads of `files`.
+    downloads: BlockingPool,
     wrong_logins: WrongLogins,
 }
 
@@ -41,8 +44,9 @@ struct AdmittedRequest {
 
 impl Site {
     pub fn new(shared: Arc<Shared>, access: Arc<Access>, prefix: String) -> Self {
-        let [scrapes, pages, passwords, files] = [2, 1, 1, 4].map(BlockingPool::new);
-        Site { access, shared, prefix, scrapes, pages, passwords, files, wrong_logins: WrongLogins::default() }
+        let [scrapes, pages, passwords, reports, files, downloads] = [2, 1, 1, 1, 4, 16].map(BlockingPool::new);
+        let wrong_logins = WrongLogins::default();
+        Site { access, shared, prefix, scrapes, pages, passwords, reports, files, downloads, wrong_logins }
     }
 
     pub async fn answer(&self, request: &Parts, client: IpAddr) -> Reply {
@@ -93,7 +97,10 @@ impl Site {
                 reply.headers_mut().insert(header::LOCATION, HeaderValue::try_from(format!("{}/", self.prefix))?);
                 Ok(reply)
             }
-            Route::Runbook(name) => Ok(whole(HTML, pages::runbook(&request.frame, &name)?)),
+            Route::Runbook(name) => {
+                let sync = request.query.sync.and_then(|name| SyncCommands::of(&shared, &name).ok());
+                Ok(whole(HTML, pages::runbook(&request.frame, &name, sync.as_ref())?))
+            }
             Route::Page(subject) => self.show(subject, request, false).await,
             Route::Json(subject) => self.show(subject, request, true).await,
             Route::Download(id, kind) => self.download(id, kind, request).await,
@@ -104,6 +111,7 @@ impl Site {
     async fn show(&self, subject: Subject, request: AdmittedRequest, as_json: bool) -> Result<Reply, Refusal> {
         let (shared, AdmittedRequest { frame, query, coding, login }) = (self.shared.clone(), request);
         let (now, code) = (frame.now, query.code.clone());
+        let pool = if subject == Subject::Report { &self.reports } else { &self.pages };
         let render: Box<dyn FnOnce() -> Result<String, Refusal> + Send> = match subject {
             Subject::Overview => Box::new(move || {
                 let facts = Overview::gather(&shared, now)?;
@@ -112,6 +120,10 @@ impl Site {
             Subject::Sync(name) => Box::new(move || {
                 let facts = SyncFacts::gather(&shared, &name, &query, now)?;
                 Ok(if as_json { json::sync(&facts) } else { pages::sync(&frame, &facts, &query) })
+            }),
+            Subject::Report => Box::new(move || {
+                let report = facts::report(&shared, &query, now)?;
+                Ok(if as_json { serde_json::to_string(&report)? } else { pages::report(&frame, &report, &query) })
             }),
             Subject::Run(id) => {
                 let facts = self.run_facts(id).await?;
@@ -128,7 +140,7 @@ impl Site {
                 })
             }
         };
-        self.pages.run(move || coding.reply(if as_json { JSON } else { HTML }, render()?)).await
+        pool.run(move || coding.reply(if as_json { JSON } else { HTML }, render()?)).await
     }
 
     async fn run_facts(&self, id: i64) -> Result<Arc<RunFacts>, Refusal> {
@@ -145,7 +157,7 @@ impl Site {
             Download::Zip => ("application/zip", "zip"),
         };
         let (name, code) = (rows::file_name(&facts, extension), request.query.code);
-        let mut reply = download::reply(&self.files, content_type, move |body| match kind {
+        let mut reply = download::reply(&self.downloads, content_type, move |body| match kind {
             Download::Csv => rows::send_csv(&login, &facts, code.as_deref(), body),
             Download::Zip => rows::send_zip(&login, &facts, code.as_deref(), shared.state.path(), body),
         })

@@ -2,10 +2,12 @@
 
 mod memory;
 mod notes;
+mod phases;
 mod syncs;
 
 pub use memory::Backlog;
 pub use notes::{Note, NoteKind};
+pub use phases::Phase;
 
 /// A sync has one ack at a time, and any number of pauses. Row memory keeps its hashes apart from its summary, so that
 /// reading the figures never loads them. `row_levels` has the rows outstanding after each change, for reports.
@@ -20,5 +22,5 @@ pub(super) const SCHEMA: &str = "
     CREATE TABLE row_levels (
         sync TEXT NOT NULL, time INTEGER NOT NULL, outstanding INTEGER, PRIMARY KEY (sync, time)) WITHOUT ROWID;";
 
-/// How long notes and levels are kept for reports.
-const KEPT: std::time::Duration = crate::base::time::DAY.saturating_mul(400);
+/// How long runs' summaries, notes and levels are kept for reports.
+pub const KEPT: std::time::Duration = crate::base::time::DAY.saturating_mul(400);

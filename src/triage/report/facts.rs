@@ -1,113 +1,110 @@
-//! What happened to one sync on one day and in the weeks before it, from the ledger or from a scan of its files.
+//! What happened to one sync in a report's period and before it: from the ledger, from its files, or from the ledger and
+//! then from the files of the runs that it lacks.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use chrono::{Days, NaiveDate};
+use chrono::Days;
 
-use crate::base::time::{DAY, Time, Zone};
+use super::Period;
+use super::incidents::{NOT_STORED, read_history};
+use crate::base::time::Time;
+use crate::config::SyncConfig;
 use crate::format::{OTHER, Secret};
-use crate::health::Health;
-use crate::ledger::{self, Tables};
+use crate::health::{Health, History, WINDOW, is_good_load};
+use crate::ledger::{self, Ledger};
 use crate::results::{Scan, ScannedRun};
 use crate::row_memory::standing::{self, Note, NoteKind};
 use crate::row_memory::{self, KeyReader};
 use crate::run::{Run, RunSummary};
 use crate::triage::known_syncs::KnownSync;
-use crate::triage::when::When;
 
 /// How many days before it a day is compared with.
-pub const LOOKBACK: u64 = 28;
+pub(super) const LOOKBACK: u64 = 28;
 
-/// A calendar day in one zone. If it is today, its span ends now.
-#[derive(Clone)]
-pub struct Day {
-    date: NaiveDate,
-    zone: Zone,
-    pub span: Range<Time>,
-    pub is_over: bool,
-}
-
-impl Day {
-    pub fn new(date: NaiveDate, zone: Zone, now: Time) -> Self {
-        let (start, end) = (When::Day(date).since(now, zone), When::Day(date).until(now, zone));
-        Day { date, zone, span: start..end.min(now).max(start), is_over: end <= now }
-    }
-
-    /// The same part of the day that many days before.
-    pub fn earlier(&self, days: u64) -> Range<Time> {
-        let start = When::Day(self.date - Days::new(days)).since(self.span.end, self.zone);
-        start..self.zone.instant(self.zone.wall(self.span.end) - Days::new(days))
-    }
-
-    /// The span of the runs that bear on it: the earlier days that it is compared with, and the next day, in which a run
-    /// that began on it may have finished.
-    fn context(&self) -> Range<Time> {
-        self.earlier(LOOKBACK).start..self.span.end + DAY
-    }
-}
-
-pub struct DayFacts<'a> {
-    pub sync: &'a KnownSync,
-    pub day: Day,
-    /// Nothing is known of the time before this.
-    pub known_since: Option<Time>,
-    /// When the last run before the day's end finished.
-    pub last_run: Option<Time>,
-    /// What the ledger has of its schedule and its typed pauses, if anything.
-    pub health: Health,
-    /// Those of the day's context, the oldest first.
-    pub runs: Vec<RunSummary>,
-    /// The day's failed rows, by code and fields.
-    pub causes: BTreeMap<(String, Vec<String>), u64>,
+pub struct Facts<'a> {
+    pub(super) sync: &'a SyncConfig,
+    pub(super) period: Period,
+    /// The period in the sync's zone. It ends now if the period is not over.
+    pub(super) span: Range<Time>,
+    pub(super) is_over: bool,
+    pub(super) now: Time,
+    /// Its learned schedule and its typed pauses.
+    pub(super) health: Health,
+    pub(super) history: History,
+    /// The period's failed rows, by code and fields.
+    pub(super) causes: BTreeMap<(String, Vec<String>), u64>,
     /// Some runs are so old that only their most common code is left, and all their failed rows are put down to it.
-    pub has_rough_causes: bool,
-    pub outstanding: Option<u64>,
-    pub notes: Vec<(NoteKind, Note)>,
+    pub(super) has_rough_causes: bool,
+    pub(super) outstanding: Option<u64>,
+    pub(super) notes: Vec<(NoteKind, Note)>,
 }
 
-impl<'a> DayFacts<'a> {
-    pub fn new(sync: &'a KnownSync, day: Day, first_run: Option<Time>, runs: Vec<RunSummary>) -> Self {
-        let known_since = first_run.into_iter().chain(sync.state.as_ref().map(|state| state.first_seen)).min();
-        let health = sync.state.as_ref().map(|state| state.health.clone()).unwrap_or_default();
-        let notes =
-            standing::window_pauses(&sync.config, day.span.clone()).map(|pause| (NoteKind::Pause, pause)).collect();
-        let (last_run, causes, has_rough_causes, outstanding) = Default::default();
-        DayFacts { sync, day, known_since, last_run, health, runs, causes, has_rough_causes, outstanding, notes }
+impl<'a> Facts<'a> {
+    /// Nothing is known yet but the sync's settings and state.
+    pub fn new(known: &'a KnownSync, period: Period, now: Time) -> Self {
+        let (sync, whole) = (&*known.config, period.span(known.config.policy.zone));
+        let span = whole.start..whole.end.min(now).max(whole.start);
+        let mut health = known.state.as_ref().map(|state| state.health.clone()).unwrap_or_default();
+        health.first_seen = known.state.as_ref().map_or(now, |state| state.first_seen);
+        let history = History { watched: health.first_seen..Time(i64::MIN), ..History::default() };
+        let notes = standing::window_pauses(sync, span.clone()).map(|pause| (NoteKind::Pause, pause)).collect();
+        let (causes, has_rough_causes, outstanding) = Default::default();
+        let is_over = whole.end <= now;
+        Facts { sync, period, span, is_over, now, health, history, causes, has_rough_causes, outstanding, notes }
     }
 
-    pub fn of_ledger(tables: &Tables, known: &'a KnownSync, date: NaiveDate, now: Time) -> ledger::Result<Self> {
-        let (sync, day) = (&*known.config.name, Day::new(date, known.config.policy.zone, now));
-        let (Range { start, end }, context) = (day.span.clone(), day.context());
-        let runs = tables.summaries(sync, context.start, context.end, usize::MAX)?;
-        let mut facts = DayFacts::new(known, day, tables.first_run_time(sync)?, runs);
-        for run in facts.runs_in(&(start..end)).filter(|run| run.failed > 0).cloned().collect::<Vec<_>>() {
-            if let Some(details) = tables.run(run.id)? {
-                facts.add_causes(&details);
+    /// `seen_until` is the time up to which a running agent has counted the sync's runs.
+    pub fn read_ledger(&mut self, ledger: &Ledger, seen_until: Option<Time>) -> ledger::Result<()> {
+        let (name, Range { start, end }) = (&*self.sync.name, self.span.clone());
+        let mut from = start;
+        if let Period::Day(_) = self.period {
+            // What is usual for a day is learned from the runs before it.
+            let window = ledger.read(|tables| tables.summaries(name, Time(i64::MIN), start, WINDOW))?;
+            from = window.first().map_or(start, |run| run.finished).min(self.earlier(LOOKBACK).start);
+        }
+        self.history = read_history(ledger, self.sync, self.health.first_seen, from..end, seen_until)?;
+        for run in Vec::from_iter(self.runs_in(&self.span).iter().filter(|run| run.failed > 0).cloned()) {
+            if let Some(stored) = ledger.read(|tables| tables.stored_run(run.id))? {
+                self.add_causes(&stored.parse()?);
                 continue;
             }
-            *facts.causes.entry((run.top_code.as_deref().unwrap_or(OTHER).into(), Vec::new())).or_default() +=
-                run.failed;
-            facts.has_rough_causes = true;
+            let code = run.top_code.as_deref().unwrap_or(OTHER).into();
+            *self.causes.entry((code, Vec::new())).or_default() += run.failed;
+            self.has_rough_causes = true;
         }
-        facts.last_run = tables.summaries(sync, Time(i64::MIN), end, 1)?.pop().map(|run| run.finished);
-        facts.health.circumstances.pauses = standing::typed_pauses(tables, sync)?;
-        facts.outstanding = tables.row_level(sync, end)?;
-        for &kind in NoteKind::ALL {
-            facts.notes.extend(tables.notes_between(sync, kind, start, end)?.into_iter().map(|note| (kind, note)));
-        }
-        Ok(facts)
+        ledger.read(|tables| {
+            self.health.circumstances.pauses = standing::typed_pauses(tables, name)?;
+            self.outstanding = tables.row_level(name, end)?;
+            for &kind in NoteKind::ALL {
+                self.notes.extend(tables.notes_between(name, kind, start, end)?.into_iter().map(|note| (kind, note)));
+            }
+            Ok(())
+        })
     }
 
-    pub fn of_scan(scan: &Scan, sync: &'a KnownSync, date: NaiveDate, now: Time) -> Self {
-        let day = Day::new(date, sync.config.policy.zone, now);
-        let is_its = |run: &&ScannedRun| *run.sync == *sync.config.name && run.outcome.is_some();
-        let (all, context) = (Vec::from_iter(scan.runs.iter().filter(is_its)), day.context());
-        let runs = all.iter().filter(|run| context.contains(&run.time)).filter_map(|run| summary(&run.run)).collect();
-        let mut facts = DayFacts::new(sync, day.clone(), all.first().map(|run| run.time), runs);
-        facts.last_run = all.iter().map(|run| run.time).rfind(|time| *time < day.span.end);
-        all.iter().filter(|run| day.span.contains(&run.time)).for_each(|run| facts.add_causes(&run.run));
-        if let Some((key, first)) = sync.config.key.as_deref().zip(all.first().filter(|run| run.time < day.span.end)) {
+    /// Whether runs that bear on the period may have gone unseen.
+    pub fn may_lack_runs(&self) -> bool {
+        !self.runs_in(&(self.span.end..Time(i64::MAX))).iter().any(|run| is_good_load(run, &self.sync.policy))
+    }
+
+    /// Adds the runs of the scan that came after those that are known, if any may be lacking.
+    pub fn read_files(&mut self, scan: &Scan) {
+        let view = scan.syncs.iter().find(|view| view.config.name == self.sync.name);
+        let (Some(view), true) = (view, self.may_lack_runs()) else { return };
+        let is_its = |run: &&ScannedRun| *run.sync == *self.sync.name && run.outcome.is_some();
+        let (all, last_known) = (Vec::from_iter(scan.runs.iter().filter(is_its)), self.history.runs.last().cloned());
+        let new = &all[all.partition_point(|run| last_known.as_ref().is_some_and(|last| run.time <= last.finished))..];
+
+        self.health.circumstances.open_since = view.state.health.circumstances.open_since;
+        let watched = &mut self.history.watched;
+        *watched = new.first().map_or(watched.start, |run| run.time.min(watched.start))..self.now;
+        self.history.outages =
+            self.history.outages.iter().map(|outage| outage.start..outage.end.min(self.now)).collect();
+        self.history.runs.extend(new.iter().filter_map(|run| summary(&run.run)));
+        let span = self.span.clone();
+        new.iter().filter(|run| span.contains(&run.time)).for_each(|run| self.add_causes(&run.run));
+        if let Some((key, first)) = self.sync.key.as_deref().zip(new.first().filter(|run| run.time < span.end)) {
             let place = &scan.places[first.place];
             let files = KeyReader {
                 source: &*place.source,
@@ -116,14 +113,20 @@ impl<'a> DayFacts<'a> {
                 key,
                 archives: None,
             };
-            facts.outstanding = row_memory::outstanding_after(files, all.iter().map(|run| &run.run), day.span.end);
+            self.outstanding = row_memory::outstanding_after(files, all.iter().map(|run| &run.run), span.end);
         }
-        facts
     }
 
-    pub fn runs_in(&self, span: &Range<Time>) -> impl Iterator<Item = &RunSummary> + Clone + use<'_> {
-        let before = |time: Time| self.runs.partition_point(|run| run.finished < time);
-        self.runs[before(span.start)..before(span.end.max(span.start))].iter()
+    pub(super) fn runs_in(&self, span: &Range<Time>) -> &[RunSummary] {
+        let before = |time: Time| self.history.runs.partition_point(|run| run.finished < time);
+        &self.history.runs[before(span.start)..before(span.end.max(span.start))]
+    }
+
+    /// The same span that many days before.
+    pub(super) fn earlier(&self, days: u64) -> Range<Time> {
+        let zone = self.sync.policy.zone;
+        let earlier = |time| zone.instant(zone.wall(time) - Days::new(days));
+        earlier(self.span.start)..earlier(self.span.end)
     }
 
     fn add_causes(&mut self, run: &Run) {
@@ -136,5 +139,6 @@ impl<'a> DayFacts<'a> {
 fn summary(run: &Run) -> Option<RunSummary> {
     let crate::run::Verdict { outcome, reason, started, finished, succeeded, failed, history } =
         *run.verdict.as_ref()?;
-    Some(RunSummary { id: run.id?, started, finished, outcome, succeeded, failed, reason, top_code: None, history })
+    let top_code = run.top_code().map(Into::into);
+    Some(RunSummary { id: NOT_STORED, started, finished, outcome, succeeded, failed, reason, top_code, history })
 }

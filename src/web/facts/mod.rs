@@ -2,16 +2,20 @@
 //! text, so it can be shown without a login.
 
 mod condition;
+mod history;
 mod pauses;
+mod run_list;
 mod timeline;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::reply::Refusal;
 use super::route::Query;
 use crate::base::time::Time;
 use crate::format::CauseRows;
+use crate::health::CommandArguments;
 use crate::ledger::{self, FileRow, Tables};
 use crate::row_memory::standing::{Standing, standing};
 use crate::run::{Run, RunSummary};
@@ -19,13 +23,13 @@ use crate::source::Outage;
 use crate::status::{JudgedSync, Shared, SyncStatus};
 use crate::tracker::SyncView;
 pub use condition::{Level, StatusLine};
+pub use history::{Incidents, report};
 pub use pauses::{EndedPause, PauseFacts};
+pub use run_list::{ListStart, RunList};
 pub use timeline::{Bucket, PlotRange, Timeline};
 
 /// How many runs the strip of recent runs shows.
 pub const RECENT: usize = 20;
-/// How many runs one page of the list has.
-const LISTED: usize = 25;
 /// How many unreadable files are named.
 const NAMED: usize = 20;
 
@@ -39,6 +43,8 @@ pub struct SyncLine {
     pub run_again: Vec<String>,
     /// The oldest first.
     pub recent: Vec<RunSummary>,
+    /// The number of the run that ended at its last success, and at each condition's start that a run ended at.
+    pub runs_at: BTreeMap<Time, i64>,
 }
 
 impl SyncLine {
@@ -47,7 +53,13 @@ impl SyncLine {
         let standing = standing(tables, config, now)?;
         let recent = tables.summaries(&config.name, Time(i64::MIN), Time(i64::MAX), RECENT)?;
         let conditions = condition::of_sync(&sync, &standing, now);
-        Ok(SyncLine { status: sync.status, standing, conditions, run_again: sync.run_again, recent })
+        let mut runs_at = BTreeMap::new();
+        for time in conditions.iter().filter_map(|line| line.since).chain(sync.status.view.state.health.last_success())
+        {
+            let run = tables.summaries(&config.name, time, Time(time.0 + 1), 1)?.pop();
+            runs_at.extend(run.map(|run| (time, run.id)));
+        }
+        Ok(SyncLine { status: sync.status, standing, conditions, run_again: sync.run_again, recent, runs_at })
     }
 
     pub fn worst(&self) -> &StatusLine {
@@ -73,13 +85,14 @@ impl Overview {
 }
 
 pub struct SyncFacts {
+    /// What is wrong with the agent itself.
+    pub agent: Vec<StatusLine>,
     pub line: SyncLine,
+    pub incidents: Incidents,
     pub timeline: Timeline,
     /// Its newest run with failed rows, among those in the strip and the plot.
     pub rejection: Option<RunFacts>,
-    /// The newest first.
-    pub runs: Vec<RunSummary>,
-    pub has_older_runs: bool,
+    pub runs: RunList,
     pub unreadable: Vec<FileRow>,
     pub pauses: PauseFacts,
 }
@@ -88,7 +101,7 @@ impl SyncFacts {
     pub fn gather(shared: &Shared, name: &str, query: &Query, now: Time) -> Result<Self, Refusal> {
         let sync = shared.registry.judge(now).into_iter().find(|sync| *sync.status.view.config.name == *name);
         let (sync, ledger) = (sync.ok_or_else(|| unknown_sync(name))?, &shared.ledger);
-        let view = sync.status.view.clone();
+        let (view, seen_until) = (sync.status.view.clone(), history::seen_until(&sync, now));
         let line = ledger.read(|tables| SyncLine::gather(tables, sync, now))?;
 
         let range = query.range.unwrap_or_else(|| PlotRange::fitting(&line.recent, now));
@@ -96,14 +109,20 @@ impl SyncFacts {
         let rejection = line.recent.iter().rfind(|run| run.failed > 0).map(|run| run.id).or(timeline.last_rejection);
         let rejection = rejection.map(|id| RunFacts::gather(shared, id)).transpose()?;
 
-        let before = query.before.map(|id| summary_of(shared, id)).transpose()?.map(|(_, run)| run);
-        let mut runs =
-            ledger.read(|tables| tables.runs_before(name, before.as_ref(), query.only_faults, LISTED + 1))?;
-        let has_older_runs = runs.len() > LISTED;
-        runs.truncate(LISTED);
+        let incidents = Incidents::gather(ledger, &view, seen_until, range, now)?;
+        let runs = RunList::gather(shared, &view.config, query, now)?;
         let unreadable = ledger.read(|tables| unreadable_files(tables, &view))?;
         let pauses = ledger.read(|tables| PauseFacts::gather(tables, &view, now))?;
-        Ok(SyncFacts { line, timeline, rejection, runs, has_older_runs, unreadable, pauses })
+        Ok(SyncFacts {
+            agent: condition::of_agent(shared),
+            line,
+            incidents,
+            timeline,
+            rejection,
+            runs,
+            unreadable,
+            pauses,
+        })
     }
 }
 
@@ -116,7 +135,23 @@ fn unreadable_files(tables: &Tables, view: &SyncView) -> ledger::Result<Vec<File
     Ok(tables.unreadable_files(view.source_id, 1000)?.into_iter().filter(is_its).take(NAMED).collect())
 }
 
+/// A sync's name, and the arguments with which a command on the agent's host finds it.
+pub struct SyncCommands {
+    pub name: String,
+    pub arguments: CommandArguments,
+}
+
+impl SyncCommands {
+    pub fn of(shared: &Shared, name: &str) -> Result<Self, Refusal> {
+        Ok(SyncCommands {
+            name: name.into(),
+            arguments: shared.registry.command_arguments(&status_of(shared, name)?.view),
+        })
+    }
+}
+
 pub struct RunFacts {
+    pub commands: SyncCommands,
     pub view: Arc<SyncView>,
     pub outage: Option<Outage>,
     pub summary: RunSummary,
@@ -133,7 +168,14 @@ impl RunFacts {
         let details = shared.ledger.read(|tables| tables.run(id))?;
         let mut causes = details.as_ref().map(|run| run.tally().causes).unwrap_or_default();
         causes.sort_by_key(|cause| Reverse(cause.rows));
-        Ok(RunFacts { view, outage: source.outage, summary, details, causes })
+        Ok(RunFacts {
+            commands: SyncCommands::of(shared, &sync)?,
+            view,
+            outage: source.outage,
+            summary,
+            details,
+            causes,
+        })
     }
 
     pub fn object(&self) -> Option<&str> {

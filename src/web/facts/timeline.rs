@@ -30,6 +30,10 @@ impl PlotRange {
         }
     }
 
+    pub fn length(self) -> Duration {
+        self.buckets().0 * self.buckets().1
+    }
+
     /// The shortest range that reaches back to the oldest of these runs.
     pub fn fitting(runs: &[RunSummary], now: Time) -> PlotRange {
         let age = runs.first().map_or(Duration::ZERO, |run| now.since(run.finished));

@@ -6,11 +6,14 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::parts::{icon, prose};
 use crate::base::time::{Time, Zone};
+use crate::base::url::escaped;
+use crate::health::Alert;
+use crate::web::facts::SyncLine;
 use crate::web::reply::Refusal;
 
 pub const STYLE: &str = include_str!("style.css");
 pub const ICON: &str = include_str!("icon.svg");
-const SYMBOLS: &str = include_str!("symbols.svg");
+pub(super) const SYMBOLS: &str = include_str!("symbols.svg");
 
 /// Part of the assets' addresses, so that a browser may keep them until they change.
 static ASSETS_HASH: LazyLock<u64> = LazyLock::new(|| xxhash_rust::xxh3::xxh3_64([STYLE, ICON].concat().as_bytes()));
@@ -45,6 +48,22 @@ impl Frame {
         format!("{}runs/{id}", self.root)
     }
 
+    /// Leads to the run that ended at that time, or else to the sync's runs from then on.
+    pub fn time_link(&self, line: &SyncLine, time: Time) -> String {
+        line.runs_at
+            .get(&time)
+            .map_or_else(|| self.list_link(&line.status.view.config.name, time), |id| self.run_link(*id))
+    }
+
+    pub fn list_link(&self, sync: &str, from: Time) -> String {
+        format!("{}?from={from}#runs", self.sync_link(sync))
+    }
+
+    pub fn runbook_link(&self, alert: Alert, sync: Option<&str>) -> String {
+        let sync = sync.map(|name| format!("?sync={}", escaped(name))).unwrap_or_default();
+        format!("{}runbooks/{alert}{sync}", self.root)
+    }
+
     pub(super) fn around(&self, page: Page, content: Markup) -> String {
         let root = &self.root;
         let page = html! {
@@ -67,6 +86,7 @@ impl Frame {
                             span.faint aria-hidden="true" { "/" }
                             a href=(self.sync_link(sync)) { (sync) }
                         }
+                        a.end href={ (root) "report" } { "Report" }
                     } }
                     main {
                         @if self.settings_are_bad {

@@ -3,16 +3,20 @@
 
 mod causes;
 mod frame;
+mod incidents;
 mod overview;
 mod parts;
 mod pauses;
 mod plot;
+mod report;
 mod run;
+mod run_list;
 mod runbook;
 mod sync;
 
 pub use frame::{Frame, ICON, STYLE, refusal};
 pub use overview::overview;
+pub use report::{report, report_file};
 pub use run::run;
 pub use runbook::runbook;
 pub use sync::sync;

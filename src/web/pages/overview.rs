@@ -3,7 +3,9 @@
 use maud::{Markup, html};
 
 use super::frame::{Frame, Page};
-use super::parts::{count, deadline, icon, last_success, outcome, relative, rounded_span, rows_of, strip};
+use super::parts::{
+    agent_faults, count, deadline, icon, last_success, outcome, relative, rounded_span, rows_of, strip,
+};
 use crate::run::Outcome;
 use crate::web::facts::{Level, Overview, SyncLine};
 use crate::web::route::Query;
@@ -30,12 +32,7 @@ pub fn overview(frame: &Frame, facts: &Overview, query: &Query) -> String {
                 a.end href="?refresh" { "Refresh every 30 s" }
             }
         }
-        @for fault in &facts.agent {
-            p.card.notice.(fault.level) {
-                (icon(fault.level.name())) (fault.words) ". "
-                @if let Some(alert) = &fault.alert { a href={ (frame.root) "runbooks/" (alert) } { "What to do" } }
-            }
-        }
+        (agent_faults(frame, &facts.agent))
         div.card { table.syncs {
             thead { tr { @for heading in ["Sync", "State", "Last run", "Last success", "Deadline", "Recent runs"] {
                 th scope="col" { (heading) }
@@ -68,11 +65,17 @@ fn row(frame: &Frame, line: &SyncLine) -> Markup {
                 span.detail { "Ends " (relative(pause.until, zone, now)) ": " (pause.reason) }
             } @else if let Some(since) = worst.since {
                 span.detail {
-                    "For " (rounded_span(since, now))
+                    a href=(frame.time_link(line, since)) { "For " (rounded_span(since, now)) }
                     @if let Some(root) = &worst.upstream { ", after " a href=(frame.sync_link(root)) { (root) } }
                 }
             }
-            @for other in &line.conditions[1..] { span.detail { (other.words) } }
+            @for other in &line.conditions[1..] { span.detail {
+                (other.words)
+                @if let Some(since) = other.since { ", " a href=(frame.time_link(line, since)) { "for " (rounded_span(since, now)) } }
+            } }
+            @if let Some(ack) = &line.standing.ack {
+                span.detail { "The ack ends " (relative(ack.until, zone, now)) ": " (ack.reason) }
+            }
             @if let Some(rows) = line.standing.rows.filter(|rows| rows.outstanding > 0) {
                 span.detail { (count(rows.outstanding, "row")) " outstanding" }
             }
@@ -84,7 +87,7 @@ fn row(frame: &Frame, line: &SyncLine) -> Markup {
             },
             None => span.faint { "none" },
         } }
-        td data-label="Last success" { (last_success(health.last_success(), zone, now)) }
+        td data-label="Last success" { (last_success(frame, line)) }
         td data-label="Deadline" { (deadline(health.deadline(), zone, now)) }
         td.recent { (strip(frame, line)) }
     } }

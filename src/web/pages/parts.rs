@@ -7,7 +7,7 @@ use crate::base::time::{Time, Zone, show_span};
 pub use crate::base::words::{count, known, number};
 use crate::health::Alert;
 use crate::run::{Outcome, RunSummary};
-use crate::web::facts::{RECENT, SyncLine};
+use crate::web::facts::{RECENT, StatusLine, SyncCommands, SyncLine};
 
 /// The shape of a level or an outcome, by its name. Words always stand beside it.
 pub fn icon(name: &str) -> Markup {
@@ -30,8 +30,26 @@ pub fn rounded_span(one: Time, other: Time) -> String {
     show_span(std::time::Duration::from_secs(if seconds < 60 { seconds } else { seconds / 60 * 60 }))
 }
 
-pub fn last_success(time: Option<Time>, zone: Zone, now: Time) -> Markup {
-    time.map_or_else(|| html! { span.faint { "never" } }, |time| relative(time, zone, now))
+pub fn last_success(frame: &Frame, line: &SyncLine) -> Markup {
+    let view = &line.status.view;
+    html! { @match view.state.health.last_success() {
+        Some(time) => a href=(frame.time_link(line, time)) { (relative(time, view.config.policy.zone, frame.now)) },
+        None => span.faint { "never" },
+    } }
+}
+
+/// What is wrong with the agent itself.
+pub fn agent_faults(frame: &Frame, faults: &[StatusLine]) -> Markup {
+    html! { @for fault in faults {
+        p.card.notice.(fault.level) {
+            (icon(fault.level.name())) (fault.words) ". "
+            @if let Some(alert) = fault.alert { a href=(frame.runbook_link(alert, None)) { "What to do" } }
+        }
+    } }
+}
+
+pub fn tab(name: &str, link: &str, is_current: bool) -> Markup {
+    html! { a href=(link) aria-current=[is_current.then_some("true")] { (name) } }
 }
 
 pub fn deadline(time: Option<Time>, zone: Zone, now: Time) -> Markup {
@@ -49,10 +67,37 @@ pub fn prose(text: &str) -> Markup {
     } }
 }
 
-/// A command for this sync, as a shell takes it. A name holds no quote.
-pub fn command(verb: &str, sync: &str, rest: &str) -> Markup {
-    let quote = if sync.contains(' ') { "\"" } else { "" };
-    html! { code { "loadwatch " (verb) " --sync " (quote) (sync) (quote) (rest) } }
+/// Text whose commands are written as in the runbooks, with each made to run as it is pasted for one sync.
+pub fn prose_for(sync: &SyncCommands, text: &str) -> Markup {
+    html! { @for (index, piece) in text.split('`').enumerate() {
+        @if index % 2 == 1 { code { (command_for(sync, piece)) } } @else { (piece) }
+    } }
+}
+
+fn command_for(SyncCommands { arguments, .. }: &SyncCommands, code: &str) -> String {
+    let mut words = code.split(' ');
+    let (Some("loadwatch"), Some(verb)) = (words.next(), words.next()) else { return code.into() };
+    // These two take the sync's name where the others take its folder.
+    let takes_name = ["ack", "pause"].contains(&verb);
+    if ["exec", "generate", "password"].contains(&verb) || takes_name && !code.contains(" NAME") {
+        return code.into();
+    }
+    let flags = arguments.config.find(" --").map_or("", |start| &arguments.config[start..]);
+    let mut command = format!("loadwatch {verb}{}", if takes_name { flags } else { &arguments.config });
+    while let Some(word) = words.next() {
+        let flag = match (word, words.clone().next()) {
+            ("--sync", Some("NAME")) => Some(&*arguments.sync),
+            ("--key", Some("COLUMN")) => arguments.has_key.then_some(""),
+            ("--source", Some("FILE")) => arguments.source.as_deref(),
+            _ => None,
+        };
+        match flag {
+            Some(flag) => command.extend(words.next().map(|_| flag)),
+            None if word == "NAME" => command.extend([" ", &arguments.sync[" --sync ".len()..]]),
+            None => command.extend([" ", word]),
+        }
+    }
+    command
 }
 
 pub fn rows_of(run: &RunSummary) -> String {
@@ -88,6 +133,7 @@ pub fn strip(frame: &Frame, line: &SyncLine) -> Markup {
                 a href=(frame.run_link(run.id)) tabindex="-1" {
                     title { (view.config.policy.zone.show(run.finished)) ": " (run.outcome) ", " (rows_of(run)) }
                     (mark(run.outcome.name(), first + index))
+                    rect.target x=((first + index) * STEP) y="-14" width=(STEP) height="45" {}
                 }
             }
             @if let Some(next) = next { g { title { (next) } (mark(next, room)) } }

@@ -26,9 +26,20 @@ pub fn plot(timeline: &Timeline, zone: Zone) -> Markup {
                 p { strong { (count(breakdowns, "run")) } " died or stopped early" }
                 (plot.breakdowns())
             }
-            figcaption.faint { (count(runs, "run")) ". Each bar is " (bar_span(timeline.range)) "." }
+            figcaption.faint { (count(runs, "run")) ". Each bar is " (bar_span(timeline.range)) ", and leads to its runs." }
         }
     } }
+}
+
+/// A bar's time and counts.
+pub fn bar_words(bucket: &Bucket, range: PlotRange, zone: Zone) -> String {
+    let form = match range {
+        PlotRange::Day => "%a %Y-%m-%d, the hour from %H:%M",
+        PlotRange::Week => "%a %Y-%m-%d, three hours from %H:%M",
+        PlotRange::Month | PlotRange::Quarter => "%a %Y-%m-%d",
+    };
+    let (runs, loaded, failed) = (count(bucket.runs, "run"), known(bucket.succeeded), number(bucket.failed));
+    format!("{}: {runs}, {loaded} loaded, {failed} failed.", zone.wall(bucket.start).format(form))
 }
 
 fn bar_span(range: PlotRange) -> &'static str {
@@ -71,16 +82,19 @@ impl Plot<'_> {
 
     fn breakdowns(&self) -> Markup {
         let places = self.timeline.buckets.iter().enumerate().filter(|(_, bucket)| bucket.breakdowns > 0);
-        let bars = html! { @for (place, _) in places { (self.bar("failed", place, 14.0, 12.0)) } };
-        self.over_axis("When runs died or stopped early", 14.0, bars)
+        let bars = html! { @for (place, _) in places { (self.bar("failed", place, 26.0, 12.0)) } };
+        self.over_axis("When runs died or stopped early", 26.0, bars)
     }
 
     fn bar(&self, class: &str, place: usize, base: f64, tall: f64) -> Markup {
         let (bucket, x) = (&self.timeline.buckets[place], self.percent(place as f64 + 0.12));
-        html! { rect.(class) x=(x) width=(self.percent(0.76)) y=(base - tall) height=(tall) rx="1" { title {
-            "From " (self.zone.wall(bucket.start).format("%Y-%m-%d %H:%M")) ": " (count(bucket.runs, "run")) ", "
-            (known(bucket.succeeded)) " loaded, " (number(bucket.failed)) " failed"
-        } } }
+        let faults = if class == "failed" { "&runs=faults" } else { "" };
+        // The list's date field leads to the same runs by keyboard.
+        html! { a href={ "?range=" (self.timeline.range) (faults) "&from=" (bucket.start) "#runs" } tabindex="-1" {
+            title { (bar_words(bucket, self.timeline.range, self.zone)) }
+            rect.target x=(self.percent(place as f64)) width=(self.percent(1.0)) height="100%" {}
+            rect.(class) x=(x) width=(self.percent(0.76)) y=(base - tall) height=(tall) rx="1" {}
+        } }
     }
 
     /// A drawing with the time axis under it, at `base`.

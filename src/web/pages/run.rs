@@ -5,11 +5,11 @@ use maud::{Markup, html};
 
 use super::causes::{breakdown, causes};
 use super::frame::{Frame, Page};
-use super::parts::{command, count, figure, known, number, outcome, prose, relative, scrolling};
+use super::parts::{count, figure, known, number, outcome, prose, prose_for, relative, scrolling};
 use crate::base::time::show_span;
 use crate::base::url::escaped;
 use crate::run::Outcome;
-use crate::web::facts::RunFacts;
+use crate::web::facts::{RunFacts, SyncCommands};
 use crate::web::reply::Refusal;
 use crate::web::route::Query;
 use crate::web::rows::Preview;
@@ -22,7 +22,6 @@ pub fn run(frame: &Frame, facts: &RunFacts, rows: Option<&Result<Preview, Refusa
     let (run, config) = (&facts.summary, &facts.view.config);
     let (zone, link) = (config.policy.zone, frame.run_link(run.id));
     let is_a_load = facts.view.state.format.is_none_or(|id| !id.format().downloads_files());
-    let key = if config.key.is_some() { "" } else { " --key COLUMN" };
     let content = html! {
         h1 { "Run of " (zone.show(run.finished)) }
         (figures(frame, facts))
@@ -34,10 +33,11 @@ pub fn run(frame: &Frame, facts: &RunFacts, rows: Option<&Result<Preview, Refusa
             @match rows {
                 Some(Ok(preview)) => (failed_rows(facts, preview, &link, query.code.as_deref())),
                 Some(Err(refusal)) => { h2 #rows { "Failed rows" } p.card.padded { (prose(&refusal.text)) } },
-                None => (locked(&config.name)),
+                None => (locked(&facts.commands)),
             }
             @if is_a_load { p.faint {
-                "Once the cause is mended, " (command("retry", &config.name, key))
+                "Once the cause is mended, "
+                (prose_for(&facts.commands, "`loadwatch retry --sync NAME --key COLUMN --output.file again.csv`"))
                 " writes the rows that still fail, ready to load."
             } }
         }
@@ -80,12 +80,12 @@ fn percent(share: f64) -> String {
     }
 }
 
-fn locked(sync: &str) -> Markup {
+fn locked(sync: &SyncCommands) -> Markup {
     html! {
         h2 #rows { "Failed rows" }
         div.card.padded {
             h3 { "Rows and messages are customer data, so they take a login." }
-            p { "On the agent's host, " (command("errors", sync, "")) " lists them." }
+            p { (prose_for(sync, "On the agent's host, `loadwatch errors --sync NAME` lists them.")) }
             p.faint { (prose("To see them here, add a user to `--web.config.file` with `loadwatch password NAME`.")) }
         }
     }

@@ -4,17 +4,23 @@
 use maud::{Markup, html};
 
 use super::frame::{Frame, Page};
-use super::parts::prose;
+use super::parts::{prose, prose_for};
 use crate::health::Alert;
+use crate::web::facts::SyncCommands;
 use crate::web::reply::Refusal;
 
-pub fn runbook(frame: &Frame, name: &str) -> Result<String, Refusal> {
+/// With a sync, its commands are for that sync.
+pub fn runbook(frame: &Frame, name: &str, sync: Option<&SyncCommands>) -> Result<String, Refusal> {
     let alert =
         Alert::from_name(name).ok_or_else(|| Refusal::not_found(format!("There is no runbook for “{name}”.")))?;
-    Ok(frame.around(Page { title: name, ..Page::default() }, html! { article { (markdown(alert.runbook())) } }))
+    let content = html! { article {
+        (markdown(alert.runbook(), &|text| sync.map_or_else(|| prose(text), |sync| prose_for(sync, text))))
+        @if let Some(sync) = sync { p { a href=(frame.sync_link(&sync.name)) { "Back to " (sync.name) } } }
+    } };
+    Ok(frame.around(Page { title: name, sync: sync.map(|sync| &*sync.name), ..Page::default() }, content))
 }
 
-fn markdown(text: &str) -> Markup {
+fn markdown(text: &str, prose: &dyn Fn(&str) -> Markup) -> Markup {
     let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).collect();
     let blocks = lines.chunk_by(|one, next| one.starts_with("- ") && next.starts_with("- "));
     html! { @for block in blocks { @match block[0].split_once(' ') {

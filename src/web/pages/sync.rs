@@ -6,17 +6,18 @@ use maud::{Markup, html};
 
 use super::causes::{breakdown, causes};
 use super::frame::{Frame, Page};
+use super::incidents::incidents;
 use super::parts::{
-    count, deadline, figure, icon, known, last_success, number, outcome, prose, relative, rounded_span, rows_of,
-    scrolling, strip,
+    agent_faults, count, deadline, figure, icon, last_success, number, outcome, prose, relative, rounded_span, rows_of,
+    strip, tab,
 };
 use super::pauses::pauses;
 use super::plot::plot;
-use crate::base::time::{Time, Zone, show_span};
+use super::run_list::run_list;
+use crate::base::time::{Time, Zone};
 use crate::base::url::escaped;
 use crate::health::Origin;
 use crate::row_memory::standing::Note;
-use crate::run::RunSummary;
 use crate::syncs::Job;
 use crate::tracker::SyncView;
 use crate::web::facts::{PlotRange, SyncFacts, SyncLine};
@@ -28,14 +29,16 @@ pub fn sync(frame: &Frame, facts: &SyncFacts, query: &Query) -> String {
     let last_run = view.state.health.last_run();
     let content = html! {
         div.heading { h1 { (&*config.name) } (strip(frame, line)) }
+        (agent_faults(frame, &facts.agent))
         (conditions(frame, line))
         (figures(frame, line))
         @if let Some((run, reason)) = last_run.and_then(|run| Some((run, run.reason?))) {
             div.heading { h2 { "Why the last run broke down" } a href=(frame.run_link(run.id)) { "Open the run" } }
             (breakdown(reason))
         }
-        (pauses(frame, &facts.pauses, zone))
+        (recent_incidents(frame, facts))
         (rejection(frame, facts))
+        (pauses(frame, &facts.pauses, zone))
         (unreadable(facts, zone))
         div.heading #plot {
             h2 { "Rows over time" }
@@ -44,17 +47,13 @@ pub fn sync(frame: &Frame, facts: &SyncFacts, query: &Query) -> String {
             } }
         }
         (plot(&facts.timeline, zone))
-        (runs(frame, facts, query))
+        (run_list(frame, facts, query))
         (settings(frame, line))
     };
     let (title, json) =
         (format!("{}: {}", config.name, line.worst().words), format!("syncs/{}", escaped(&config.name)));
     let page = Page { title: &title, sync: Some(&config.name), zone, json: Some(&json), refreshes: query.refreshes };
     frame.around(page, content)
-}
-
-fn tab(name: &str, link: &str, is_current: bool) -> Markup {
-    html! { a href=(link) aria-current=[is_current.then_some("true")] { (name) } }
 }
 
 fn conditions(frame: &Frame, line: &SyncLine) -> Markup {
@@ -70,13 +69,15 @@ fn conditions(frame: &Frame, line: &SyncLine) -> Markup {
             span {
                 (icon(condition.level.name())) span.unseen { (condition.level) ": " } (condition.words)
                 @if let Some(since) = condition.since { span.detail {
-                    "Since " (zone.show(since)) " (" (relative(since, zone, now)) ")."
+                    "Since " a href=(frame.time_link(line, since)) { (zone.show(since)) } " (" (relative(since, zone, now)) ")."
                     @if let Some(root) = &condition.upstream {
                         " It follows an incident of " a href=(frame.sync_link(root)) { (root) } "."
                     }
                 } }
             }
-            @if let Some(alert) = &condition.alert { a href={ (frame.root) "runbooks/" (alert) } { "What to do" } }
+            @if let Some(alert) = condition.alert {
+                a href=(frame.runbook_link(alert, Some(&view.config.name))) { "What to do" }
+            }
         } }
         @if !line.run_again.is_empty() {
             li { "Once it is mended, run these jobs again, in this order: " (sync_links(frame, line.run_again.iter())) }
@@ -111,7 +112,7 @@ fn figures(frame: &Frame, line: &SyncLine) -> Markup {
             )),
             None => (figure("Last run", html! { span.faint { "none" } }, html! {})),
         }
-        (figure("Last success", last_success(health.last_success(), zone, now), exactly(health.last_success())))
+        (figure("Last success", last_success(frame, line), exactly(health.last_success())))
         (figure("Deadline", deadline(health.deadline(), zone, now), exactly(health.deadline())))
         @if let Some(rows) = line.standing.rows {
             (figure("Rows outstanding", html! { (number(rows.outstanding)) }, html! {
@@ -123,6 +124,23 @@ fn figures(frame: &Frame, line: &SyncLine) -> Markup {
             }))
         }
     } }
+}
+
+fn recent_incidents(frame: &Frame, facts: &SyncFacts) -> Markup {
+    let (config, found) = (&facts.line.status.view.config, &facts.incidents);
+    html! {
+        div.heading #incidents {
+            h2 { "Incidents in the last " (found.days) " days" }
+            a href={ (frame.root) "report?month=this&sync=" (escaped(&config.name)) } { "Report by month" }
+        }
+        @if !found.list.is_empty() {
+            (incidents(Some(frame), &config.name, found.list.iter(), config.policy.zone))
+        } @else if found.are_known {
+            p.card.padded.faint { "There were none." }
+        } @else {
+            p.card.padded.faint { "They will show once its files have been counted." }
+        }
+    }
 }
 
 fn rejection(frame: &Frame, facts: &SyncFacts) -> Markup {
@@ -156,44 +174,6 @@ fn unreadable(facts: &SyncFacts, zone: Zone) -> Markup {
             p.faint { code { "loadwatch scan" } " names each one, with the reason." }
         }
     } }
-}
-
-fn runs(frame: &Frame, facts: &SyncFacts, query: &Query) -> Markup {
-    let zone = facts.line.status.view.config.policy.zone;
-    let link = |only_faults: bool, before: Option<&RunSummary>| {
-        let faults = if only_faults { "&runs=faults" } else { "" };
-        let before = before.map(|run| format!("&before={}", run.id)).unwrap_or_default();
-        format!("?range={}{faults}{before}#runs", facts.timeline.range)
-    };
-    let table = html! { table {
-        thead { tr {
-            th scope="col" { "Ended" } th scope="col" { "Outcome" }
-            th.number scope="col" { "Loaded" } th.number scope="col" { "Failed" }
-            th.number.wide scope="col" { "Took" } th.wide scope="col" { "Main cause" }
-        } }
-        tbody { @for run in &facts.runs { tr {
-            th scope="row" { a href=(frame.run_link(run.id)) { (zone.show(run.finished)) } }
-            td { (outcome(run.outcome.name())) }
-            td.number { (known(run.succeeded)) }
-            td.number.faint[run.failed == 0] { (number(run.failed)) }
-            td.number.wide { @if let Some(start) = run.started { (show_span(run.finished.since(start))) } }
-            td.code.wide { (run.reason.map(|reason| reason.name()).or(run.top_code.as_deref()).unwrap_or_default()) }
-        } } }
-    } };
-    html! {
-        div.heading #runs {
-            h2 { "Runs" }
-            nav.tabs aria-label="Which runs" {
-                (tab("All", &link(false, None), !query.only_faults))
-                (tab("With faults", &link(true, None), query.only_faults))
-            }
-        }
-        @if facts.runs.is_empty() { p.card.padded.faint { "There are none." } } @else { (scrolling("Runs", table)) }
-        p.bar {
-            @if query.before.is_some() { a href=(link(query.only_faults, None)) { "Newest runs" } }
-            @if facts.has_older_runs { a.end href=(link(query.only_faults, facts.runs.last())) { "Older runs" } }
-        }
-    }
 }
 
 /// What tells the sync's job from the others in its folder.

@@ -1,7 +1,7 @@
 //! `loadwatch report`.
 
-use chrono::{Days, NaiveDate};
-use loadwatch::base::time::{HOUR, Time, Zone};
+use chrono::{Datelike, Days, Months, NaiveDate};
+use loadwatch::base::time::{HOUR, MINUTE, Time, Zone};
 use loadwatch::demo::writer::{Failure, key};
 use serde_json::{Value, json};
 
@@ -53,7 +53,9 @@ fn a_day_shows_its_runs_rows_and_causes_alike_from_the_files_and_from_the_ledger
     assert_eq!(bad["verdict"], "attention");
     assert_eq!(bad["runs"], json!({"expected": 2, "seen": 1, "outcomes": {"partial": 1}}));
     assert_eq!(bad["rows"], json!({"succeeded": 70, "usual": 200, "failed": 30, "outstanding": 30}));
-    assert_eq!(bad["findings"].as_array().unwrap().len(), 3);
+    assert_eq!((&bad["on_time_share"], &yesterday["on_time_share"]), (&json!(0.0), &json!(1.0)));
+    assert_eq!(bad["findings"].as_array().unwrap().len(), 1, "{bad}");
+    assert!(bad["findings"][0].as_str().unwrap().starts_with("Too many rows are failing, from"), "{bad}");
     assert_eq!((&bad["causes"][0]["code"], &bad["causes"][0]["rows"]), (&json!("INVALID_EMAIL_ADDRESS"), &json!(30)));
     assert_eq!((&yesterday["verdict"], &yesterday["rows"]["outstanding"]), (&json!("well"), &json!(2)));
     assert_eq!(before["rows"]["outstanding"], 0);
@@ -62,7 +64,10 @@ fn a_day_shows_its_runs_rows_and_causes_alike_from_the_files_and_from_the_ledger
     home.agent(&[config]).expect("rows_outstanding", 2.0);
     std::fs::remove_dir_all(home.status()).unwrap();
     for (days_ago, from_files) in days.into_iter().zip(&from_files) {
-        let report = of_day(&home, days_ago, config);
+        let mut report = of_day(&home, days_ago, config);
+        for incident in report["syncs"][0]["incidents"].as_array_mut().unwrap() {
+            assert!(incident["first_bad_run"].take().is_i64());
+        }
         assert_eq!((&report["made_from"], &report["syncs"]), (&json!("ledger"), &from_files["syncs"]));
     }
     let done = home.expect(0, &["report", config]);
@@ -112,6 +117,8 @@ fn a_bare_folder_needs_no_configuration_and_a_bad_day_or_name_is_refused() {
     assert_eq!(sync["rows"], json!({"succeeded": 7, "usual": null, "failed": 0, "outstanding": null}));
     assert!(home.expect(2, &["report", "status", "--day=2999-01-01"]).stderr.contains("has not begun"));
     assert!(home.expect(2, &["report", "status", "--day=03/09/2026"]).stderr.contains("is not a day"));
+    assert!(home.expect(2, &["report", "status", "--month=2999-01"]).stderr.contains("has not begun"));
+    assert!(home.expect(2, &["report", "status", "--month=2026-13"]).stderr.contains("is not a month"));
     assert!(home.expect(2, &["report", "status", "--sync=x"]).stderr.contains("The syncs are: status"));
     assert!(home.expect(2, &["report"]).stderr.contains("or a folder"));
 }
@@ -123,4 +130,72 @@ fn a_weekly_job_is_quiet_between_its_runs_and_needs_attention_once_one_is_overdu
     home.job().zone(zone()).at(zone().instant(date(10).and_hms_opt(12, 0, 0).unwrap())).load(5, 0).unwrap();
     let verdicts = [11, 10, 4, 3].map(|days_ago| of_day(&home, days_ago, config)["syncs"][0]["verdict"].clone());
     assert_eq!(verdicts, ["unknown", "well", "quiet", "attention"]);
+}
+
+#[test]
+fn one_locked_row_does_not_mark_a_day() {
+    let home = Home::new();
+    let config = home.config(SETTINGS);
+    let at =
+        |days_ago, hour| home.job().zone(zone()).at(zone().instant(date(days_ago).and_hms_opt(hour, 1, 0).unwrap()));
+    at(2, 18).load(5, 0).unwrap();
+    let mut run = at(1, 6).start().unwrap();
+    run.succeed(0..3).unwrap().fail(3..4, Failure::LOCKED).unwrap();
+    run.close().unwrap();
+    at(1, 18).load(5, 0).unwrap();
+    let day = &of_day(&home, 1, config)["syncs"][0];
+    assert_eq!(
+        (&day["verdict"], &day["on_time_share"], &day["rows"]["failed"]),
+        (&json!("well"), &json!(1.0), &json!(1))
+    );
+}
+
+#[test]
+fn a_month_has_the_same_incidents_from_files_from_an_agent_and_from_one_that_stopped_halfway() {
+    let home = Home::new();
+    let first = (date(0) - Months::new(1)).with_day(1).unwrap();
+    let six = |day: u64| zone().instant((first + Days::new(day - 1)).and_hms_opt(6, 1, 0).unwrap());
+    let time_off = format!(
+        "calendar = 'office'\n[calendar.office]\ndates = ['{}']\n\
+         [[window]]\nsyncs = ['contacts']\nschedule = '0 5 7 * *'\nlength = '2h'\nreason = 'Backup'",
+        first + Days::new(4)
+    );
+    let config = home.config(&format!("schedule = '0 6 * * *'\ntimezone = 'Asia/Kathmandu'\n{time_off}"));
+    let write = |days: std::ops::Range<u64>| {
+        for day in days.filter(|day| ![5, 7, 10].contains(day) && six(*day) < Time::now()) {
+            let job = home.job().zone(zone()).at(six(day));
+            if day == 20 { drop(job.die().unwrap()) } else { drop(job.load(5, 0).unwrap()) }
+        }
+    };
+    let month = |paths: &[&str]| {
+        let mut report = home.json(&[&["report", "--month=last", config], paths].concat());
+        let mut sync = report["syncs"][0].take();
+        sync["incidents"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|incident| drop(incident["first_bad_run"].take()));
+        (report["made_from"].take(), sync)
+    };
+    write(1..15);
+    drop(home.agent(&[config]));
+    write(15..64);
+
+    let (_, sync) = month(&["status"]);
+    let due = f64::from(first.num_days_in_month()) - 2.0;
+    // No run is expected before the sync's first one has ended.
+    assert_eq!(sync["runs"]["expected"].as_f64(), Some(due - 1.0));
+    assert_eq!((sync["on_time_share"].as_f64().unwrap() * due).round(), due - 2.0);
+    let brief = |incident: &Value| json!([incident["alert"], incident["start"], incident["end"]]);
+    assert_eq!(
+        Vec::from_iter(sync["incidents"].as_array().unwrap().iter().map(brief)),
+        [
+            json!(["LoadwatchSyncStalled", (six(10) + 9 * MINUTE).to_string(), six(11).to_string()]),
+            json!(["LoadwatchRunFatal", six(20).to_string(), six(21).to_string()])
+        ]
+    );
+    assert_eq!(sync["time_to_recover_seconds"], 86_400 - 9 * 30);
+    assert_eq!(month(&[]), (json!("ledger and files"), sync.clone()));
+    let _agent = home.agent(&[config]);
+    assert_eq!(month(&[]), (json!("ledger"), sync));
 }

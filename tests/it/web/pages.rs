@@ -32,7 +32,7 @@ fn the_overview_has_the_worst_first_and_shows_nothing_unknown_as_fine() {
     let page = site.page("/");
     assert_has(&page, &["2 of 5 syncs need attention", "Stalled: past its deadline", "its folder is not there"]);
     assert!(page.find("syncs/stopped") < page.find("syncs/contacts"));
-    assert_has(&site.page("/syncs/stopped"), &["../runbooks/LoadwatchSyncStalled"]);
+    assert_has(&site.page("/syncs/stopped"), &["../runbooks/LoadwatchSyncStalled?sync=stopped"]);
 }
 
 #[test]
@@ -172,14 +172,19 @@ fn every_link_leads_to_a_page_under_the_prefix() {
         assert_eq!(site.get(&path["/tools/lw".len()..]).status, 200, "{path}, as a proxy that strips it asks");
         for link in page.split(" href=\"").skip(1).map(|rest| rest.split(['"', '#']).next().unwrap()) {
             let link = url.join(&link.replace("&amp;", "&")).unwrap();
-            if !found.contains(&link) {
+            // The reports lead back for ever.
+            let is_dated = ["day=2", "month=2"].iter().any(|query| url.as_str().contains(query));
+            if !found.contains(&link) && !is_dated {
                 found.push(link);
             }
         }
         next += 1;
     }
     let found: Vec<_> = found.iter().map(|url| url.as_str()).collect();
-    assert_has(&found.join(" "), &["style.css", "runbooks/LoadwatchRowsFailing", "failed.csv?code=", "api/v1/runs/"]);
+    assert_has(
+        &found.join(" "),
+        &["style.css", "runbooks/LoadwatchRowsFailing", "failed.csv?code=", "api/v1/runs/", "report?month="],
+    );
 }
 
 #[test]

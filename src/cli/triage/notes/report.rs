@@ -2,33 +2,34 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use chrono::{Days, NaiveDate};
 
-use crate::base::time::{Time, Zone};
+use crate::base::time::Time;
 use crate::cli::flags::ConfigFlags;
 use crate::cli::output::{self, Destination, number, printable};
 use crate::cli::progress;
 use crate::ledger::{self, StateDir};
 use crate::triage::known_syncs::{KnownSync, KnownSyncs};
-use crate::triage::report::{DailyReport, SyncDay, figure};
-use crate::triage::when::When;
+use crate::triage::report::{Facts, Period, Report, SyncReport, WantedPeriod};
 
 /// How many causes of each sync the text shows.
 const CAUSES_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Folders to read [default: what the agent has counted, or with no ledger, the configured syncs' files]
+    /// Folders to read [default: what the agent has counted, or with no agent, the configured syncs' files]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
     /// A date like 2026-03-09, `yesterday` or `today`. Each sync's day is that of its own time zone
-    #[arg(long, visible_alias = "date", value_name = "DAY", default_value = "yesterday")]
-    day: Day,
+    #[arg(long, visible_alias = "date", value_name = "DAY", default_value = "yesterday", value_parser = WantedPeriod::day)]
+    day: WantedPeriod,
+
+    /// A month like 2026-03, `last` or `this`, in place of a day
+    #[arg(long, value_name = "MONTH", conflicts_with = "day", value_parser = WantedPeriod::month)]
+    month: Option<WantedPeriod>,
 
     /// Only this sync or group
     #[arg(long, value_name = "NAME")]
@@ -54,41 +55,15 @@ enum Form {
     Html,
 }
 
-#[derive(Clone, Copy)]
-enum Day {
-    Ago(Days),
-    On(NaiveDate),
-}
-
-impl FromStr for Day {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match (&*text.trim().to_lowercase(), text.parse()) {
-            ("today", _) => Ok(Day::Ago(Days::new(0))),
-            ("yesterday", _) => Ok(Day::Ago(Days::new(1))),
-            (_, Ok(When::Day(day))) => Ok(Day::On(day)),
-            _ => Err(format!("`{text}` is not a day: write it like 2026-03-09, yesterday or today")),
-        }
-    }
-}
-
 impl Args {
-    /// The syncs to report on, and the date.
-    fn choose(&self, known: KnownSyncs, now: Time) -> anyhow::Result<(Vec<KnownSync>, NaiveDate)> {
+    /// The syncs to report on, and the period.
+    fn choose(&self, known: KnownSyncs, now: Time) -> anyhow::Result<(Vec<KnownSync>, Period)> {
         let syncs = match &self.sync {
             Some(name) => known.named(name)?,
             None => known.0,
         };
-        let todays = || syncs.iter().map(|sync| sync.config.policy.zone.wall(now).date());
-        let host = Zone::Local.wall(now).date();
-        // By the zone that is furthest behind, so that yesterday is over for every sync.
-        let day = match self.day {
-            Day::Ago(days) => todays().min().unwrap_or(host) - days,
-            Day::On(day) => day,
-        };
-        ensure!(day <= todays().max().unwrap_or(host), "{day} has not begun: give a past day, or `today`");
-        Ok((syncs, day))
+        let period = self.month.unwrap_or(self.day).resolve(syncs.iter().map(|sync| sync.config.policy.zone), now);
+        Ok((syncs, period.map_err(anyhow::Error::msg)?))
     }
 }
 
@@ -96,25 +71,28 @@ pub fn main(args: Args) -> anyhow::Result<()> {
     let now = Time::now();
     let report = match of_ledger(&args, now)? {
         Some(report) => report,
-        None => {
-            let target = args.config.target(&args.paths)?;
-            let scan = progress::scan(&target)?;
-            let (syncs, day) =
-                args.choose(KnownSyncs(scan.syncs.iter().cloned().map(KnownSync::from).collect()), now)?;
-            DailyReport::of_scan(&scan, &syncs, &target.config.messages, day, now)
-        }
+        None => of_files(&args, now)?,
     };
     let by_ending = || clap::ValueEnum::from_str(args.file.as_ref()?.extension()?.to_str()?, true).ok();
     let text = match args.output.or_else(by_ending).unwrap_or(Form::Text) {
         Form::Json => serde_json::to_string(&report)?,
-        Form::Html => report.html(),
+        Form::Html => crate::web::report_file(&report),
         Form::Text => text(&report),
     };
     Destination::write(args.file.as_deref(), |out| Ok(writeln!(out, "{text}")?))
 }
 
-/// `None` if the files are to be read instead.
-fn of_ledger(args: &Args, now: Time) -> anyhow::Result<Option<DailyReport>> {
+fn of_files(args: &Args, now: Time) -> anyhow::Result<Report> {
+    let target = args.config.target(&args.paths)?;
+    let scan = progress::scan(&target)?;
+    let (syncs, period) = args.choose(KnownSyncs(scan.syncs.iter().cloned().map(KnownSync::from).collect()), now)?;
+    let mut facts: Vec<_> = syncs.iter().map(|sync| Facts::new(sync, period, now)).collect();
+    facts.iter_mut().for_each(|facts| facts.read_files(&scan));
+    Ok(Report::new(period, &facts, &target.config.messages, "files", now))
+}
+
+/// `None` if only the files are to be read.
+fn of_ledger(args: &Args, now: Time) -> anyhow::Result<Option<Report>> {
     if !args.paths.is_empty() {
         return Ok(None);
     }
@@ -128,28 +106,43 @@ fn of_ledger(args: &Args, now: Time) -> anyhow::Result<Option<DailyReport>> {
         ensure!(!config.syncs.is_empty(), "{}, or a folder of result files", super::no_syncs(&state));
         return Ok(None);
     };
-    if state.try_lock_for_counting().is_ok_and(|lock| lock.is_some()) {
-        eprintln!(
-            "No agent is running, so runs since it stopped are missing. Give a folder to read its files instead."
-        );
+    let has_agent = !state.try_lock_for_counting().is_ok_and(|lock| lock.is_some());
+    let (syncs, period) = args.choose(known, now)?;
+    let mut facts: Vec<_> = syncs.iter().map(|sync| Facts::new(sync, period, now)).collect();
+    for facts in &mut facts {
+        facts.read_ledger(&ledger, has_agent.then_some(now)).map_err(ledger::explain)?;
     }
-    let (syncs, day) = args.choose(known, now)?;
-    Ok(Some(DailyReport::of_ledger(&ledger, &syncs, &config.messages, day, now).map_err(ledger::explain)?))
+    let mut made_from = "ledger";
+    if !has_agent && facts.iter().any(Facts::may_lack_runs) {
+        match args.config.target(&[]).and_then(|target| progress::scan(&target)) {
+            Ok(scan) => {
+                facts.iter_mut().for_each(|facts| facts.read_files(&scan));
+                made_from = "ledger and files";
+            }
+            Err(error) => eprintln!("No agent is running, and the runs since it stopped cannot be read: {error:#}"),
+        }
+    }
+    Ok(Some(Report::new(period, &facts, &config.messages, made_from, now)))
 }
 
-fn text(report: &DailyReport) -> String {
-    let row = |sync: &SyncDay| {
-        [sync.sync.clone(), sync.verdict.to_string()].into_iter().chain(sync.figures().map(figure)).collect()
+fn text(report: &Report) -> String {
+    let columns = report.columns();
+    let row = |sync: &SyncReport| {
+        let figures = columns.iter().map(|(_, figure)| figure(sync));
+        [sync.sync.clone(), sync.verdict.to_string()].into_iter().chain(figures).collect()
     };
-    let headings = ["SYNC", "VERDICT", ">RUNS", ">EXPECTED", ">LOADED", ">USUAL", ">FAILED", ">OUTSTANDING"];
+    let figures = Vec::from_iter(columns.iter().map(|(heading, _)| format!(">{}", heading.to_uppercase())));
+    let headings = Vec::from_iter(["SYNC", "VERDICT"].into_iter().chain(figures.iter().map(String::as_str)));
     let head = format!("{}: {}", report.title(), report.headline());
     let details = report.syncs.iter().filter(|sync| sync.has_details()).map(details);
     let sections = [head, output::table(&headings, report.syncs.iter().map(row))].into_iter().chain(details);
     Vec::from_iter(sections).join("\n\n")
 }
 
-fn details(sync: &SyncDay) -> String {
-    let mut lines: Vec<_> = sync.findings.iter().chain(&sync.notes).map(|line| printable(line)).collect();
+fn details(sync: &SyncReport) -> String {
+    let incidents = Vec::from_iter(sync.incidents.iter().map(|incident| incident.sentence(sync.zone)));
+    let mut lines: Vec<_> =
+        incidents.iter().chain(&sync.warnings).chain(&sync.notes).map(|line| printable(line)).collect();
     if !sync.causes.is_empty() {
         let rows =
             sync.causes.iter().take(CAUSES_SHOWN).map(|cause| {

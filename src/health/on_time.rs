@@ -1,0 +1,81 @@
+//! How many of a sync's due runs were good by their deadlines, for reports.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::conditions::STALL_DELAY;
+use super::{EffectiveSchedule, Health, History, Incident, Policy};
+use crate::base::time::{SECOND, Time};
+use crate::run::RunSummary;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OnTime {
+    /// The runs that were due outside pauses and days off, apart from those that may still come in time.
+    pub due: u64,
+    pub good: u64,
+}
+
+impl OnTime {
+    pub fn share(self) -> Option<f64> {
+        (self.due > 0).then(|| self.good as f64 / self.due as f64)
+    }
+}
+
+impl Health {
+    /// A run counts as it does for a stall: it is in time if it began by the deadline, and good if it left the sync with
+    /// no incident. `incidents` are those of `range`.
+    pub fn on_time(&self, policy: &Policy, history: &History, incidents: &[Incident], range: Range<Time>) -> OnTime {
+        let (timetable, watched) = (self.timetable(policy), &history.watched);
+        let Some(cycle) = timetable.schedule.cycle(range.start, policy.zone) else { return OnTime::default() };
+        let is_cron = matches!(timetable.schedule, EffectiveSchedule::Cron(_));
+        let is_good = |run: &RunSummary| {
+            let is_in_incident = || incidents.iter().any(|incident| incident.span().contains(&run.finished));
+            run.is_success(policy.max_failed_ratio) || range.contains(&run.finished) && !is_in_incident()
+        };
+        let (earlier, runs) = history.runs.split_at(history.runs.partition_point(|run| run.finished < range.start));
+        let mut from = earlier.iter().rfind(|run| is_good(run)).map_or(watched.start, |run| run.finished);
+        if is_cron {
+            // The very first run was due a little before it began.
+            let first = history.runs.first().map(|run| run.started.unwrap_or(run.finished) - policy.grace.min(cycle));
+            from = if earlier.is_empty() { first.map_or(from, |first| first.min(from)) } else { from };
+            from = from.max(timetable.just_before(range.start));
+        }
+
+        let (off, mut count) = (timetable.time_off.spans(range.clone()), OnTime::default());
+        // Each stretch is the bad runs since the last good one, and then the next good one. The last may have none.
+        for stretch in runs.split_inclusive(is_good).chain(runs.last().is_none_or(is_good).then_some(&[][..])) {
+            let good = stretch.last().filter(|run| is_good(run));
+            let arrival = match good {
+                Some(run) => run.started.filter(|start| run.finished <= *start + self.patience).unwrap_or(run.finished),
+                None => self.circumstances.open_since.unwrap_or(watched.end),
+            };
+            // A run may end a little before its interval is over, but never before the time of a cron expression.
+            let slack = if is_cron { Duration::ZERO } else { cycle / 2 };
+            let until = good.map_or(watched.end, |run| run.finished + slack + SECOND / 1000);
+            let mut turns = Vec::from_iter(timetable.all_turns(from..until.min(range.end + 2 * cycle)));
+            if turns.is_empty() && !is_cron {
+                turns.extend(good.map(|run| run.finished));
+            }
+            for (place, &turn) in turns.iter().enumerate() {
+                let previous = place.checked_sub(1).map_or(from, |place| turns[place]);
+                let is_late = arrival > turn + policy.grace + STALL_DELAY
+                    && timetable
+                        .deadline(previous)
+                        .max(timetable.deadline(from))
+                        .is_some_and(|end| arrival > end + STALL_DELAY);
+                // The good run stands for the last turn. An interval's earlier turns may only show that it drifts.
+                let is_passed_over =
+                    place + 1 < turns.len() && (is_cron || stretch.len() > usize::from(good.is_some()));
+                if range.contains(&turn) && off.at(turn).is_none() && (good.is_some() || is_late) {
+                    count.due += 1;
+                    count.good += u64::from(!is_late && !is_passed_over);
+                }
+            }
+            match good {
+                Some(run) if run.finished < range.end + slack => from = run.finished,
+                _ => break,
+            }
+        }
+        count
+    }
+}
