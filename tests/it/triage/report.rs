@@ -162,9 +162,9 @@ fn a_month_has_the_same_incidents_from_files_from_an_agent_and_from_one_that_sto
     );
     let config = home.config(&format!("schedule = '0 6 * * *'\ntimezone = 'Asia/Kathmandu'\n{time_off}"));
     let write = |days: std::ops::Range<u64>| {
-        for day in days.filter(|day| ![5, 7, 10].contains(day) && six(*day) < Time::now()) {
+        for day in days.filter(|day| ![5, 7, 20].contains(day) && six(*day) < Time::now()) {
             let job = home.job().zone(zone()).at(six(day));
-            if day == 20 { drop(job.die().unwrap()) } else { drop(job.load(5, 0).unwrap()) }
+            if day == 10 { drop(job.die().unwrap()) } else { drop(job.load(5, 0).unwrap()) }
         }
     };
     let month = |paths: &[&str]| {
@@ -190,8 +190,8 @@ fn a_month_has_the_same_incidents_from_files_from_an_agent_and_from_one_that_sto
     assert_eq!(
         Vec::from_iter(sync["incidents"].as_array().unwrap().iter().map(brief)),
         [
-            json!(["LoadwatchSyncStalled", (six(10) + 9 * MINUTE).to_string(), six(11).to_string()]),
-            json!(["LoadwatchRunFatal", six(20).to_string(), six(21).to_string()])
+            json!(["LoadwatchRunFatal", six(10).to_string(), six(11).to_string()]),
+            json!(["LoadwatchSyncStalled", (six(20) + 9 * MINUTE).to_string(), six(21).to_string()])
         ]
     );
     assert_eq!(sync["time_to_recover_seconds"], 86_400 - 9 * 30);
