@@ -39,11 +39,13 @@ pub trait Format: Sync {
     fn row<'a>(&self, layout: &Layout, record: Record<'a>) -> Row<'a>;
 
     /// Whether good rows are identical apart from the ID in their first cell, so that [`Self::row`] can be cached.
+    #[inline(always)]
     fn good_rows_repeat(&self, _layout: &Layout) -> bool {
         false
     }
 
     /// Whether the loader may have run two rows together in one record.
+    #[inline(always)]
     fn may_join_rows(&self, _layout: &Layout) -> bool {
         false
     }
@@ -54,6 +56,7 @@ pub trait Format: Sync {
     }
 
     /// A defect of a record that does not stop the reading. `is_row` says whether the record was counted or skipped.
+    #[inline(always)]
     fn flaw(&self, _layout: &Layout, _record: Record, _is_row: bool) -> Option<&'static str> {
         None
     }
@@ -104,6 +107,7 @@ pub trait Format: Sync {
     }
 
     /// Whether its rows are files that it has downloaded from Salesforce, rather than records that it has sent there.
+    #[inline(always)]
     fn downloads_files(&self) -> bool {
         false
     }
@@ -159,6 +163,7 @@ pub trait Format: Sync {
     }
 
     /// For a file that lists a row more than once: a hash of what makes it the same row. Only its first record counts.
+    #[inline(always)]
     fn row_identity(&self, _layout: &Layout, _record: Record) -> Option<u64> {
         None
     }

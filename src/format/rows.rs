@@ -142,15 +142,16 @@ impl Rows<'_> {
         let (mut rows, mut flaw, may_join) = (0, None, format.may_join_rows(layout));
         let (use_cache, mut cache) = (format.good_rows_repeat(layout), GoodRowCache::default());
         let mut seen = HashSet::default();
-        let mut is_repeat =
-            |record: Record| format.row_identity(layout, record).is_some_and(|identity| !seen.insert(identity));
+        let mut is_repeat = |identity: Option<u64>| identity.is_some_and(|identity| !seen.insert(identity));
         while chunks.advance()? {
             for mut rest in chunks.records() {
                 loop {
                     let may_be_joined = may_join && (rows < 256 || rest.width() > layout.width);
                     let joined_at = if may_be_joined { format.joined_at(layout, rest) } else { None };
-                    let record;
-                    (record, rest) = joined_at.map_or((rest, rest), |at| rest.split_at(at));
+                    let mut record = rest;
+                    if let Some(at) = joined_at {
+                        (record, rest) = record.split_at(at);
+                    }
                     let cached = if use_cache { cache.find(record) } else { None };
                     let row = if let Some(action) = cached { Row::Loaded(action) } else { format.row(layout, record) };
                     if flaw.is_none() {
@@ -166,7 +167,8 @@ impl Rows<'_> {
                             visit(&ResultRow::new(rows, Row::Loaded(action), record, layout, decoder))
                         }
                         Row::Failed(_)
-                            if layout.has_header_size(&record) && layout.is_header(&record) || is_repeat(record) =>
+                            if layout.has_header_size(&record) && layout.is_header(&record)
+                                || is_repeat(format.row_identity(layout, record)) =>
                         {
                             ControlFlow::Continue(())
                         }
@@ -199,7 +201,9 @@ impl Rows<'_> {
         let lacks_last_cell = is_all_quoted && record.last().0.is_empty() && record.raw().starts_with(b"\"");
         let is_whole = is_full && !lacks_last_cell && !chunks.ends_in_quote() && !self.ends_at_block();
         let tail = match is_whole.then(|| format.row(layout, record)) {
-            _ if is_whole && (layout.is_header(&record) || is_repeat(record)) => Tail::None,
+            _ if is_whole && (layout.is_header(&record) || is_repeat(format.row_identity(layout, record))) => {
+                Tail::None
+            }
             None | Some(Row::Odd(_)) => Tail::Torn,
             Some(Row::None) => Tail::None,
             Some(row) => {
