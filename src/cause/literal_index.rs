@@ -16,10 +16,19 @@ pub struct LiteralIndex {
     literals: Vec<(usize, Vec<u8>)>,
     /// The distance between samples.
     stride: usize,
-    /// For a sample: each literal that has it, and at which offset.
-    occurrences: HashMap<u32, Vec<(usize, usize)>>,
+    /// For a sample: where the literals have it.
+    occurrences: HashMap<u32, Vec<Occurrence>>,
     /// A bit for the hash of each key of `occurrences`. Most samples are turned away here.
     filter: Box<[u64; 1024]>,
+}
+
+/// A sample's place in a literal.
+struct Occurrence {
+    literal: usize,
+    offset: usize,
+    length: usize,
+    /// The literal's first and last samples, which turn away most near misses.
+    ends: [u32; 2],
 }
 
 impl LiteralIndex {
@@ -35,7 +44,8 @@ impl LiteralIndex {
                 let sharers = |offset: &usize| occurrences.get(&sample_at(text, *offset)).map_or(0, Vec::len);
                 let offset = offsets.min_by_key(sharers).unwrap_or(remainder);
                 let sample = sample_at(text, offset);
-                occurrences.entry(sample).or_default().push((literal, offset));
+                let occurrence = Occurrence { literal, offset, length: text.len(), ends: end_samples(text) };
+                occurrences.entry(sample).or_default().push(occurrence);
                 let (word, bit) = filter_bit(sample);
                 filter[word] |= bit;
             }
@@ -78,14 +88,21 @@ impl LiteralIndex {
 
     #[inline(never)]
     fn compare(&self, message: &[u8], at: usize, sample: u32, found: &mut dyn FnMut(usize)) {
-        for &(literal, offset) in self.occurrences.get(&sample).into_iter().flatten() {
-            let (number, text) = &self.literals[literal];
-            let candidate = at.checked_sub(offset).and_then(|start| message.get(start..start + text.len()));
-            if candidate.is_some_and(|candidate| candidate.eq_ignore_ascii_case(text)) {
+        for &Occurrence { literal, offset, length, ends } in self.occurrences.get(&sample).into_iter().flatten() {
+            if let Some(candidate) = at.checked_sub(offset).and_then(|start| message.get(start..start + length))
+                && end_samples(candidate) == ends
+                && let (number, text) = &self.literals[literal]
+                && candidate.eq_ignore_ascii_case(text)
+            {
                 found(*number);
             }
         }
     }
+}
+
+#[inline(always)]
+fn end_samples(text: &[u8]) -> [u32; 2] {
+    [sample_at(text, 0), sample_at(text, text.len() - SAMPLE_BYTES)]
 }
 
 /// Four bytes, with the bit set that tells a small letter from its capital.

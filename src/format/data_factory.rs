@@ -94,10 +94,10 @@ impl Format for DataFactory {
                 .then_some("a line has too few cells, and was passed over");
         }
         let item = record.cell(nested);
-        // Its own two quotes, and each of the row's doubled.
-        let is_balanced = || matches!(memchr::memchr_iter(b'"', item.0).count() % 4, 2) || !item.0.contains(&b'"');
-        (record.width() != layout.width || !is_balanced())
-            .then_some("the source row in OperationItem cannot be unpacked")
+        // Its own two quotes, and each of the row's doubled. A count that wraps at a byte is quick, and has that remainder.
+        let quotes = item.0.iter().fold(0u8, |quotes, byte| quotes.wrapping_add(u8::from(*byte == b'"')));
+        let is_balanced = quotes % 4 == 2 || !item.0.contains(&b'"');
+        (record.width() != layout.width || !is_balanced).then_some("the source row in OperationItem cannot be unpacked")
     }
 
     /// An activity may write several files, and writes them behind its work.
