@@ -103,9 +103,9 @@ services:
   grafana:
     image: grafana/grafana:13.2.3
     environment:
-      # The links to traces open Explore, which a viewer may not use.
+      # Anyone may see the dashboards. The links to traces open Explore: for that, sign in as admin, password admin.
       GF_AUTH_ANONYMOUS_ENABLED: "true"
-      GF_AUTH_ANONYMOUS_ORG_ROLE: Editor
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /dashboards/loadwatch-overview.json
     ports: ["127.0.0.1:3000:3000"]

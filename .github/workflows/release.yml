@@ -20,21 +20,34 @@ jobs:
     strategy:
       matrix:
         include:
-          # An old system, so that the binary runs with an old C library.
-          - {os: ubuntu-22.04, name: linux-x86_64}
+          # A binary needs a C library as new as the one that it was built with, so this is built in an old system.
+          - {os: ubuntu-24.04, container: "ubuntu:22.04", name: linux-x86_64}
           - {os: windows-2022, name: windows-x86_64}
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     env:
       # Otherwise the program needs the Visual C++ runtime, which a fresh server does not have.
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
       AWS_LC_SYS_PREBUILT_NASM: "1"
       PLATFORM: ${{ matrix.name }}
     steps:
+      - name: Install the container's tools
+        if: matrix.container
+        run: |
+          apt-get update
+          DEBIAN_FRONTEND=noninteractive apt-get install --yes build-essential ca-certificates curl tzdata
+          curl --proto =https --silent --show-error --fail https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
       - run: cargo build --locked --profile dist
+      - name: Check that glibc 2.35 is enough, as docs/install.md says
+        if: matrix.container
+        run: |
+          needed=$(objdump -T target/dist/loadwatch | grep -oP 'GLIBC_\K[0-9.]+' | sort -V | tail -n 1)
+          dpkg --compare-versions "$needed" le 2.35
       - name: Pack
         run: |
           test "$(target/dist/loadwatch --version)" = "loadwatch ${GITHUB_REF_NAME#v}"
