@@ -38,6 +38,15 @@ pub fn connect(config: &SourceConfig, heartbeat: Arc<Heartbeat>) -> Connection {
     }
 }
 
+/// Opens a source for reading at a client's pace, which may take minutes. On Windows an open file keeps a script from
+/// replacing it, opening it unshared or renaming its folder, so there no file stays open while the client is waited for.
+pub fn connect_for_download(config: &SourceConfig) -> Arc<dyn Source> {
+    match &config.location {
+        Location::Folder(root) if cfg!(windows) => Arc::new(Folder::new(root, Arc::default()).reopening()),
+        _ => connect(config, Arc::default()).0,
+    }
+}
+
 pub type Connection = (Arc<dyn Source>, Box<dyn Finder>);
 
 pub trait Source: Send + Sync {

@@ -59,7 +59,7 @@ pub fn connect(facts: &RunFacts) -> Result<RunSource, Refusal> {
     let config = facts.view.source.clone();
     Ok(RunSource {
         run,
-        source: source::connect(&config, Arc::default()).0,
+        source: source::connect_for_download(&config),
         reader: config.reader(Secret::default()),
         config,
     })
