@@ -125,6 +125,10 @@ impl SyncRegistry {
             sync = Arc::new(SyncConfig { name: SyncName::like(name), policy, process: None, ..(*sync).clone() });
         }
         let format = state.and_then(|state| state.format).or(sync.read.format);
+        // A report has columns of its own, so the key of the loads beside it is not its key.
+        if format == Some(FormatId::SfdmuReport) && state.is_some_and(|state| state.found.is_some()) {
+            Arc::make_mut(&mut sync).key = None;
+        }
         if format.is_some_and(|format| !format.format().counts_successes(&sync.read))
             && !state.is_some_and(|state| state.counts_successes)
         {

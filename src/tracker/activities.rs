@@ -12,6 +12,8 @@ use crate::format::Problem;
 use crate::ledger::{FileKind, FileRow};
 use crate::run::{Report, Run};
 
+const OTHER_JSON: &str = "it is JSON, of which only Data Factory's diagnostic logs and activity outputs are read";
+
 /// Reads on in each log, and gives back those of which there is more to read.
 pub fn read(intake: &mut Intake, logs: &[&Entry]) -> Result<Vec<Entry>, Error> {
     let context = intake.context;
@@ -31,7 +33,7 @@ pub fn read(intake: &mut Intake, logs: &[&Entry]) -> Result<Vec<Entry>, Error> {
                 unfinished.extend(has_more.then(|| log.clone()));
             }
             Ok(None) => {
-                intake.pending.ignore(log.path.clone(), "it is neither a diagnostic log nor a copy activity's output");
+                intake.pending.ignore(log.path.clone(), OTHER_JSON);
                 intake.pending.files.push(FileRow { kind: FileKind::Other, ..row(log.stat.size) });
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
