@@ -26,9 +26,7 @@ pub struct Count {
 
 impl Count {
     pub fn take(config: &Config, places: Vec<SourceListing>, now: Time) -> anyhow::Result<Self> {
-        let ledger = Arc::new(Ledger::in_memory()?);
-        names::adopt(config, &ledger, now)?;
-        tracker::follow_config(&ledger, config, now, |_| {})?;
+        let ledger = temporary_ledger(config, now)?;
         let mut count = Count {
             places: Vec::new(),
             ignored: Vec::new(),
@@ -102,6 +100,14 @@ impl Count {
         run.parts.shrink_to_fit();
         Some(ScannedRun { place, sync: run.sync.take()?, object, outcome, succeeded, failed, time: run.time(), run })
     }
+}
+
+/// A ledger with no runs, in which the jobs have the names that the agent has given them.
+pub fn temporary_ledger(config: &Config, now: Time) -> anyhow::Result<Arc<Ledger>> {
+    let ledger = Arc::new(Ledger::in_memory()?);
+    names::adopt(config, &ledger, now)?;
+    tracker::follow_config(&ledger, config, now, |_| {})?;
+    Ok(ledger)
 }
 
 /// Starts from the codes that the agent has learned, if this user can read its ledger: the log has long been rolled.

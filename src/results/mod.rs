@@ -15,7 +15,7 @@ use crate::base::time::Time;
 use crate::config::Config;
 use crate::run::{Outcome, Run};
 use crate::tracker::SyncView;
-pub use count::{Count, recall_logged_codes};
+pub use count::{Count, recall_logged_codes, temporary_ledger};
 pub use counted::RunFiles;
 pub use listing::{SourceListing, Target};
 
