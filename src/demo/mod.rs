@@ -4,9 +4,9 @@
 //! by the `[archive]` table in the configuration that it writes.
 
 mod folder;
-mod player;
 pub mod sample;
-mod stories;
+mod scenarios;
+mod simulator;
 pub mod writer;
 
 use std::io;
@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::folder::Folder;
-use self::player::Player;
+use self::simulator::Simulator;
 use crate::base::time::Time;
 
 /// How often [`Demo::tick`] should be called for the runs to look smooth.
@@ -26,7 +26,7 @@ const HISTORY: Duration = Duration::from_secs(14 * 86_400);
 #[derive(Debug)]
 pub struct Demo {
     folder: Folder,
-    players: Vec<Player>,
+    simulators: Vec<Simulator>,
 }
 
 impl Demo {
@@ -34,25 +34,25 @@ impl Demo {
     ///
     /// `dir` must be new, empty or an earlier demo's. An earlier demo goes on from where it stopped.
     pub fn create(dir: &Path, now: Time) -> io::Result<Demo> {
-        let folder = Folder::claim(dir, &stories::configuration())?;
+        let folder = Folder::claim(dir, &scenarios::configuration())?;
         let since = folder.written_until()?.max(now - HISTORY);
-        let mut players: Vec<_> = stories::ALL.iter().map(|story| Player::new(story, dir, now)).collect();
-        for player in &mut players {
-            player.write_history(since)?;
+        let mut simulators: Vec<_> = scenarios::ALL.iter().map(|scenario| Simulator::new(scenario, dir, now)).collect();
+        for simulator in &mut simulators {
+            simulator.write_history(since)?;
         }
         folder.mark_written(now)?;
-        Ok(Demo { folder, players })
+        Ok(Demo { folder, simulators })
     }
 
     /// Starts the runs that are due, and moves the open ones on.
     pub fn tick(&mut self, now: Time) -> io::Result<()> {
-        self.players.iter_mut().try_for_each(|player| player.tick(now))?;
+        self.simulators.iter_mut().try_for_each(|simulator| simulator.tick(now))?;
         self.folder.mark_written(now)
     }
 
     /// Ends the open runs cleanly, so that the next demo in this folder does not find them killed.
     pub fn finish(self) -> io::Result<()> {
-        self.players.into_iter().try_for_each(Player::finish)
+        self.simulators.into_iter().try_for_each(Simulator::finish)
     }
 
     pub fn config_file(&self) -> PathBuf {

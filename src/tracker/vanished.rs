@@ -23,6 +23,7 @@ pub fn record(context: &Context, state: &mut State, pending: &mut Pending, now: 
     while let Some((since, run)) = state.open.vanished.front()
         && now.distance(*since) >= TO_TURN_UP
     {
+        // One empty file with no stamp is more likely a script's marker than what is left of a run.
         let may_be_marker = run.is_lone() && run.is_empty() && run.stamp().is_none();
         if !may_be_marker && judge::dismissal(run).is_none() && !has_turned_up(context, &state.open.runs, run)? {
             // The loader may use the path again, so the warning has one of its own.

@@ -22,7 +22,7 @@ fn the_demo_serves_its_history_and_goes_on_loading() {
 }
 
 #[test]
-fn each_story_ends_as_told_and_every_file_is_understood() {
+fn each_scenario_ends_as_told_and_every_file_is_understood() {
     let home = Home::new();
     Demo::create(&home.path("demo"), Time::now()).unwrap();
     let scan = home.json(&["scan", "--config.file=demo/loadwatch.toml"]);

@@ -61,7 +61,9 @@ impl BlockFile {
         self.file.write_all(&self.held[..length])?;
         self.held.drain(..length);
         self.changed |= length > 0;
-        if let Some(mtime) = mtime.filter(|_| self.changed) {
+        if self.changed
+            && let Some(mtime) = mtime
+        {
             self.file.set_modified(mtime.into())?;
             self.changed = false;
         }

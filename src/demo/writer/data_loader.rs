@@ -12,7 +12,7 @@ use super::table::{Quoting, Table};
 use super::{Action, Api, Failure, Job, Results, id};
 use crate::base::time::Time;
 
-/// Runs take their stamps on this grid, so that the nearest stamp to a file's is always its partner's.
+/// The stamps of two runs are at least this many milliseconds apart, so that a file's partner has the nearest stamp.
 const STAMP_GRID: i64 = 10;
 const ERROR_STAMP_LAG: Duration = Duration::from_millis(2);
 

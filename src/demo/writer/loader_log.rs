@@ -1,4 +1,4 @@
-//! Whole stories in Data Loader's `sdl.log`, for callers that do not need each step of a [`Process`].
+//! All the lines of a launch in Data Loader's `sdl.log`, for callers that do not need each step of a [`Process`].
 
 use std::io;
 use std::path::Path;

@@ -1,26 +1,27 @@
-//! Acts out one story: its past runs at once and backdated, its live runs step by step on the real clock.
+//! Writes the files of one scenario. Its past runs are written at once and backdated, and its live runs step by step
+//! on the real clock.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::folder::RESULTS;
-use super::stories::{Plan, Scene, Story, Tool};
+use super::scenarios::{Plan, RunContext, Scenario, Tool};
 use super::writer::data_factory::Activity;
 use super::writer::datastage::{self, Downloads};
 use super::writer::{Job, Results, Run, bulk, loader_log};
 use crate::base::time::{HOUR, Time};
 
-/// Once a newcomer has stopped watching, live runs come this many times more slowly, to spare the disk.
+/// After the demo's first hour, live runs come ten times more slowly, to spare the disk.
 const WATCHED_FOR: Duration = HOUR;
 const SLOWDOWN: u32 = 10;
 
 #[derive(Debug)]
-pub(super) struct Player {
-    story: &'static Story,
+pub(super) struct Simulator {
+    scenario: &'static Scenario,
     job: Job,
     log: PathBuf,
-    /// When the demo began: the story tells its past as ages before this.
+    /// When the demo began. A past run's age counts back from this.
     began: Time,
     next_start: Time,
     /// The next run's number. Numbers are consecutive, so a run can send the rows of the one before it again.
@@ -38,25 +39,33 @@ struct OpenRun {
     end: Time,
 }
 
-impl Player {
-    pub fn new(story: &'static Story, dir: &Path, began: Time) -> Self {
-        let job = (story.job)(Job::new(dir.join(RESULTS).join(story.folder)));
-        Player { story, job, log: dir.join(RESULTS).join("sdl.log"), began, next_start: began, number: 0, open: None }
+impl Simulator {
+    pub fn new(scenario: &'static Scenario, dir: &Path, began: Time) -> Self {
+        let job = (scenario.job)(Job::new(dir.join(RESULTS).join(scenario.folder)));
+        Simulator {
+            scenario,
+            job,
+            log: dir.join(RESULTS).join("sdl.log"),
+            began,
+            next_start: began,
+            number: 0,
+            open: None,
+        }
     }
 
     /// Writes the runs that ended between `since` and the demo's start.
     pub fn write_history(&mut self, since: Time) -> io::Result<()> {
-        let Story { every, lasting, .. } = *self.story;
-        let mut start = self.story.due_after(since - lasting);
+        let Scenario { every, lasting, .. } = *self.scenario;
+        let mut start = self.scenario.due_after(since - lasting);
         while start + lasting <= self.began {
             self.number = start.since(Time(0)).as_secs() / every.as_secs();
-            let mut scene = self.scene(start);
-            let lasting = lasting.mul_f64(0.6 + 0.4 * scene.rng.f64());
+            let mut context = self.context(start);
+            let lasting = lasting.mul_f64(0.6 + 0.4 * context.rng.f64());
             let job = self.job.at(start + lasting).lasting(lasting);
-            self.write_at_once(&job, start, (self.story.plan)(&mut scene))?;
+            self.write_at_once(&job, start, (self.scenario.plan)(&mut context))?;
             start = start + every;
         }
-        self.next_start = if self.story.live.is_some() { self.began } else { start };
+        self.next_start = if self.scenario.live.is_some() { self.began } else { start };
         Ok(())
     }
 
@@ -75,9 +84,9 @@ impl Player {
 
     fn start(&mut self, now: Time) -> io::Result<()> {
         let slowdown = if now.since(self.began) < WATCHED_FOR { 1 } else { SLOWDOWN };
-        let lasting = self.story.live.map_or(self.story.lasting, |live| live.lasting);
-        self.next_start = self.story.live.map_or(self.story.due_after(now), |live| now + live.every * slowdown);
-        match ((self.story.plan)(&mut self.scene(now)), self.story.tool) {
+        let lasting = self.scenario.live.map_or(self.scenario.lasting, |live| live.lasting);
+        self.next_start = self.scenario.live.map_or(self.scenario.due_after(now), |live| now + live.every * slowdown);
+        match ((self.scenario.plan)(&mut self.context(now)), self.scenario.tool) {
             (Plan::Load(results), Tool::DataLoader) => {
                 let mut run = self.job.start()?;
                 run.open()?;
@@ -89,10 +98,10 @@ impl Player {
         }
     }
 
-    fn scene(&mut self, start: Time) -> Scene {
+    fn context(&mut self, start: Time) -> RunContext {
         self.number += 1;
-        let seed = start.0 as u64 ^ xxhash_rust::xxh3::xxh3_64(self.story.name.as_bytes());
-        Scene { start, age: self.began.since(start), number: self.number, rng: fastrand::Rng::with_seed(seed) }
+        let seed = start.0 as u64 ^ xxhash_rust::xxh3::xxh3_64(self.scenario.name.as_bytes());
+        RunContext { start, age: self.began.since(start), number: self.number, rng: fastrand::Rng::with_seed(seed) }
     }
 
     fn write_at_once(&self, job: &Job, start: Time, plan: Plan) -> io::Result<()> {
@@ -101,12 +110,12 @@ impl Player {
             Plan::Nothing => return Ok(()),
             Plan::LockedOut => {
                 let job = job.lasting(Duration::ZERO);
-                return job.die().and_then(|_| loader_log::refused_login(&job, self.story.name, &self.log));
+                return job.die().and_then(|_| loader_log::refused_login(&job, self.scenario.name, &self.log));
             }
             Plan::Killed(results) => return job.start()?.report(results.rows()).map(drop),
             Plan::Load(results) => results,
         };
-        match self.story.tool {
+        match self.scenario.tool {
             Tool::DataLoader => job.load_all(&results).map(drop),
             Tool::DataFactory(activity) => Activity::new(job, activity, unique).copy(&results).map(drop),
             Tool::BulkCli => bulk::bulk2(job, unique, &results).map(drop),

@@ -1,18 +1,18 @@
-//! What a story is: one sync's settings, its loader's rhythm, and what happens in each of its runs.
+//! A scenario is one sync of the demo: its settings, its loader's schedule, and what happens in each of its runs.
 
-mod cast;
-mod plots;
+mod plans;
+mod syncs;
 
 use std::fmt::Write;
 use std::time::Duration;
 
-pub(super) use self::cast::ALL;
+pub(super) use self::syncs::ALL;
 use super::folder::RESULTS;
 use super::writer::{Job, Results};
 use crate::base::time::Time;
 
 #[derive(Debug)]
-pub(super) struct Story {
+pub(super) struct Scenario {
     pub name: &'static str,
     /// A comment above its table in the configuration.
     about: &'static str,
@@ -26,13 +26,13 @@ pub(super) struct Story {
     offset: Duration,
     /// How long its slowest runs take.
     pub lasting: Duration,
-    /// A quicker rhythm for while the demo runs, so that there is something to watch.
-    pub live: Option<Live>,
-    pub plan: fn(&mut Scene) -> Plan,
+    /// A quicker schedule for while the demo runs, so that there is something to watch.
+    pub live: Option<LiveSchedule>,
+    pub plan: fn(&mut RunContext) -> Plan,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Live {
+pub(super) struct LiveSchedule {
     pub every: Duration,
     pub lasting: Duration,
 }
@@ -51,7 +51,7 @@ pub(super) enum Tool {
 }
 
 /// The circumstances of one run.
-pub(super) struct Scene {
+pub(super) struct RunContext {
     pub start: Time,
     /// How long before the demo began it starts: zero for a live run.
     pub age: Duration,
@@ -70,8 +70,8 @@ pub(super) enum Plan {
     Load(Results<'static>),
 }
 
-impl Story {
-    /// The first start after `time` in the story's own rhythm.
+impl Scenario {
+    /// The first start after `time` on the scenario's own schedule.
     pub fn due_after(&self, time: Time) -> Time {
         let since_due = (time - self.offset).0.rem_euclid(self.every.as_millis() as i64);
         Time(time.0 - since_due) + self.every
@@ -84,7 +84,7 @@ pub(super) fn configuration() -> String {
         "# Written by `loadwatch demo`. The agent reloads it when it changes, so try your own settings.\n\n\
          [archive]\nafter = \"10m\"\nkeep = \"15d\"\n",
     );
-    for Story { name, about, folder, settings, .. } in ALL {
+    for Scenario { name, about, folder, settings, .. } in ALL {
         let settings = settings.join("\n");
         write!(text, "\n# {about}\n[[sync]]\nname = \"{name}\"\ndir = \"{RESULTS}/{folder}\"\n{settings}\n")
             .expect("writing to a string cannot fail");
