@@ -106,7 +106,7 @@ alerts! {
     SourceDown = "LoadwatchSourceDown" [Critical] "Cannot be watched"
         when "the folder has been unreadable for 5 minutes";
     UnreadableFiles = "LoadwatchUnreadableFiles" [Warning] "Some result files could not be counted"
-        when "files newer than the last good run cannot be understood, pair with nothing, or went before their verdict";
+        when "files newer than the last good run cannot be understood, pair with nothing, or went before they were judged";
     LogUnreadable = "LoadwatchLogUnreadable" [Warning] "The loader's log cannot be read"
         when "the loader's log has been unreadable for an hour"
         then "Check the sync's `log` setting, and that the agent's user may read that file.";

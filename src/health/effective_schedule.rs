@@ -127,7 +127,7 @@ impl<'a> EffectiveSchedule<'a> {
                 format!("no deadline yet: learning takes a week of history and six runs; {REMEDY} to have one now")
             }
             EffectiveSchedule::Unlearned(NoRhythm::Irregular) => {
-                format!("no deadline: its runs keep no rhythm; {REMEDY} (\"manual\" if it is run by hand)")
+                format!("no deadline: its runs are too irregular; {REMEDY} (\"manual\" if it is run by hand)")
             }
             EffectiveSchedule::FailuresOnly => {
                 "no deadline: this source logs only failures, so a clean run may leave no file; \

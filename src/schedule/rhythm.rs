@@ -73,7 +73,7 @@ impl Rhythm {
     pub fn describe(&self, grace: Duration) -> String {
         let fit = &self.fits[0];
         let (rests, clock) = (fit.rests.describe().join(", "), if fit.is_utc { " UTC" } else { "" });
-        let rests = if rests.is_empty() { rests } else { format!(", resting {rests}{clock}") };
+        let rests = if rests.is_empty() { rests } else { format!(", not running {rests}{clock}") };
         let late = fit.allowance.saturating_add(grace);
         format!("about every {}{rests}; late after {}", rounded(self.interval), rounded(late))
     }

@@ -84,7 +84,7 @@ fn nights_and_the_weekend_are_learned_from_eight_days() {
     let rhythm = learn(&runs, &Spans::default(), BERLIN).unwrap();
     assert_eq!(
         rhythm.describe(10 * MINUTE),
-        "about every 5m, resting Mon/Tue/Wed/Thu 21:00 to 06:15, Fri 21:00 to Mon 06:15; late after 21m"
+        "about every 5m, not running Mon/Tue/Wed/Thu 21:00 to 06:15, Fri 21:00 to Mon 06:15; late after 21m"
     );
     assert_eq!([8, 12].map(|n| rhythm.expected_runs(day(n), day(n + 1), BERLIN)), [180, 0]);
 }

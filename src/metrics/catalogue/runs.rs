@@ -26,7 +26,7 @@ metrics! {
     NOTIFICATIONS_UP: Gauge "loadwatch_notifications_up" ["sync"]
         "1 when the system reports changes in the folder. At 0, rescans find them a few seconds later.";
     LOG_UP: Gauge "loadwatch_log_up" ["sync"] "1 when the loader's log can be read. Absent without a log setting.";
-    UNREADABLE_FILES: Gauge "loadwatch_unreadable_files" ["sync"] "Result files that could not be counted: not understood, paired with nothing, or gone before their verdict.";
+    UNREADABLE_FILES: Gauge "loadwatch_unreadable_files" ["sync"] "Result files that could not be counted: not understood, paired with nothing, or gone before they were judged.";
     CATCHING_UP: Gauge "loadwatch_catching_up" ["sync"]
         "1 from each start of the agent until the files that it found are counted, then 0.";
     SYNC_INFO: Gauge "loadwatch_sync_info" ["sync", "group", "format", "origin", "url"]
