@@ -16,6 +16,12 @@ labels! {
         /// The job's definition is wrong, or the loader could not be started.
         Setup = "setup",
         Cancelled = "cancelled",
+        /// `exec --guard` did not start the loader, because a sync that it depends on was not well,
+        Upstream = "upstream",
+        /// or its input was outside `min_rows` and `max_rows`,
+        RowBounds = "row_bounds",
+        /// or had the same rows yet again.
+        StaleInput = "stale_input",
         Unknown = "unknown",
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! While the loader runs, `exec` holds a lock on an empty `<sync>-<start>-<pid>.run`. When it ends, `exec` renames
 //! a finished `.json` into place. The agent deletes that only after it has stored it.
+//!
+//! For a sync that others depend on, `exec` also keeps its newest report in `<sync>-last`, which only `--guard` reads.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
@@ -42,6 +44,10 @@ fn prefix(sync: &str) -> String {
     format!("{:016x}-", xxh3_64(sync.as_bytes()))
 }
 
+fn last_name(sync: &str) -> String {
+    prefix(sync) + "last"
+}
+
 impl RunningMark {
     pub fn create(spool: &Path, sync: &str, started: Time) -> io::Result<Self> {
         platform::create_private_dir(spool)?;
@@ -51,13 +57,23 @@ impl RunningMark {
         Ok(RunningMark { path, _lock: lock })
     }
 
+    pub fn keep_as_last(&self, report: &Report) -> io::Result<()> {
+        let name = last_name(report.sync.as_deref().unwrap_or_default());
+        self.write(&self.path.with_file_name(name), report)
+    }
+
     pub fn finish(self, record: &ExecRecord) -> io::Result<()> {
+        self.write(&self.path.with_extension("json"), record)?;
+        fs::remove_file(&self.path)
+    }
+
+    /// The file appears whole, or not at all.
+    fn write(&self, path: &Path, contents: &impl Serialize) -> io::Result<()> {
         let draft = self.path.with_extension("tmp");
         let mut file = platform::create_for_group(&draft)?;
-        file.write_all(&serde_json::to_vec(record)?)?;
+        file.write_all(&serde_json::to_vec(contents)?)?;
         file.sync_all()?;
-        fs::rename(draft, self.path.with_extension("json"))?;
-        fs::remove_file(&self.path)
+        fs::rename(&draft, path).inspect_err(|_| _ = fs::remove_file(&draft))
     }
 }
 
@@ -105,4 +121,11 @@ pub fn list<'a>(spool: &Path, syncs: impl Iterator<Item = &'a str> + Clone, now:
 
 pub fn read(spool: &Path, name: &str) -> io::Result<ExecRecord> {
     Ok(serde_json::from_slice(&fs::read(spool.join(name))?)?)
+}
+
+/// What `exec` saw of a sync's newest run, whether or not the agent has taken the record. `listing` is of that sync alone.
+pub fn last_report(spool: &Path, sync: &str, listing: &SpoolListing) -> Option<Report> {
+    let waiting = listing.records.last().and_then(|name| read(spool, name).ok()).map(|record| record.report);
+    let kept = fs::read(spool.join(last_name(sync))).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    waiting.into_iter().chain(kept).max_by_key(|report| report.ended)
 }

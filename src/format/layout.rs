@@ -225,6 +225,13 @@ impl Layout {
         record.width() == names.len() && [first].into_iter().chain(cells).zip(names).all(is_same)
     }
 
+    /// Whether the loader may have written over an input column of this name, as it shares a name with one of its own.
+    /// Data Loader does so with `Status` and `Error`, except with Bulk API 2.0, whose rows come from Salesforce.
+    pub fn may_overwrite(&self, name: &str) -> bool {
+        let overwrites = self.format.format().overwritten_column().is_some() && !self.columns.ragged;
+        overwrites && ["status", "error"].iter().any(|own| name.eq_ignore_ascii_case(own))
+    }
+
     /// Whether the file itself names the input's columns.
     pub fn names_input(&self) -> bool {
         self.columns.has_header && self.columns.nested.is_none()

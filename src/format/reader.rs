@@ -77,9 +77,20 @@ impl Reader {
 
     /// How many rows a loader's input has. `None` if it has no header, or cannot be read.
     pub fn count_input(content: &dyn Content, size: u64) -> Option<u64> {
-        let reader = Reader::new(Vec::new(), Secret::default());
+        let layout = Reader::input_layout(content, size).ok()??;
+        let reading = Reading::default().continued(&Rows { content, layout: &layout, size }, Secret::default());
+        Some(reading.ok()?.tally().rows())
+    }
+
+    /// The layout of a loader's input. `None` if the file is blank.
+    pub fn input_layout(content: &dyn Content, size: u64) -> Result<Option<Layout>, Problem> {
         let claim = Claim::whole_run(FormatId::Export, "", Strength::Setting);
-        Some(reader.read_on(&claim, &Reading::default(), content, size).ok()?.tally().rows())
+        match Reader::new(Vec::new(), Secret::default()).recognise(&[claim], content, size)? {
+            Recognition::Fits(_, layout) => Ok(Some(*layout)),
+            Recognition::Empty => Ok(None),
+            Recognition::Unknown(head) if FormatId::Export.format().stage_without_header(&head).is_some() => Ok(None),
+            _ => Err(Problem::lasting("it does not start with a header".into())),
+        }
     }
 
     /// Whether a file may hold what Data Factory says of its activities, rather than rows.

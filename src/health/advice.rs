@@ -6,8 +6,9 @@
 
 use std::cmp::Reverse;
 
-use super::{Alert, EffectiveSchedule, Health, Policy};
+use super::{Alert, EffectiveSchedule, Health, Policy, Side};
 use crate::base::time::{Time, Zone};
+use crate::base::words::number;
 use crate::cause::{MessageRules, Reason};
 use crate::run::Run;
 use crate::schedule::NoRhythm;
@@ -50,6 +51,12 @@ impl Health {
             Alert::SyncStalled => match self.last_success {
                 Some(time) => format!("The last good run ended {}.", show_time(time, policy.zone)),
                 None => "It has never had a good run.".into(),
+            },
+            Alert::UnusualVolume => match self.volume.unusual.as_ref().map(|runs| (runs.side, runs.bound))? {
+                (Side::Above, Some(most)) => format!("More rows than `max_rows`, which is {}.", number(most)),
+                (Side::Below, Some(least)) => format!("Fewer rows than `min_rows`, which is {}.", number(least)),
+                (Side::Above, None) => "Far more rows than is usual for that weekday and time.".into(),
+                (Side::Below, None) => "Far fewer rows than is usual for that weekday and time.".into(),
             },
             Alert::NoDeadline => match self.schedule(policy) {
                 EffectiveSchedule::Unlearned(NoRhythm::TooLittleHistory) => "It has too little history to learn from.",
@@ -126,6 +133,18 @@ pub fn reason_words(reason: Reason) -> (&'static str, &'static str) {
         Reason::Network => ("The connection to Salesforce failed.", "Check the network and the proxy."),
         Reason::Setup => ("The job's definition is wrong, or the loader could not start.", "Check the job's settings."),
         Reason::Cancelled => ("The run was cancelled.", "Find out who or what stopped it, and run it again."),
+        Reason::Upstream => (
+            "The guard did not start the loader: a job that it depends on had failed, was overdue or had not ended.",
+            "Let that job have a good run first.",
+        ),
+        Reason::RowBounds => (
+            "The guard did not start the loader: its input had more rows than `max_rows`, or fewer than `min_rows`.",
+            "Mend the input, or change the setting if the input is right.",
+        ),
+        Reason::StaleInput => (
+            "The guard did not start the loader: its input had the same rows yet again.",
+            "Mend the step that makes the input, or leave out `--guard` once if the input is right.",
+        ),
         Reason::Unknown => (
             "The result files do not say why.",
             "Read the end of the loader's log. With a `log` setting or `loadwatch exec`, the reason shows here.",

@@ -7,7 +7,11 @@
 use std::time::Duration;
 
 use super::{Condition, Health, Mute, Observations, Policy, Severity};
-use crate::base::time::Time;
+use crate::base::time::{MINUTE, Time};
+use crate::cause::Reason;
+
+/// `exec --guard` looks for itself, so its refusal may be known this long before the fault upstream that caused it.
+const REFUSAL_LEAD: Duration = MINUTE;
 
 /// One sync of the graph.
 pub struct ChainMember<'a> {
@@ -50,14 +54,16 @@ pub fn follow_chains(members: &mut [ChainMember], now: Time) {
         let awaited = parents.iter().filter_map(|parent| passed[*parent].1).min();
         let cause = |since| troubles.iter().find(|trouble| trouble.explains(since, grace, now));
 
+        let was_refused = matches!(members[place].health.faults.last_breakdown, Some((_, Reason::Upstream)));
         let mut conditions = std::mem::take(&mut members[place].conditions);
         for condition in conditions.iter_mut().filter(|condition| condition.alert.follows_upstream()) {
             let cause = cause(condition.since);
             condition.upstream = cause.map(|trouble| members[trouble.root].name.into());
             let is_awaited = awaited.is_some_and(|start| start <= condition.since && now <= condition.since + grace);
+            let is_early = was_refused && cause.is_none() && now <= condition.since + REFUSAL_LEAD;
             if cause.is_some_and(|trouble| !trouble.is_untold) {
                 condition.muted.get_or_insert(Mute::Upstream);
-            } else if is_awaited || awaited == Some(CATCHING_UP) {
+            } else if is_awaited || is_early || awaited == Some(CATCHING_UP) {
                 condition.muted.get_or_insert(Mute::Unsure);
             }
         }

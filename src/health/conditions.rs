@@ -96,6 +96,7 @@ impl Health {
         let fault_since = |fault| self.fault_since(fault, policy, now);
         let failing = if let RowKnowledge::Known(rows) = observed.rows { Some(rows) } else { None };
         let rejection = self.rejection(policy, failing, now);
+        let unusual = self.volume.unusual.as_ref();
         let starts = [
             (Alert::RunFatal, fault_since(RunFault::Fatal)),
             (Alert::RunFailed, fault_since(RunFault::Failed)),
@@ -104,7 +105,9 @@ impl Health {
             (Alert::SyncStalled, self.stalled_since(seen_until)),
             (Alert::RunStuck, self.stuck_since(seen_until)),
             (Alert::RowsSkipped, fault_since(RunFault::Skipped)),
-            (Alert::NoRowsFlowing, self.no_rows_since(policy)),
+            (Alert::NoRowsFlowing, if unusual.is_none() { self.no_rows_since(policy) } else { None }),
+            (Alert::UnusualVolume, unusual.map(|runs| runs.since)),
+            (Alert::SameRowsAgain, self.stale_since()),
             (Alert::NewRowsFailing, failing.and_then(|rows| rows.new_since)),
             (Alert::RowsRejected, rejection.map(|(since, _)| since)),
             (Alert::RunRecovered, self.recovered_since(now)),
@@ -121,6 +124,7 @@ impl Health {
             let rows = match alert {
                 Alert::NewRowsFailing => failing.map(|rows| rows.new),
                 Alert::RowsRejected => rejection.map(|(_, rows)| rows),
+                Alert::UnusualVolume => unusual.map(|runs| runs.rows),
                 _ => None,
             };
             let severity = alert.severities()[0];
@@ -130,6 +134,15 @@ impl Health {
         // A source that cannot be read comes first, since all else may be out of date.
         conditions.sort_by_key(|condition| (condition.alert != Alert::SourceDown, condition.severity));
         conditions
+    }
+
+    /// The condition for which `exec --guard` holds back the jobs downstream: the sync is overdue, or its last run was
+    /// bad enough to page. It is asked when no run is open.
+    pub fn blocking_condition(&self, policy: &Policy, now: Time) -> Option<Condition> {
+        let was_good = self.last_run.as_ref().is_some_and(|run| run.is_success(policy.max_failed_ratio));
+        let blocks =
+            |one: &Condition| one.severity == Severity::Critical && (!was_good || one.alert == Alert::SyncStalled);
+        self.conditions(policy, &Observations::default(), now).into_iter().find(blocks)
     }
 
     fn fault_since(&self, fault: RunFault, policy: &Policy, now: Time) -> Option<Time> {
@@ -152,7 +165,7 @@ impl Health {
     }
 
     /// It takes a good run after the limit: a sync that does not run at all is stalled instead.
-    fn no_rows_since(&self, policy: &Policy) -> Option<Time> {
+    pub(super) fn no_rows_since(&self, policy: &Policy) -> Option<Time> {
         let (since, last_success) = (self.dry_since?, self.last_success?);
         // Time off only moves the limit later, and takes longer to work out.
         let is_dry = last_success > since + self.usual.dry_limit() && last_success > self.rows_deadline(policy)?;
@@ -175,7 +188,9 @@ impl Health {
 
     fn unwatched_since(&self, policy: &Policy) -> Option<Time> {
         let needs_deadline = policy.origin != Origin::Found && policy.schedule != Schedule::Manual;
-        (needs_deadline && self.deadline.is_none()).then_some(self.first_seen)
+        // A sync whose folder has never been readable has not been given its deadline yet.
+        let has_been_judged = self.first_seen != Time::default();
+        (needs_deadline && has_been_judged && self.deadline.is_none()).then_some(self.first_seen)
     }
 }
 

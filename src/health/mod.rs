@@ -12,7 +12,10 @@ mod effective_schedule;
 mod faults;
 mod incidents;
 mod on_time;
+mod repeats;
 mod timetable;
+mod usual_rows;
+mod volume;
 
 use std::time::Duration;
 
@@ -31,7 +34,10 @@ pub use effective_schedule::EffectiveSchedule;
 pub use faults::{Faults, RunFault};
 pub use incidents::{History, Incident, is_good_load};
 pub use on_time::OnTime;
+use repeats::Repeat;
 pub use timetable::Timetable;
+pub use usual_rows::Side;
+pub use volume::Volume;
 
 /// How many of a sync's newest runs [`Health::update`] needs: six weeks at one in five minutes, a week at one a minute.
 pub const WINDOW: usize = 12_000;
@@ -126,6 +132,8 @@ pub struct Health {
     /// As of the last update. A stall may have begun since.
     pub last_incident: Option<Incident>,
     pub usual: Baseline,
+    pub volume: Volume,
+    repeat: Option<Repeat>,
 }
 
 impl Health {
@@ -140,6 +148,13 @@ impl Health {
         self.judge_runs(policy, runs, now);
         let dry = runs.iter().rev().take_while(|run| !self.usual.has_enough_rows(run));
         self.dry_since = dry.filter(|run| is_success(run)).last().map(|run| run.finished);
+        let time_off = policy.time_off(&self.circumstances.pauses);
+        self.repeat = Repeat::find(policy, time_off, runs);
+        self.volume.update(policy, time_off, &self.usual, runs, now);
+        // A dry spell keeps the name under which it was first told: `UnusualVolume` only if that came first.
+        if self.volume.unusual.is_some() && self.no_rows_since(policy).is_some() {
+            self.volume.unusual.take_if(|unusual| Some(unusual.noticed) >= self.last_success);
+        }
         self.last_incident = self.find_last_incident(policy, runs, now);
     }
 

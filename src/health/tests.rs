@@ -1,5 +1,6 @@
 mod chains;
 mod incidents;
+mod volume;
 
 use super::*;
 use crate::run::Outcome::{self, Failed, Fatal, Idle, Partial, Succeeded};
@@ -41,6 +42,7 @@ impl Sync {
             reason: None,
             top_code: (failed > 0).then(|| "DUPLICATE_VALUE".into()),
             history: finished < START,
+            checksum: None,
         };
         self.runs.insert(self.runs.partition_point(|other| other.finished <= finished), run);
         self.update(finished.max(START));
@@ -151,8 +153,13 @@ fn with_nothing_usual_yet_four_days_of_idle_runs_alert() {
 #[test]
 fn far_fewer_rows_for_much_longer_than_usual_alert_and_weekends_do_not() {
     let mut sync = Sync::new(Schedule::Every(DAY));
+    // Weekends are small, and so is a weekday now and then, so that no single run is unusual.
+    let is_small = |number: u32| number % 7 >= 5 || [9, 15, 23].contains(&number);
     for number in 0..28 {
-        assert_eq!(sync.run(day(number), Succeeded, if number % 7 < 5 { 1000 } else { 2 }, 0), None);
+        assert_ne!(
+            sync.run(day(number), Succeeded, if is_small(number) { 2 } else { 1000 }, 0),
+            Some(Alert::NoRowsFlowing)
+        );
     }
     let first = (28..40).find(|number| sync.run(day(*number), Succeeded, 20, 0) == Some(Alert::NoRowsFlowing));
     assert_eq!(first, Some(31));

@@ -7,7 +7,7 @@ use super::{Json, Result, SourceId, Tables};
 use crate::base::time::Time;
 use crate::cause::Reason;
 use crate::format::Stamp;
-use crate::run::{Outcome, Run, RunSummary};
+use crate::run::{Checksum, Outcome, Run, RunSummary};
 
 /// `sync` and `outcome` are null for files that are named like a run's but tell nothing. Ids are never reused.
 pub(super) const SCHEMA: &str = "
@@ -24,8 +24,11 @@ pub(super) const KEY_INDEXES: &str = "
     CREATE INDEX runs_by_key ON runs (source, key) WHERE stamp IS NULL;
     CREATE INDEX runs_by_stamp ON runs (source, stamp) WHERE stamp IS NOT NULL;";
 
-const SUMMARIES: &str =
-    "SELECT id, started, finished, outcome, succeeded, failed, reason, top_code, history FROM runs WHERE sync = ?1";
+/// Format 1 lacks this column.
+pub(super) const CHECKSUMS: &str = "ALTER TABLE runs ADD COLUMN checksum INTEGER;";
+
+const SUMMARIES: &str = "SELECT id, started, finished, outcome, succeeded, failed, reason, top_code, history, checksum
+                         FROM runs WHERE sync = ?1";
 const RUNS: &str = "SELECT id, finished, run, sync, source FROM runs JOIN run_details USING (id)";
 
 fn summary(row: &Row) -> Result<RunSummary> {
@@ -40,6 +43,7 @@ fn summary(row: &Row) -> Result<RunSummary> {
         reason: row.get_ref(6)?.as_str_or_null()?.and_then(Reason::from_name),
         top_code: row.get(7)?,
         history: row.get(8)?,
+        checksum: row.get::<_, Option<i64>>(9)?.map(Checksum),
     })
 }
 
@@ -85,7 +89,7 @@ impl Tables<'_> {
             self.execute("DELETE FROM runs WHERE id = ?", [id])?;
         }
         self.execute(
-            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run.id,
                 source,
@@ -100,6 +104,7 @@ impl Tables<'_> {
                 verdict.and_then(|verdict| verdict.reason).map(Reason::name),
                 run.top_code(),
                 verdict.is_some_and(|verdict| verdict.history),
+                run.checksum.map(|checksum| checksum.0),
             ],
         )?;
         let id = self.0.last_insert_rowid();

@@ -14,8 +14,16 @@ const VERSION: i64 = 2;
 /// "ldwt", which marks the file as a ledger.
 const APPLICATION: i64 = 0x6C64_7774;
 
-const SCHEMAS: [&str; 7] =
-    [sources::SCHEMA, runs::SCHEMA, runs::KEY_INDEXES, files::SCHEMA, outbox::SCHEMA, archive::SCHEMA, triage::SCHEMA];
+const SCHEMAS: [&str; 8] = [
+    sources::SCHEMA,
+    runs::SCHEMA,
+    runs::KEY_INDEXES,
+    runs::CHECKSUMS,
+    files::SCHEMA,
+    outbox::SCHEMA,
+    archive::SCHEMA,
+    triage::SCHEMA,
+];
 
 /// Checks the file, makes the tables if it is new or upgrades them if they are old, and gives its secret.
 pub fn prepare(connection: &mut Connection) -> anyhow::Result<Secret> {
@@ -52,7 +60,7 @@ fn upgrade_from_1(connection: &mut Connection) -> anyhow::Result<()> {
     if check(&transaction)? != Some(1) {
         return Ok(());
     }
-    transaction.execute_batch(&format!("DROP INDEX runs_by_key; {}", runs::KEY_INDEXES))?;
+    transaction.execute_batch(&format!("DROP INDEX runs_by_key; {} {}", runs::KEY_INDEXES, runs::CHECKSUMS))?;
     let has_removed_text = upgrade::remove_message_text(&transaction)?;
     transaction.pragma_update(None, "user_version", VERSION)?;
     transaction.commit()?;

@@ -18,6 +18,10 @@ pub fn measure_health(health: &Health, policy: &Policy, out: &mut Samples) {
     out.set(&gauge::STUCK_AFTER, health.usual.stuck_after().as_secs_f64());
     out.set(&gauge::PATIENCE, health.patience.as_secs_f64());
     out.set_known(&gauge::USUAL_ROWS, health.usual.rows().map(|rows| rows as f64));
+    out.set_known(&gauge::EXPECTED_ROWS, health.volume.expected.map(|rows| rows as f64));
+    for (bound, rows) in [("min", policy.min_rows), ("max", policy.max_rows)] {
+        rows.into_iter().for_each(|rows| out.with(&gauge::ROW_BOUND, [bound.into()], rows as f64));
+    }
 }
 
 fn measure_last_run(health: &Health, out: &mut Samples) {

@@ -120,11 +120,9 @@ impl<'a> ResultFile<'a> {
         own
     }
 
-    /// Whether the loader may have written over an input column of this name, as it shares a name with one of its own.
-    /// Data Loader does so with `Status` and `Error`, except with Bulk API 2.0, whose rows come from Salesforce.
+    /// See [`Layout::may_overwrite`].
     pub fn may_overwrite(&self, name: &str) -> bool {
-        let overwrites = self.layout.format.format().overwritten_column().is_some() && !self.layout.columns.ragged;
-        overwrites && ["status", "error"].iter().any(|own| name.eq_ignore_ascii_case(own))
+        self.layout.may_overwrite(name)
     }
 
     pub fn has_failures(&self) -> bool {

@@ -3,6 +3,7 @@
 
 pub mod affinity;
 pub mod change;
+mod checksum;
 pub mod copies;
 pub mod judge;
 mod outcome;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::time::{Time, Zone};
 use crate::cause::Reason;
 use crate::format::{Action, Claim, Ending, Format, FormatId, Identity, Operation, Role, Shape, Stamp, Tally};
+pub use checksum::Checksum;
 pub use outcome::{Outcome, RunSummary};
 pub use part::Part;
 pub use report::{Progress, Report, Witness};
@@ -48,6 +50,9 @@ pub struct Run {
     /// How many rows the sync's `input` had when the run began, where that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_rows: Option<u64>,
+    /// Which rows it sent. Only the agent works that out, when it stores the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<Checksum>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earlier_passes: Option<passes::EarlierPasses>,
     /// Set when it is first counted.

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Checksum;
 use crate::base::label::labels;
 use crate::base::time::Time;
 use crate::cause::Reason;
@@ -49,9 +50,16 @@ pub struct RunSummary {
     pub top_code: Option<Box<str>>,
     /// It was already over when the agent first saw its folder, or its files were copied in from the past.
     pub history: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<Checksum>,
 }
 
 impl RunSummary {
+    /// Its loaded and failed rows together, if that can be told.
+    pub fn rows(&self) -> Option<u64> {
+        self.succeeded.map(|loaded| loaded + self.failed)
+    }
+
     /// The share of its rows that failed, if that can be told.
     pub fn failed_share(&self) -> Option<f64> {
         self.succeeded.map(|good| self.failed as f64 / (good + self.failed).max(1) as f64)

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Checksum, Run};
 use crate::base::is_default;
 use crate::base::time::{SECOND, Time};
 use crate::cause::Reason;
@@ -69,6 +69,12 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
     pub exit_code: Option<i32>,
+    /// `exec --guard` did not start the loader, so no files are of this run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_refusal: bool,
+    /// That of the sync's `input`, as `exec --guard` has found it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_checksum: Option<Checksum>,
     /// The W3C `traceparent` of whatever started the run.
     pub parent: Option<String>,
     /// The ID that Data Factory gave the run.
@@ -106,7 +112,8 @@ impl Report {
         let seen =
             run.parts.iter().filter(|part| part.quiet_since.since(part.time) > 5 * SECOND && part.seen_empty.is_some());
         let mut times = seen.map(|part| part.quiet_since).max().into_iter().chain([run.time()]);
-        run.endings().all(|other| other.witness != self.witness)
+        !self.is_refusal
+            && run.endings().all(|other| other.witness != self.witness && !other.is_refusal)
             && (times.any(|time| (from..=to).contains(&time)) || run.endings().any(overlaps))
     }
 

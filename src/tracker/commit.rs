@@ -1,7 +1,7 @@
 //! Stores the runs that are over. The runs, their files, the totals, the checkpoint and what listeners add are
 //! written in one transaction. If it fails, nothing is counted, and all stays pending for the next try.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -13,7 +13,7 @@ use crate::base::time::{SECOND, Time};
 use crate::format::{Problem, is_dated};
 use crate::health::WINDOW;
 use crate::ledger::{self, Durability, FileKind, FileRow, Tables};
-use crate::run::{Part, Run, copies, judge};
+use crate::run::{Checksum, Part, Run, copies, judge};
 use crate::syncs::SyncRegistry;
 
 /// In a first catch-up, so many steps judge the syncs' health. Later ones go back in time, and seldom change it.
@@ -26,11 +26,32 @@ pub struct Committer {
     /// Runs that are over, and wait until the rest of the history is counted: empty pairs, which go by the syncs'
     /// schedules, and files that may be copies of older ones.
     deferred: Vec<Run>,
+    /// How many runs of each sync's history have been read for a checksum.
+    summed: BTreeMap<String, usize>,
 }
 
 impl Committer {
     pub fn new(listeners: Vec<Arc<dyn Listener>>, retired: Arc<AtomicBool>) -> Self {
-        Committer { listeners, retired, commits: 0, deferred: Vec::new() }
+        Committer { listeners, retired, commits: 0, deferred: Vec::new(), summed: BTreeMap::new() }
+    }
+
+    /// Gives a checksum to each new run, and to the newest few of each sync's history. That reads their files a second
+    /// time, so commands leave it out, and so does a source that charges for each read.
+    fn add_checksums(&mut self, context: &Context, runs: &mut [Run], dispositions: &[Disposition]) {
+        if !context.can_wait() || context.config.location.folder().is_none() {
+            return;
+        }
+        for (run, disposition) in runs.iter_mut().zip(dispositions).rev() {
+            let (Disposition::Counted { is_news: true, .. }, Some(sync)) = (disposition, &run.sync) else { continue };
+            if !context.caught_up {
+                let summed = self.summed.entry(sync.clone()).or_default();
+                if *summed == Checksum::HISTORY {
+                    continue;
+                }
+                *summed += usize::from(judge::rows(run) > 0);
+            }
+            run.checksum = Checksum::of_run(run, &context.reader, |path| context.source.open(path));
+        }
     }
 
     /// `ends_history` says that this is the last step of the first catch-up.
@@ -49,7 +70,7 @@ impl Committer {
                 .over
                 .sort_by_cached_key(|run| (run.time(), run.is_lone(), run.parts.first().map(|part| part.path.len())));
             let (before, assesses_all) = (state.syncs.clone(), pending.is_assessment_due(now) || ends_history);
-            let transaction = Transaction { committer, context, watchlist, caught_up, assesses_all, now };
+            let mut transaction = Transaction { committer, context, watchlist, caught_up, assesses_all, now };
             transaction.run(state, pending).inspect_err(|_| state.syncs = before)?;
             pending.stored(now, assesses_all);
             committer.commits += 1;
@@ -74,7 +95,7 @@ fn needs_history(run: &Run) -> bool {
 }
 
 struct Transaction<'a> {
-    committer: &'a Committer,
+    committer: &'a mut Committer,
     context: &'a Context,
     watchlist: &'a Watchlist,
     /// Whether the history will all be counted once this is stored.
@@ -85,10 +106,12 @@ struct Transaction<'a> {
 }
 
 impl Transaction<'_> {
-    fn run(&self, state: &mut State, pending: &mut Pending) -> Result<(), Error> {
-        let Transaction { committer: Committer { listeners, retired, .. }, context, now, .. } = *self;
+    fn run(&mut self, state: &mut State, pending: &mut Pending) -> Result<(), Error> {
+        let Transaction { context, now, .. } = *self;
         let mut runs = pending.over.clone();
         let (dispositions, splits) = counting::count(context, state, &mut runs, now)?;
+        self.committer.add_checksums(context, &mut runs, &dispositions);
+        let Committer { listeners, retired, .. } = &*self.committer;
         let mut touched: BTreeSet<_> = runs.iter().chain(&pending.over).filter_map(|run| run.sync.as_ref()).collect();
         touched.extend(splits.iter().flat_map(|split| [&split.from, &split.to]));
         let mut assessed: Vec<_> = state.syncs.states.keys().cloned().collect();

@@ -36,7 +36,7 @@ use crate::base::file::Entry;
 use crate::base::time::{SECOND, Time};
 use crate::config::SourceConfig;
 use crate::ledger::{self, Ledger, SourceId};
-use crate::run::Run;
+use crate::run::{Report, Run};
 use crate::source::{Finding, Source};
 use crate::syncs::SyncRegistry;
 use backlog::Backlog;
@@ -140,6 +140,11 @@ impl Tracker {
     /// How many files are waiting for the next tick.
     pub fn backlog(&self) -> usize {
         self.backlog.queue.len()
+    }
+
+    /// Takes in a report of `exec` that does not come through the spool, for the next tick.
+    pub fn hear(&mut self, report: Report) {
+        self.state.witnesses.reports.push(report);
     }
 
     /// Does all that is due. `progress` is called after each step that has changed what [`Self::views`] gives; if

@@ -48,17 +48,11 @@ pub fn with_consoles(exit: Report, consoles: impl Iterator<Item = Console>) -> E
 
 /// The fixed-name runs that the loader has just written. It gives up on a folder that hangs.
 pub fn fixed_runs(config: &Config, sync: &str, started: Time, record: &ExecRecord) -> anyhow::Result<Vec<Run>> {
-    let is_its =
-        |source: &SourceConfig| source.location.folder().is_some() && source.syncs.iter().any(|own| *own.name == *sync);
-    let Some(source) = config.sources().into_iter().find(is_its) else { return Ok(Vec::new()) };
+    let source = super::source_of(config, sync).filter(|source| source.location.folder().is_some());
+    let Some(source) = source else { return Ok(Vec::new()) };
     let secret = StateDir::new(config.state_dir()?).existing_ledger().ok().flatten().map(|ledger| ledger.secret());
-    let (sender, result) = std::sync::mpsc::channel();
     source.logged_codes.learn(record.codes.clone());
-    std::thread::Builder::new()
-        .spawn(move || sender.send(read_fixed(&source, secret.unwrap_or_else(Secret::random), started)))?;
-    result
-        .recv_timeout(60 * SECOND)
-        .context("the result files cannot be read in time")?
+    super::within(60 * SECOND, move || Ok(read_fixed(&source, secret.unwrap_or_else(Secret::random), started)?))
         .context("cannot read the result files")
 }
 

@@ -8,7 +8,7 @@ metrics! {
         ["sync", "condition", "since", "cause", "next_step", "run_again", "runbook"]
         "Always 1. The words of the condition's notification.";
     CONDITION_ROWS: Gauge "loadwatch_condition_rows" ["sync", "condition"]
-        "The rows that NewRowsFailing or RowsRejected is about.";
+        "The rows that NewRowsFailing, RowsRejected or UnusualVolume is about.";
     LAST_RUN_OUTCOME: Gauge "loadwatch_last_run_outcome" ["sync", "outcome"]
         "1 for the newest finished run's outcome, else 0.";
     LAST_RUN_ROWS: Gauge "loadwatch_last_run_rows" ["sync", "result"] "Rows of the newest finished run.";
@@ -24,10 +24,14 @@ metrics! {
     LAST_ROWS: Gauge "loadwatch_last_rows_timestamp_seconds" ["sync"] "When the last run that loaded any rows ended.";
     USUAL_ROWS: Gauge "loadwatch_usual_run_rows" ["sync"]
         "The median of the recent runs that loaded rows. Absent until there is a week of them.";
+    EXPECTED_ROWS: Gauge "loadwatch_expected_run_rows" ["sync"]
+        "The usual rows at the weekday and time of the newest run. Absent until there is a week of runs.";
+    ROW_BOUND: Gauge "loadwatch_run_rows_limit" ["sync", "bound"] "The min_rows and max_rows settings. bound is min or max.";
     LAST_BREAKDOWN: Gauge "loadwatch_last_breakdown_timestamp_seconds" ["sync"]
         "When the newest fatal or interrupted run ended. Present while it alerts, and for 26 hours.";
     BREAKDOWN_REASON: Gauge "loadwatch_last_breakdown_info" ["sync", "reason"]
-        "Why that run broke down: login, mapping, input, limit, network, host, setup, cancelled or unknown.";
+        "Why that run broke down: login, mapping, input, limit, network, host, setup, cancelled or unknown; \
+         from exec --guard also upstream, row_bounds or stale_input.";
     LAST_REJECTION: Gauge "loadwatch_last_rejection_timestamp_seconds" ["sync"]
         "When the newest run with failed rows ended. Present while it alerts, and for 26 hours.";
     LAST_REJECTION_ROWS: Gauge "loadwatch_last_rejection_rows" ["sync", "result"] "Rows of that run.";

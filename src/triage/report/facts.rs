@@ -140,5 +140,16 @@ fn summary(run: &Run) -> Option<RunSummary> {
     let crate::run::Verdict { outcome, reason, started, finished, succeeded, failed, history } =
         *run.verdict.as_ref()?;
     let top_code = run.top_code().map(Into::into);
-    Some(RunSummary { id: NOT_STORED, started, finished, outcome, succeeded, failed, reason, top_code, history })
+    Some(RunSummary {
+        id: NOT_STORED,
+        started,
+        finished,
+        outcome,
+        succeeded,
+        failed,
+        reason,
+        top_code,
+        history,
+        checksum: run.checksum,
+    })
 }

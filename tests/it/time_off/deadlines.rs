@@ -49,6 +49,7 @@ impl Sync {
             reason: None,
             top_code: None,
             history: false,
+            checksum: None,
         });
         self.health.update(&self.policy, self.runs[0].finished, &self.runs, finished);
         self.health.deadline()

@@ -159,6 +159,7 @@ fn ordinary_run(job: &Job, due: Time, zone: Zone, rng: &mut Rng) -> Run {
         reason: None,
         top_code: None,
         history: finished < START,
+        checksum: None,
     };
     Run { summary, open: started..finished }
 }

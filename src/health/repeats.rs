@@ -1,0 +1,64 @@
+//! Finds a stale input: the same rows again and again, in a sync whose rows nearly always differ. [`super::Health`]
+//! keeps the result, for `LoadwatchSameRowsAgain` and for `exec --guard`.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Health, Policy, faults};
+use crate::base::time::{DAY, Time};
+use crate::run::{Checksum, Outcome, RunSummary};
+use crate::schedule::TimeOff;
+
+/// So many runs in a row with the same rows make an input stale.
+const STALE_RUNS: usize = 3;
+/// So many earlier runs must show that the rows usually differ.
+const MIN_EARLIER: usize = 10;
+/// The earlier runs are the last 20, or those of this span if that is more. It takes in the nights and the weekend of a
+/// sync that sends everything each time, and so differs only in office hours.
+const EARLIER: (usize, Duration) = (20, DAY.saturating_mul(8));
+
+/// Two or more newest runs with the same rows, in a sync in which that is rare.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Repeat {
+    checksum: Checksum,
+    runs: usize,
+    /// When the rows were first sent a second time.
+    since: Time,
+}
+
+impl Repeat {
+    pub(super) fn find(policy: &Policy, time_off: TimeOff, runs: &[RunSummary]) -> Option<Repeat> {
+        let is_good = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
+        let ran = |run: &&RunSummary| {
+            !faults::is_breakdown(run) && run.outcome != Outcome::Failed && !time_off.is_day_off(run.finished)
+        };
+        let newest = runs.iter().rfind(ran)?;
+        let checksum = newest.checksum?;
+        // The rows of a bad run are sent again on purpose, until they load.
+        let counts = |run: &&RunSummary| run.outcome != Outcome::Idle && (is_good(run) || !is_good(newest));
+        let mut sent = runs.iter().rev().filter(ran).filter(counts).peekable();
+        let same: Vec<_> = std::iter::from_fn(|| sent.next_if(|run| run.checksum == Some(checksum))).collect();
+        let [.., second, first] = same[..] else { return None };
+
+        let is_recent =
+            |(n, run): &(usize, &RunSummary)| *n < EARLIER.0 || first.finished.since(run.finished) < EARLIER.1;
+        let earlier = sent.enumerate().take_while(is_recent).filter_map(|(_, run)| run.checksum);
+        let checksums: Vec<_> = std::iter::once(checksum).chain(earlier).collect();
+        let (earlier, repeats) = (checksums.len() - 1, checksums.windows(2).filter(|two| two[0] == two[1]).count());
+        let is_rare = earlier >= MIN_EARLIER && repeats * 10 <= earlier;
+        is_rare.then_some(Repeat { checksum, runs: same.len(), since: second.finished })
+    }
+}
+
+impl Health {
+    pub(super) fn stale_since(&self) -> Option<Time> {
+        self.repeat.as_ref().filter(|repeat| repeat.runs >= STALE_RUNS).map(|repeat| repeat.since)
+    }
+
+    /// Whether a run at `now` that sent these rows would raise `LoadwatchSameRowsAgain`, or keep it up.
+    pub fn would_be_stale(&self, policy: &Policy, checksum: Checksum, now: Time) -> bool {
+        let is_next = |repeat: &Repeat| repeat.checksum == checksum && repeat.runs + 1 >= STALE_RUNS;
+        self.repeat.as_ref().is_some_and(is_next) && !self.time_off(policy).is_day_off(now)
+    }
+}

@@ -1,0 +1,191 @@
+use std::ops::Range;
+use std::sync::Arc;
+
+use chrono::Datelike;
+
+use super::*;
+use crate::run::Checksum;
+use crate::schedule::Calendar;
+
+const UNUSUAL: Option<Alert> = Some(Alert::UnusualVolume);
+
+/// A sync that has run at midnight on each of so many days.
+fn daily(days: u32, rows: impl Fn(u32) -> u64) -> Sync {
+    let mut sync = Sync::new(Schedule::Every(DAY));
+    (0..days).for_each(|number| _ = sync.send(day(number), rows(number)));
+    sync
+}
+
+fn about_90(number: u32) -> u64 {
+    u64::from(80 + number * 7 % 25)
+}
+
+fn take_days_off(sync: &mut Sync, days: Range<u32>) {
+    let days = days.map(|number| day(number).utc().date_naive()).collect();
+    sync.policy.recurring.calendar = Some(Arc::new(Calendar { name: "office".into(), days, file: None }));
+}
+
+impl Sync {
+    /// A good run that begins at `time`.
+    fn send(&mut self, time: Time, rows: u64) -> Option<Alert> {
+        self.run(time + MINUTE, if rows == 0 { Idle } else { Succeeded }, rows, 0)
+    }
+
+    /// What the same run would raise, without keeping it.
+    fn try_run(&self, time: Time, rows: u64) -> Option<Alert> {
+        Sync { policy: self.policy.clone(), health: self.health.clone(), runs: self.runs.clone() }.send(time, rows)
+    }
+
+    /// A run of the rows that `which` stands for. Tells whether `SameRowsAgain` holds after it.
+    fn send_rows(&mut self, time: Time, which: u32, outcome: Outcome) -> bool {
+        self.run(time, outcome, 90, if outcome == Partial { 30 } else { 0 });
+        self.runs.last_mut().unwrap().checksum = Some(Checksum(which.into()));
+        self.update(time);
+        self.alerts(&Observations::default(), time).contains(&Alert::SameRowsAgain)
+    }
+}
+
+#[test]
+fn ten_times_more_or_fewer_rows_are_unusual_until_the_next_ordinary_run() {
+    let mut sync = daily(28, about_90);
+    assert_eq!([0, 9, 40, 250, 900].map(|rows| sync.try_run(day(28), rows)), [UNUSUAL, UNUSUAL, None, None, UNUSUAL]);
+    sync.send(day(28), 50_000);
+    sync.run(day(29), Fatal, 0, 0);
+    assert!(sync.alerts(&Observations::default(), day(29)).contains(&Alert::UnusualVolume));
+    sync.send(day(30), 50_000);
+    assert_eq!(sync.health.volume.unusual.as_ref().unwrap().since, day(28) + MINUTE);
+    assert_eq!(sync.send(day(31), 90), None);
+    // One peak hides no later one on that weekday.
+    (32..35).for_each(|number| assert_eq!(sync.send(day(number), 90), None));
+    assert_eq!(sync.send(day(35), 50_000), UNUSUAL);
+}
+
+#[test]
+fn failed_rows_count_and_a_run_that_stopped_early_can_only_be_too_large() {
+    for (outcome, loaded, failed, is_unusual) in [
+        (Failed, 0, 90, false),
+        (Partial, 90, 5000, true),
+        (Outcome::Interrupted, 2, 0, false),
+        (Outcome::Interrupted, 5000, 0, true),
+    ] {
+        let mut sync = daily(28, about_90);
+        sync.run(day(28), outcome, loaded, failed);
+        assert_eq!(sync.health.volume.unusual.is_some(), is_unusual, "{outcome} {loaded} {failed}");
+    }
+}
+
+#[test]
+fn stated_bounds_need_no_history_and_learning_takes_a_week() {
+    let mut sync = daily(6, about_90);
+    assert_eq!(sync.try_run(day(6), 50_000), None);
+    (sync.policy.min_rows, sync.policy.max_rows) = (Some(50), Some(200));
+    assert_eq!([49, 50, 200, 201].map(|rows| sync.try_run(day(6), rows)), [UNUSUAL, None, None, UNUSUAL]);
+    assert_eq!(daily(10, about_90).try_run(day(10), 50_000), UNUSUAL);
+}
+
+#[test]
+fn each_weekday_and_hour_has_its_own_usual_rows() {
+    let sync = daily(61, |number| if number % 7 < 5 { 5000 } else { 50 });
+    assert_eq!([50, 5000].map(|rows| sync.try_run(day(61), rows)), [None, UNUSUAL]);
+
+    let mut sync = Sync::new(Schedule::Manual);
+    let rows = |hour: u32| if hour % 24 == 2 { 40_000 } else { 100 };
+    (0..21 * 24 + 2).for_each(|hour| assert_eq!(sync.send(START + hour * HOUR, rows(hour)), None, "{hour}"));
+    assert_eq!(sync.try_run(day(21) + 2 * HOUR, 100), UNUSUAL);
+    sync.send(day(21) + 2 * HOUR, 40_000);
+    assert_eq!(sync.send(day(21) + 3 * HOUR, 40_000), UNUSUAL);
+}
+
+#[test]
+fn a_large_run_that_moves_with_a_clock_change_or_stays_is_usual() {
+    for scheduler in [chrono_tz::UTC, chrono_tz::Europe::Berlin] {
+        let mut sync = Sync::new(Schedule::Manual);
+        sync.policy.zone = Zone::Named(chrono_tz::Europe::Berlin);
+        // The clocks go back on day 146.
+        for time in (118 * 24..156 * 24).map(|hour| START + hour * HOUR) {
+            let is_large = chrono::Timelike::hour(&Zone::Named(scheduler).wall(time)) == 9;
+            assert_eq!(sync.send(time, if is_large { 40_000 } else { 100 }), None, "{scheduler} {time}");
+        }
+    }
+}
+
+#[test]
+fn a_month_end_peak_is_told_of_once_and_excuses_no_other_day() {
+    let mut sync = Sync::new(Schedule::Manual);
+    let rows = |number: u32| if day(number + 1).utc().day() == 1 { 4000 } else { about_90(number) };
+    let told: Vec<_> = (0..135).filter(|number| sync.send(day(*number), rows(*number)).is_some()).collect();
+    assert_eq!(told, [29]);
+    assert_eq!(sync.send(day(135), 4000), UNUSUAL);
+}
+
+#[test]
+fn a_new_level_becomes_the_usual_one_and_is_told_of_once() {
+    for (rows, days) in [(5000, 4), (14, 4), (3, 17)] {
+        let mut sync = daily(42, about_90);
+        let alerts: Vec<_> = (42..100).map(|number| sync.send(day(number), rows)).collect();
+        let told = alerts.iter().take_while(|alert| **alert == UNUSUAL).count();
+        assert!(told.abs_diff(days) <= 1 && alerts[told..].iter().all(Option::is_none), "{rows}: {alerts:?}");
+    }
+}
+
+#[test]
+fn a_sync_that_often_has_bursts_needs_a_larger_one() {
+    let sync = daily(48, |number| if [19, 24, 36, 44].contains(&number) { 2000 } else { 90 });
+    assert_eq!([3000, 50_000].map(|rows| sync.try_run(day(48), rows)), [None, UNUSUAL]);
+}
+
+#[test]
+fn a_holiday_an_extra_run_and_a_backlog_are_not_unusual() {
+    let mut sync = daily(28, about_90);
+    assert_eq!(sync.try_run(day(27) + HOUR, 2), None);
+    assert_eq!(sync.try_run(day(27) + 9 * HOUR, 2), None);
+    assert_eq!(sync.try_run(day(27) + 9 * HOUR, 50_000), UNUSUAL);
+    assert_eq!([1000, 50_000].map(|rows| sync.try_run(day(38), rows)), [None, UNUSUAL]);
+    take_days_off(&mut sync, 28..29);
+    assert_eq!([0, 50_000].map(|rows| sync.try_run(day(28), rows)), [None, UNUSUAL]);
+}
+
+#[test]
+fn a_dry_spell_keeps_the_name_under_which_it_was_first_told() {
+    let mut sync = daily(28, about_90);
+    for number in 28..60 {
+        sync.send(day(number), 0);
+        assert_eq!(sync.alerts(&Observations::default(), day(number + 1)), [Alert::UnusualVolume], "{number}");
+    }
+    assert_eq!(sync.send(day(60), 90), None);
+
+    // A first start finds it when it has already lasted.
+    let mut found = Sync::new(Schedule::Every(DAY));
+    for days_ago in 1..33 {
+        found.run(START - days_ago * DAY, Succeeded, if days_ago <= 4 { 1 } else { 90 }, 0);
+    }
+    found.send(START, 1);
+    assert_eq!(found.alerts(&Observations::default(), day(1)), [Alert::NoRowsFlowing]);
+}
+
+#[test]
+fn the_third_run_with_the_same_rows_is_stale_where_ten_before_have_differed() {
+    for (earlier, is_stale) in [(9, false), (10, true)] {
+        let mut sync = Sync::new(Schedule::Manual);
+        (0..earlier + 2).for_each(|number| assert!(!sync.send_rows(day(number), number.min(earlier), Succeeded)));
+        let next = [earlier, 99].map(|rows| sync.health.would_be_stale(&sync.policy, Checksum(rows.into()), day(20)));
+        assert_eq!(next, [is_stale, false]);
+        sync.run(day(19), Fatal, 0, 0);
+        assert!((20..80).all(|number| sync.send_rows(day(number), earlier, Succeeded) == is_stale));
+        assert!(!sync.send_rows(day(80), 99, Succeeded));
+    }
+}
+
+#[test]
+fn the_same_rows_are_usual_at_night_on_days_off_and_after_a_bad_run() {
+    let mut full_load = Sync::new(Schedule::Manual);
+    let version = |hour: u32| hour / 24 * 24 + (hour % 24).max(4);
+    assert!((0..240).all(|hour| !full_load.send_rows(START + hour * HOUR, version(hour), Succeeded)));
+
+    let mut sync = Sync::new(Schedule::Manual);
+    take_days_off(&mut sync, 20..24);
+    assert!((0..24).all(|number| !sync.send_rows(day(number), number.min(19), Succeeded)));
+    sync.send_rows(day(24), 24, Partial);
+    sync.send_rows(day(24) + HOUR, 24, Partial);
+    assert!(!sync.send_rows(day(24) + 2 * HOUR, 24, Succeeded));
+}

@@ -1,0 +1,123 @@
+//! Decides whether a sync's newest run had an unusual number of rows, for `LoadwatchUnusualVolume`: by the stated
+//! bounds, and by what `usual_rows.rs` makes of the history. [`super::Health`] keeps the result.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::usual_rows::{FAR, RowHistory, Side, whole_rows};
+use super::{Baseline, Policy};
+use crate::base::time::{DAY, Time};
+use crate::run::RunSummary;
+use crate::schedule::TimeOff;
+
+/// How far back the start of a streak is looked for, where none of it was seen as it happened.
+const MAX_STREAK: usize = 100;
+/// How long a learned limit is trusted to let runs pass. A run beyond it has it learned afresh.
+const LIMIT_LIFE: Duration = DAY.saturating_mul(7);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Volume {
+    pub unusual: Option<UnusualRuns>,
+    /// The usual rows at the weekday and time of the newest run.
+    pub expected: Option<u64>,
+    /// [`RowHistory::limit`] above and below, with the time of the run for which each was learned. Learning walks weeks
+    /// of runs, so it is done only when a run needs it.
+    limits: [Option<(f64, Time)>; 2],
+}
+
+/// Unusual runs with no ordinary one between them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UnusualRuns {
+    pub since: Time,
+    /// When the agent first found it so.
+    pub noticed: Time,
+    /// The newest of them: when it ended, its rows, and what is wrong with those.
+    pub newest: Time,
+    pub rows: u64,
+    pub side: Side,
+    /// The `min_rows` or `max_rows` that it has passed, if it has.
+    pub bound: Option<u64>,
+}
+
+impl Policy {
+    /// The `min_rows` or `max_rows` that so many rows are beyond.
+    pub fn passed_bound(&self, rows: u64) -> Option<(Side, u64)> {
+        let above = self.max_rows.filter(|most| rows > *most).map(|most| (Side::Above, most));
+        above.or(self.min_rows.filter(|least| rows < *least).map(|least| (Side::Below, least)))
+    }
+}
+
+impl Volume {
+    pub(super) fn update(
+        &mut self,
+        policy: &Policy,
+        time_off: TimeOff,
+        baseline: &Baseline,
+        runs: &[RunSummary],
+        now: Time,
+    ) {
+        let history = RowHistory { runs, policy, time_off, overall: baseline.rows() };
+        let before = self.unusual.take();
+        // A run that died with no rows says nothing of their number.
+        let tells = |n: &usize| whole_rows(&runs[*n]).or(runs[*n].rows().filter(|rows| *rows > 0)).is_some();
+        let mut newest_first = (0..runs.len()).rev().filter(tells);
+        let Some(n) = newest_first.next() else { return };
+        let (run, rows) = (&runs[n], runs[n].rows().unwrap_or(0));
+        self.expected = history.usual(n).map(|usual| usual.median);
+
+        let Some((side, bound)) = self.judge(history, n, before.is_some()) else {
+            // Too few rows are mended only by a run that brings enough. Otherwise one dry spell would be told of after
+            // each weekend, and again as `LoadwatchNoRowsFlowing`.
+            let is_dry = |before: &UnusualRuns| before.side == Side::Below && !baseline.has_enough_rows(run);
+            let goes_on = |before: &UnusualRuns| match whole_rows(run) {
+                Some(_) => before.bound.is_none() && is_dry(before),
+                None => true,
+            };
+            self.unusual = before.filter(|before| before.noticed < run.finished && goes_on(before));
+            return;
+        };
+        let mut streak = UnusualRuns { since: run.finished, noticed: now, newest: run.finished, rows, side, bound };
+        for n in newest_first.take(MAX_STREAK) {
+            if before.as_ref().is_some_and(|before| runs[n].finished <= before.newest)
+                || self.judge(history, n, true).is_none()
+            {
+                break;
+            }
+            streak.since = runs[n].finished;
+        }
+        if let Some(before) = before {
+            (streak.since, streak.noticed) = (streak.since.min(before.since), before.noticed);
+        }
+        self.unusual = Some(streak);
+    }
+
+    /// On which side a run is unusual, and the stated bound that it has passed, if any. Within a streak the limit stays
+    /// as it was learned at its start.
+    fn judge(&mut self, history: RowHistory, n: usize, is_in_streak: bool) -> Option<(Side, Option<u64>)> {
+        let run = &history.runs[n];
+        match history.policy.passed_bound(run.rows()?) {
+            Some((Side::Below, _)) if whole_rows(run).is_none() => return None,
+            Some((side, bound)) => return Some((side, Some(bound))),
+            None => {}
+        }
+        let surprise = history.surprise(n, history.usual(n)?)?;
+        let learned = &mut self.limits[surprise.side as usize];
+        let known = learned.filter(|(_, time)| time.distance(run.finished) < LIMIT_LIFE);
+        let limit = known.map_or(FAR, |(limit, _)| limit);
+        if surprise.factor <= limit {
+            return None;
+        }
+        let factor = surprise.factor / history.explained(n, surprise);
+        if factor <= limit {
+            return None;
+        }
+        // The same run is judged again as a first start finds more of its history.
+        if is_in_streak && known.is_some_and(|(_, time)| time != run.finished) {
+            return Some((surprise.side, None));
+        }
+        let (limit, _) = learned.insert((history.limit(n, surprise.side), run.finished));
+        (factor > *limit).then_some((surprise.side, None))
+    }
+}
