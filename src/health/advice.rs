@@ -60,7 +60,7 @@ impl Health {
             },
             Alert::NoDeadline => match self.schedule(policy) {
                 EffectiveSchedule::Unlearned(NoRhythm::TooLittleHistory) => "It has too little history to learn from.",
-                EffectiveSchedule::Unlearned(NoRhythm::Irregular) => "Its runs keep no rhythm.",
+                EffectiveSchedule::Unlearned(NoRhythm::Irregular) => "Its runs are too irregular.",
                 EffectiveSchedule::FailuresOnly => "Its log shows only failures.",
                 _ => "Its schedule has no more due times.",
             }
