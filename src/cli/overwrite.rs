@@ -1,5 +1,6 @@
 //! Decides whether a command may replace the file that `--output.file` names. `cli::main` asks before any command
-//! starts, so each command that has the flag is guarded.
+//! starts, so each command that has the flag is guarded. The files in an `--output.dir` are named after the rows, so the
+//! command asks its [`Guard`] once it knows them.
 //!
 //! A file is refused if the command line or the configuration shows it to be a loader's or loadwatch's own. So is one
 //! that shows this by its own name or first bytes, since the command may not have been given the agent's settings.
@@ -16,6 +17,7 @@ use clap::{ArgMatches, FromArgMatches};
 use super::flags::ConfigFlags;
 use crate::archive::{DayName, is_in_work_folder};
 use crate::base::file::Stat;
+use crate::base::words::count;
 use crate::config::azure::Credential;
 use crate::config::{Config, Location, SourceConfig};
 use crate::format::{Head, Reader, ReadingSync, Secret, Strength, may_hold_activities};
@@ -24,6 +26,7 @@ use crate::platform::files::real_path;
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(20);
 const RESULT: &str = "a loader's result file";
+const NAMED_AS_RESULT: &str = "named like a result file, in a sync's folder";
 
 /// `command` is the definition of the subcommand that was `given`.
 pub fn check(command: &clap::Command, given: &ArgMatches) -> anyhow::Result<()> {
@@ -37,20 +40,53 @@ pub fn check(command: &clap::Command, given: &ArgMatches) -> anyhow::Result<()> 
         }
     }
     let Some(output) = output else { return Ok(()) };
-    let flags = ConfigFlags::from_arg_matches(given)?;
-    // The host's own configuration is protected from a command that does not use it too. A command that does use a
-    // broken one fails by itself.
-    let config_file = flags.file(&[]);
-    let mut config = flags.load_file(config_file.clone()).or_else(|_| flags.load_file(None))?;
-    let folders: Vec<_> =
-        inputs.iter().filter(|path| path.is_dir() && flags.state_dir.as_ref() != Some(path)).collect();
-    folders.into_iter().for_each(|folder| _ = config.add_folders(std::slice::from_ref(folder)));
-
-    if let Some(kind) = OutputFile::new(output).protected_kind(&config, config_file.as_deref(), &inputs) {
+    let guard = Guard::new(&ConfigFlags::from_arg_matches(given)?, inputs)?;
+    if let Some(kind) = guard.protected_kind(&OutputFile::new(output)) {
         bail!("{} is {kind}: give --output.file another name", output.display());
     }
-    ensure!(!output.is_file() || is_confirmed(output), "nothing was written: give --output.file another name");
+    let is_allowed = !output.is_file() || is_confirmed(&format!("{} exists, and", output.display()));
+    ensure!(is_allowed, "nothing was written: give --output.file another name");
     Ok(())
+}
+
+/// What a command knows of the files that it must not write.
+pub struct Guard {
+    config: Config,
+    config_file: Option<PathBuf>,
+    inputs: Vec<PathBuf>,
+}
+
+impl Guard {
+    pub fn new(flags: &ConfigFlags, inputs: Vec<PathBuf>) -> anyhow::Result<Self> {
+        // The host's own configuration is protected from a command that does not use it too. A command that does use a
+        // broken one fails by itself.
+        let config_file = flags.file(&[]);
+        let mut config = flags.load_file(config_file.clone()).or_else(|_| flags.load_file(None))?;
+        let folders = inputs.iter().filter(|path| path.is_dir() && flags.state_dir.as_ref() != Some(path));
+        folders.for_each(|folder| _ = config.add_folders(std::slice::from_ref(folder)));
+        Ok(Guard { config, config_file, inputs })
+    }
+
+    /// Checks all the files that are to go into an `--output.dir`.
+    pub fn check_all(&self, paths: &[PathBuf]) -> anyhow::Result<()> {
+        let sources = self.config.sources();
+        for path in paths {
+            let file = OutputFile::new(path);
+            // A cell's value is in its name, and may be a word such as `error`.
+            let passes_for_result = || sources.iter().any(|source| file.is_result_of(source));
+            if let Some(kind) = self.protected_kind(&file).or_else(|| passes_for_result().then_some(NAMED_AS_RESULT)) {
+                bail!("{} is {kind}: give --output.dir another folder", path.display());
+            }
+        }
+        let existing = paths.iter().filter(|path| path.is_file()).count() as u64;
+        let is_allowed = existing == 0 || is_confirmed(&format!("{} in that folder", count(existing, "file")));
+        ensure!(is_allowed, "nothing was written: give --output.dir another folder");
+        Ok(())
+    }
+
+    fn protected_kind(&self, file: &OutputFile) -> Option<&'static str> {
+        file.protected_kind(&self.config, self.config_file.as_deref(), &self.inputs)
+    }
 }
 
 struct OutputFile {
@@ -202,16 +238,12 @@ fn files_named_by(config: &Config) -> Vec<&Path> {
 
 /// Asks a person at a terminal before any other file is replaced, since they may have corrected its rows. A scheduled
 /// task on Windows has a terminal too, with nobody at it, so the question does not wait for ever.
-fn is_confirmed(file: &Path) -> bool {
+fn is_confirmed(what: &str) -> bool {
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return true;
     }
     let (sender, answer) = mpsc::channel();
-    eprint!(
-        "{} exists, and will be replaced in {} seconds. Replace it? [y/n] ",
-        file.display(),
-        TIME_TO_ANSWER.as_secs()
-    );
+    eprint!("{what} will be replaced in {} seconds. Go on? [y/n] ", TIME_TO_ANSWER.as_secs());
     std::thread::spawn(move || io::stdin().lines().next().and_then(Result::ok).map(|line| sender.send(line)));
     answer.recv_timeout(TIME_TO_ANSWER).inspect_err(|_| eprintln!()).map_or(true, |line| line.starts_with(['y', 'Y']))
 }

@@ -1,6 +1,7 @@
 //! Where jobs share a folder, the agent has once chosen which keeps the sync's name. An alert quotes that name, so a
 //! command must mean the same job by it, whatever the folder holds by now.
 
+use super::{Scan, SourceListing};
 use crate::base::time::Time;
 use crate::config::{Config, SourceConfig};
 use crate::ledger::{self, Ledger, StateDir, Tables};
@@ -8,7 +9,7 @@ use crate::syncs::SyncState;
 
 /// Copies the agent's names and jobs into a scan's ledger, if this user can read the agent's.
 pub fn adopt(config: &Config, ledger: &Ledger, now: Time) -> ledger::Result<()> {
-    let Some(agents) = config.state_dir.as_deref().and_then(|dir| StateDir::new(dir).existing_ledger().ok()?) else {
+    let Some(agents) = agents_ledger(config) else {
         return Ok(());
     };
     for source in config.sources() {
@@ -25,6 +26,29 @@ pub fn adopt(config: &Config, ledger: &Ledger, now: Time) -> ledger::Result<()> 
         })?;
     }
     Ok(())
+}
+
+impl Scan {
+    /// The key's columns that were `given`, or else those of the sync's `key`. There may be none.
+    pub fn key_or<'a>(&'a self, sync: &str, given: &'a [String]) -> &'a [String] {
+        if !given.is_empty() {
+            return given;
+        }
+        let view = self.syncs.iter().find(|view| *view.config.name == *sync);
+        view.and_then(|view| view.config.key.as_deref()).unwrap_or_default()
+    }
+}
+
+impl SourceListing {
+    /// Whether a count takes its syncs from the agent, and so can name a run's sync without seeing the other runs.
+    pub fn has_agents_names(&self, config: &Config) -> bool {
+        let syncs = agents_ledger(config).and_then(|agents| agents.read(|tables| syncs_of(tables, &self.config)).ok());
+        syncs.is_some_and(|syncs| !syncs.is_empty())
+    }
+}
+
+fn agents_ledger(config: &Config) -> Option<Ledger> {
+    StateDir::new(config.state_dir.as_deref()?).existing_ledger().ok()?
 }
 
 /// None, if the agent has other syncs in this source than the command has.

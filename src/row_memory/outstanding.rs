@@ -69,6 +69,11 @@ impl Outstanding {
         self.memory.summary.lists_successes
     }
 
+    /// Whether the files of the newest run have the key's columns.
+    pub fn has_key_now(&self) -> bool {
+        self.memory.summary.gap != Some(Gap::NoKeyColumn)
+    }
+
     pub fn into_rows(self) -> RowsByHash {
         by_hash(self.memory.failing)
     }

@@ -1,6 +1,7 @@
 //! Failed rows with their causes, one by one or grouped, for `loadwatch errors`. Rows are visited and never collected,
 //! so memory does not grow with their number.
 
+mod sheet;
 mod unknown_text;
 
 use std::io;
@@ -15,6 +16,7 @@ use crate::results::file::{ResultFile, positions};
 use crate::results::{RunFiles, Scan, ScannedRun};
 use crate::row_memory::NewRows;
 use crate::run::Part;
+pub use sheet::RowLayout;
 pub use unknown_text::propose_table;
 
 /// Past this many groups, the rows of any further wording are put in one group for each code.
@@ -107,12 +109,17 @@ pub fn columns(files: &[ResultFile]) -> Vec<String> {
     let mut previous = Vec::new();
     for headings in files.iter().map(ResultFile::headings) {
         if headings != previous {
-            let new = headings.iter().zip(positions(&all, &headings)).filter(|(_, position)| position.is_none());
-            all.extend(new.map(|(name, _)| name.clone()));
+            add_columns(&mut all, &headings);
             previous = headings;
         }
     }
     all
+}
+
+/// Adds those of `names` that are new.
+pub fn add_columns(all: &mut Vec<String>, names: &[String]) {
+    let new = names.iter().zip(positions(all, names)).filter(|(_, position)| position.is_none());
+    all.extend(new.map(|(name, _)| name.clone()));
 }
 
 /// The causes of these files' failed rows, the most common first.

@@ -14,3 +14,4 @@ mod table;
 pub mod timeline;
 mod values;
 pub mod when;
+pub mod worklist;

@@ -2,6 +2,7 @@
 
 mod destination;
 mod rows;
+mod split;
 mod table;
 
 use std::io::{self, BufWriter, Write};
@@ -9,6 +10,7 @@ use std::io::{self, BufWriter, Write};
 pub use crate::base::words::{count, number};
 pub use destination::Destination;
 pub use rows::{Form, RowFlags};
+pub use split::Split;
 pub use table::{printable, table};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

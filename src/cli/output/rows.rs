@@ -39,6 +39,11 @@ impl RowFlags {
         Ok(form)
     }
 
+    /// The form that `--output` names.
+    pub fn given(&self) -> Option<Form> {
+        self.output
+    }
+
     pub fn file(&self) -> Option<&Path> {
         self.file.as_deref()
     }
@@ -49,10 +54,30 @@ impl RowFlags {
         headings: &[&str],
         fill: impl FnOnce(&mut dyn Sheet) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
+        self.form()?.write(self.file(), headings, fill)
+    }
+}
+
+impl Form {
+    pub fn ending(self) -> &'static str {
+        match self {
+            Form::Table => "txt",
+            Form::Json => "json",
+            Form::Csv => "csv",
+            Form::Xlsx => "xlsx",
+        }
+    }
+
+    /// As [`RowFlags::write`], to this file or else to standard output.
+    pub fn write<T>(
+        self,
+        file: Option<&Path>,
+        headings: &[&str],
+        fill: impl FnOnce(&mut dyn Sheet) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         let names: Vec<_> = headings.iter().map(|heading| heading.trim_start_matches('>')).collect();
-        let form = self.form()?;
-        Destination::write(self.file(), |out| {
-            let mut sheet: Box<dyn Sheet + '_> = match form {
+        Destination::write(file, |out| {
+            let mut sheet: Box<dyn Sheet + '_> = match self {
                 Form::Table => Box::new(TableSheet::new(out, headings)),
                 Form::Json => Box::new(Json::new(out, &names)),
                 Form::Csv => Box::new(Csv::new(out, &names)?),

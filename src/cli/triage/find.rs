@@ -2,21 +2,32 @@
 
 use anyhow::{bail, ensure};
 
-use super::flags::{RunFlags, list_unreadable, tell, tell_unreadable};
+use super::flags::{KeyFlag, RunFlags, list_unreadable, tell, tell_unreadable};
 use crate::base::time::Time;
 use crate::cli::Status;
 use crate::cli::output::{Form, RowFlags, count};
 use crate::output::{Sheet, Value};
-use crate::triage::find::{self, Hit, Sought};
+use crate::triage::find::{self, Cells, Hit, Request, Sought};
 
-const HEADINGS: [&str; 10] =
-    ["finished", "result", "action", "id", "code", "message", ">row", "file", "archive", "cells"];
-const TABLE_HEADINGS: [&str; 6] = ["finished", "result", "id or code", ">row", "file", "message"];
+const HEADINGS: [&str; 11] =
+    ["finished", "result", "action", "id", "code", "message", ">row", "file", "archive", "cells", "sync"];
+const TABLE_HEADINGS: [&str; 7] = ["finished", "sync", "result", "id or code", ">row", "file", "message"];
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A whole cell, such as an external ID or an address, or a record's ID of 15 or 18 characters
+    /// A record's key, or its ID of 15 or 18 characters. Without --sync, any whole cell. Write a key of several columns as "A|B"
     key: String,
+
+    /// With --sync: search every cell of every row in that sync's folder, and not only its own rows' keys and IDs
+    #[arg(long, conflicts_with = "key_columns")]
+    any_cell: bool,
+
+    /// Let letter case make no difference
+    #[arg(long)]
+    ignore_case: bool,
+
+    #[command(flatten)]
+    key_flag: KeyFlag,
 
     #[command(flatten)]
     runs: RunFlags,
@@ -29,9 +40,11 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     ensure!(!args.key.trim().is_empty(), "there is nothing to look for: give a cell's value or a record's ID");
     let (form, mut listing) = (args.output.form()?, args.runs.list()?);
     listing.scope.check_folders(&listing.target)?;
-    let (sought, window) = (Sought::new(&args.key), listing.scope.window);
-    let config = listing.target.config.clone();
-    let history = listing.read(|places| find::search(&config, places, &sought, window, Time::now()))?;
+    let (config, scope, columns) = (listing.target.config.clone(), listing.scope.clone(), &args.key_flag.columns);
+    let is_by_key = !(args.any_cell || scope.syncs.is_empty() && columns.is_empty());
+    let cells = if is_by_key { Cells::Key(columns) } else { Cells::Any };
+    let request = Request { sought: Sought::new(&args.key, args.ignore_case), scope: &scope, cells };
+    let history = listing.read(|places| find::search(&config, places, &request, Time::now()))?;
     let searched = count(history.searched, "result file");
     if history.hits.is_empty() && !history.unreadable.is_empty() {
         let files = list_unreadable(&history.unreadable);
@@ -41,8 +54,19 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let write = if form == Form::Table { write_line } else { write_row };
     args.output.write(headings, |sheet| Ok(history.hits.iter().try_for_each(|hit| write(sheet, hit))?))?;
     tell_unreadable(&history.unreadable);
+    for sync in &history.without_key {
+        tell(format!("The files of {sync} have no key column, so any cell counted. --key COLUMN names one."));
+    }
     if history.hits.is_empty() {
-        tell(format!("No cell in {searched} is `{}`. Only a whole cell counts, and so does letter case.", args.key));
+        let what = if is_by_key { "key or ID".into() } else { format!("cell in {searched}") };
+        let case = if args.ignore_case { "" } else { ", and so does letter case without --ignore-case" };
+        tell(format!("No {what} is `{}`. Only a whole cell counts{case}.", args.key));
+        if history.elsewhere > 0 {
+            tell(format!(
+                "It is in another cell or another sync in {}: see --any-cell.",
+                count(history.elsewhere, "row")
+            ));
+        }
         return Ok(Status::Trouble);
     }
     Ok(Status::Fine)
@@ -57,7 +81,8 @@ fn write_line(sheet: &mut dyn Sheet, hit: &Hit) -> std::io::Result<()> {
         Ok(loaded) => (loaded.id.as_deref(), loaded.action.name()),
         Err(failed) => (Some(&failed.code[..]), &failed.message[..]),
     };
-    sheet.row(&[hit.finished.into(), result(hit), word.into(), hit.row.into(), Value::Text(&hit.file), message.into()])
+    let (sync, file) = (hit.sync.as_deref().into(), Value::Text(&hit.file));
+    sheet.row(&[hit.finished.into(), sync, result(hit), word.into(), hit.row.into(), file, message.into()])
 }
 
 fn write_row(sheet: &mut dyn Sheet, hit: &Hit) -> std::io::Result<()> {
@@ -73,5 +98,6 @@ fn write_row(sheet: &mut dyn Sheet, hit: &Hit) -> std::io::Result<()> {
         Value::Text(&hit.file),
         hit.archive.as_deref().into(),
         Value::List(&hit.cells.iter().map(String::as_str).collect::<Vec<_>>()),
+        hit.sync.as_deref().into(),
     ])
 }

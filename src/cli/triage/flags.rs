@@ -10,6 +10,7 @@ use crate::base::time::{DAY, Time, Zone};
 use crate::cause::Class;
 use crate::cli::flags::ConfigFlags;
 use crate::cli::output::{count, printable};
+use crate::cli::overwrite::Guard;
 use crate::cli::progress;
 use crate::config::{Config, SyncConfig};
 use crate::results::keys::{Key, RowSample};
@@ -80,6 +81,10 @@ impl Scanned {
 }
 
 impl RunFlags {
+    pub fn guard(&self) -> anyhow::Result<Guard> {
+        Guard::new(&self.config, self.paths.clone())
+    }
+
     pub fn list(&self) -> anyhow::Result<Listing> {
         let (now, zone) = (Time::now(), Zone::Local);
         let (since, until) =

@@ -73,3 +73,65 @@ fn not_found_is_not_said_of_files_that_could_not_be_searched() {
     assert_says(&home.expect(2, &["find", &key(2), "status"]).stderr, "LOGS-20260309.ZIP");
     assert_says(&home.expect(0, &["find", &key(1), "status"]).stderr, "LOGS-20260309.ZIP");
 }
+
+/// An Account that never loaded, and a Contact that names it as its parent.
+fn accounts_and_contacts(home: &Home) -> &'static str {
+    load_cells(&home.job().columns(&["ACCOUNT_NO", "NAME"]).prefix("001"), 2, &["A-2,A-1"], &["A-1,Ash"]);
+    load_cells(&home.job().columns(&["EXT_ID", "PARENT"]), 1, &["K1,A-1"], &[]);
+    home.config(
+        "columns = ['EXT_ID', 'PARENT']\nkey = 'EXT_ID'\n\
+         [[sync]]\nname = 'accounts'\ndir = 'status'\ncolumns = ['ACCOUNT_NO', 'NAME']\nkey = 'ACCOUNT_NO'",
+    )
+}
+
+#[test]
+fn in_a_sync_only_its_own_rows_keys_and_ids_count() {
+    let home = Home::new();
+    let config = accounts_and_contacts(&home);
+    let find = |args: &[&str]| pick(&home.json(&[&["find", config], args].concat()), &["sync", "result"]);
+    assert_eq!(find(&["A-1", "--sync=accounts"]), ["accounts failed"]);
+    let anywhere = ["accounts failed", "accounts succeeded", "contacts succeeded"];
+    assert_eq!(find(&["A-1", "--sync=accounts", "--any-cell"]), anywhere);
+    assert_eq!(find(&["A-1"]), anywhere);
+    assert_eq!(find(&["A-1", "--sync=contacts", "--key=parent"]), ["contacts succeeded"]);
+
+    let loaded = home.json(&["find", config, "A-2"]);
+    assert_eq!(find(&[&loaded[0]["id"].as_str().unwrap()[..15], "--sync=accounts"]), ["accounts succeeded"]);
+    assert_says(&home.expect(1, &["find", config, "A-1", "--sync=contacts"]).stderr, "in 3 rows: see --any-cell");
+    assert_says(&home.expect(2, &["find", config, "A-1", "--sync=accounts-x"]).stderr, "no sync `accounts-x`");
+}
+
+#[test]
+fn a_found_sync_is_known_by_the_name_that_a_scan_gives_it_with_or_without_an_agent() {
+    let home = Home::new();
+    load_cells(&home.job().columns(&["ACCOUNT_NO", "NAME"]).prefix("001"), 3, &["A-1,Ash"], &[]);
+    load(&home.job(), 2, &[1], &[]);
+    load(&home.job(), 1, &[2], &[]);
+    let config = home.config("");
+    for has_agent in [false, true] {
+        let _agent = has_agent.then(|| home.agent(&[config]));
+        let scanned = pick(&home.json(&["scan", config])["runs"], &["sync"]);
+        for (sought, sync) in [("A-1", &scanned[0]), (&key(1), &scanned[1])] {
+            assert_eq!(pick(&home.json(&["find", config, sought, "--sync", sync]), &["sync"]), [&sync[..]]);
+            assert_says(&home.expect(1, &["find", config, "nothing", "--sync", sync]).stderr, "No key or ID");
+        }
+    }
+}
+
+#[test]
+fn a_key_of_several_columns_is_found_whole_or_by_one_of_its_values() {
+    let home = Home::new();
+    load_cells(&home.job().columns(&["BOOK", "PRODUCT", "NOTE"]), 1, &[], &["B1,P1,", "B1,P2,P1", "P1,B1,", "B2,,"]);
+    let config = home.config("key = ['BOOK', 'PRODUCT']");
+    let rows = |sought: &str| pick(&home.json(&["find", config, sought, "--sync=contacts"]), &["row"]).join(" ");
+    assert_eq!(["B1|P1", "B1 | P2", "P1", "B2 |"].map(rows), ["1", "2", "1 3", "4"]);
+}
+
+#[test]
+fn letter_case_can_be_ignored() {
+    let home = Home::new();
+    load_cells(&home.job().columns(&["NAME"]), 1, &[], &["Özlem Ash", "özlem ASH", "Özlem Ashe", &id("003", 5)]);
+    let rows = |sought: &str| pick(&home.json(&["find", sought, "status", "--ignore-case"]), &["row"]).join(" ");
+    assert_eq!(["ÖZLEM ash", &id("003", 5)[..15].to_lowercase()].map(rows), ["1 2", "4"]);
+    assert_says(&home.expect(1, &["find", "ÖZLEM ash", "status"]).stderr, "--ignore-case");
+}

@@ -44,13 +44,13 @@ fn first_scrape(agent: &mut Agent) -> String {
 }
 
 /// A tracker with the agent's own listener, which a test steps by hand.
-struct Stepped {
+pub struct Stepped {
     shared: Arc<Shared>,
     tracker: Tracker,
 }
 
 impl Stepped {
-    fn new(home: &Home, settings: &str) -> Self {
+    pub fn new(home: &Home, settings: &str) -> Self {
         home.config(settings);
         let (config, state) = (Config::load(&home.path("loadwatch.toml")).unwrap(), StateDir::new(&home.path("state")));
         let stopped = Stopper::default();
@@ -90,7 +90,7 @@ impl Stepped {
         self.standing_at(now).rows.unwrap()
     }
 
-    fn rows(&mut self) -> row_memory::Figures {
+    pub fn rows(&mut self) -> row_memory::Figures {
         self.rows_at(Time::now())
     }
 }

@@ -9,6 +9,7 @@ mod report;
 mod retry;
 mod retry_proof;
 mod walk_through;
+mod worklist;
 
 use loadwatch::base::time::HOUR;
 use loadwatch::demo::writer::{Failure, Job, Pair, key};

@@ -1,10 +1,15 @@
 //! `loadwatch errors`.
 
+mod lists;
+mod outstanding;
+
 use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::{Context, ensure};
 
-use super::flags::{CauseFlags, RunFlags, Scanned, list_unreadable, tell, tell_rows, tell_unlisted, tell_unreadable};
+use super::flags::{
+    CauseFlags, KeyFlag, RunFlags, Scanned, list_unreadable, tell, tell_rows, tell_unlisted, tell_unreadable,
+};
 use super::misspelt;
 use crate::base::file::split_path;
 use crate::base::time::Time;
@@ -13,7 +18,7 @@ use crate::cli::Status;
 use crate::cli::output::{Form, RowFlags, count, number};
 use crate::config::Config;
 use crate::ledger::StateDir;
-use crate::output::{self, Sheet, Value};
+use crate::output::{Sheet, Value};
 use crate::results::ScannedRun;
 use crate::results::file::{self, ResultFile};
 use crate::results::keys::Key;
@@ -26,6 +31,10 @@ const HEADINGS: [&str; 8] = ["finished", "sync", "file", "row", "code", "class",
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The worklist: a line for each record that still fails, however old, the oldest first. It needs a key
+    #[arg(long, conflicts_with_all = ["group", "new"])]
+    outstanding: bool,
+
     /// A line for each cause, with its number of rows and what to do about it
     #[arg(long)]
     group: bool,
@@ -34,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     new: bool,
 
-    /// Show every row or cause in the table, not only the newest or the most common
+    /// Show every row or cause in the table, not only the first 40
     #[arg(long)]
     all: bool,
 
@@ -45,25 +54,48 @@ pub struct Args {
     causes: CauseFlags,
 
     #[command(flatten)]
+    key: KeyFlag,
+
+    #[command(flatten)]
     output: RowFlags,
+
+    #[command(flatten)]
+    split: lists::SplitFlags,
 }
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
-    let (form, listing) = (args.output.form()?, args.runs.list()?);
-    let Scanned { target, scope, scan, .. } = listing.scan()?;
-    let mut runs = scope.runs(&scan)?;
-    let unreadable = scope.unreadable(&scan, &runs);
+    let (form, listing) = (args.form()?, args.runs.list()?);
+    let scanned = listing.scan()?;
+    let Scanned { scope, scan, .. } = &scanned;
+    let mut runs = scope.runs(scan)?;
+    let unreadable = scope.unreadable(scan, &runs);
     ensure!(!runs.is_empty() || unreadable.is_empty(), "no result could be read:{}", list_unreadable(&unreadable));
     runs.retain(|run| scope.window.contains(run.time));
-    let only_new = (args.new && !runs.is_empty()).then(|| new_rows(&target.config, &runs)).transpose()?;
-    let (files, filter) = (errors::files(&scan, &runs)?, RowFilter { causes: args.causes.filter(), only_new });
+    let rows = if args.outstanding { outstanding::write } else { write_failures }(&args, &scanned, &runs)?;
+    misspelt::tell_of(&args.causes.filter(), &runs, rows > 0);
+    if args.outstanding && runs.iter().any(|run| run.outcome.is_none()) {
+        tell("A run is not over, and its results are not in the list.");
+    }
+    if form == Form::Table {
+        tell_of_dead_runs(&runs);
+    }
+    tell_unlisted(&runs);
+    tell_unreadable(&unreadable);
+    Ok(Status::Fine)
+}
+
+/// Writes the runs' failed rows or their causes, and gives the number of rows.
+fn write_failures(args: &Args, scanned: &Scanned, runs: &[&ScannedRun]) -> anyhow::Result<u64> {
+    let (config, form) = (&scanned.target.config, args.form()?);
+    let only_new = (args.new && !runs.is_empty()).then(|| new_rows(config, runs)).transpose()?;
+    let (files, filter) = (errors::files(&scanned.scan, runs)?, RowFilter { causes: args.causes.filter(), only_new });
     let most = if args.all || form != Form::Table { usize::MAX } else { SHOWN };
+    let key_of = |sync: &str| Key::new(scanned.scan.key_or(sync, &args.key.columns));
     let rows = match form {
-        _ if args.group => write_groups(&args.output, &target.config.messages, &files, &filter, most)?,
-        Form::Table if args.all => write_whole_table(&args.output, &target.config, &files, &filter)?,
-        Form::Table => write_newest(&args.output, &target.config, &files, &filter)?,
-        Form::Json => write_json(&args.output, &files, &filter)?,
-        Form::Csv | Form::Xlsx => write_sheet(&args.output, &files, &filter)?,
+        _ if args.group => write_groups(&args.output, &config.messages, &files, &filter, most)?,
+        Form::Table if args.all => write_whole_table(&args.output, &key_of, &files, &filter)?,
+        Form::Table => write_newest(&args.output, &key_of, &files, &filter)?,
+        Form::Json | Form::Csv | Form::Xlsx => write_with_cells(args, &files, &filter)?,
     };
     if rows == 0 {
         let which = if filter.causes.is_empty() && !args.new { "" } else { " of that kind" };
@@ -75,13 +107,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let why = "newly failing too, but in files that are gone, overwritten or not asked for";
         tell_rows(new.count().saturating_sub(rows), why);
     }
-    misspelt::tell_of(&filter.causes, &runs, rows > 0);
-    if form == Form::Table {
-        tell_of_dead_runs(&runs);
-    }
-    tell_unlisted(&runs);
-    tell_unreadable(&unreadable);
-    Ok(Status::Fine)
+    Ok(rows)
 }
 
 fn new_rows(config: &Config, runs: &[&ScannedRun]) -> anyhow::Result<NewRows> {
@@ -104,60 +130,34 @@ fn tell_of_dead_runs(runs: &[&ScannedRun]) {
     }
 }
 
-/// Writes each row under [`HEADINGS`], and then what `more` adds. Gives how many there were.
-fn write_rows(
-    file: &ResultFile,
-    filter: &RowFilter,
-    mut more: impl FnMut(&[Value], &[&str]) -> std::io::Result<()>,
-) -> anyhow::Result<u64> {
-    let (path, mut rows) = (file.path(), 0);
-    errors::each(file, filter, |FailedRow { row, diagnosis, message }| {
-        let (fields, cells) = (cause::field_names(diagnosis.fields).collect::<Vec<_>>(), file::cells(row));
-        let values: [Value; HEADINGS.len()] = [
-            file.run.time.into(),
-            Value::Text(file.run.sync),
-            Value::Text(&path),
-            row.number.into(),
-            diagnosis.code.into(),
-            diagnosis.class().name().into(),
-            Value::List(&fields),
-            message.into(),
-        ];
-        rows += 1;
-        more(&values, &cells.iter().map(|cell| &**cell).collect::<Vec<_>>())
+/// Writes each row under [`HEADINGS`], with its cells. Gives how many there were.
+fn write_with_cells(args: &Args, files: &[ResultFile], filter: &RowFilter) -> anyhow::Result<u64> {
+    let mut rows = 0;
+    lists::write(args, &HEADINGS, &errors::columns(files), |take| {
+        files.iter().try_for_each(|file| {
+            let (path, names) = (file.path(), file.headings());
+            errors::each(file, filter, |FailedRow { row, diagnosis, message }| {
+                let (fields, cells) = (cause::field_names(diagnosis.fields).collect::<Vec<_>>(), file::cells(row));
+                let values: [Value; HEADINGS.len()] = [
+                    file.run.time.into(),
+                    Value::Text(file.run.sync),
+                    Value::Text(&path),
+                    row.number.into(),
+                    diagnosis.code.into(),
+                    diagnosis.class().name().into(),
+                    Value::List(&fields),
+                    message.into(),
+                ];
+                rows += 1;
+                take(&values, &names, &cells.iter().map(|cell| &**cell).collect::<Vec<_>>())
+            })
+        })
     })?;
     Ok(rows)
 }
 
-fn write_json(output: &RowFlags, files: &[ResultFile], filter: &RowFilter) -> anyhow::Result<u64> {
-    output.write(&[&HEADINGS[..], &["columns", "cells"]].concat(), |sheet| {
-        let write = |file: &ResultFile| {
-            let names = file.headings();
-            let names: Vec<_> = names.iter().map(String::as_str).collect();
-            write_rows(file, filter, |values, cells| {
-                sheet.row(&[values, &[Value::List(&names), Value::List(cells)]].concat())
-            })
-        };
-        files.iter().map(write).sum()
-    })
-}
-
-/// A column for each input column of any of the files.
-fn write_sheet(output: &RowFlags, files: &[ResultFile], filter: &RowFilter) -> anyhow::Result<u64> {
-    let columns = errors::columns(files);
-    let headings = output::distinct(HEADINGS.into_iter().chain(columns.iter().map(String::as_str)));
-    output.write(&headings.iter().map(String::as_str).collect::<Vec<_>>(), |sheet| {
-        let write = |file: &ResultFile| {
-            let positions = file::positions(&file.headings(), &columns);
-            write_rows(file, filter, |values, cells| {
-                let cells =
-                    positions.iter().map(|position| position.and_then(|position| cells.get(position).copied()).into());
-                sheet.row(&values.iter().copied().chain(cells).collect::<Vec<_>>())
-            })
-        };
-        files.iter().map(write).sum()
-    })
-}
+/// Gives a sync's key.
+type KeyOf<'a> = dyn Fn(&str) -> Key + 'a;
 
 /// A failed row as a table shows it.
 struct TableLine<'a> {
@@ -170,18 +170,18 @@ struct TableLine<'a> {
 impl<'a> TableLine<'a> {
     /// Visits a line for each row, and gives how many there were.
     fn each(
-        config: &Config,
+        key_of: &KeyOf,
         files: &'a [ResultFile<'a>],
         filter: &RowFilter,
         mut visit: impl FnMut(Self) -> std::io::Result<()>,
     ) -> anyhow::Result<u64> {
         let mut rows = 0;
         for file in files {
-            let key = config.sync(file.run.sync).and_then(|sync| sync.key.as_deref()).map(Key::new);
-            let key = key.and_then(|key| Some((key.find(file)?, key)));
+            let key = key_of(file.run.sync);
+            let at = if key.has_columns() { key.find(file) } else { None };
             errors::each(file, filter, |FailedRow { row, diagnosis, .. }| {
                 let fields = cause::field_names(diagnosis.fields).collect::<Vec<_>>().join(", ");
-                let key = key.as_ref().map_or_else(|| row.cell(0), |(at, key)| key.text_in(row, at).shown);
+                let key = at.as_ref().map_or_else(|| row.cell(0), |at| key.text_in(row, at).shown);
                 let texts = [&key, diagnosis.code, &fields, diagnosis.text].map(String::from);
                 rows += 1;
                 visit(TableLine { file, row: row.number, texts })
@@ -207,19 +207,19 @@ fn are_of_many_syncs<'a>(files: impl Iterator<Item = &'a ResultFile<'a>>) -> boo
 
 fn write_whole_table(
     output: &RowFlags,
-    config: &Config,
+    key_of: &KeyOf,
     files: &[ResultFile],
     filter: &RowFilter,
 ) -> anyhow::Result<u64> {
     let names_sync = are_of_many_syncs(files.iter());
     output.write(&TableLine::headings(names_sync), |sheet| {
-        TableLine::each(config, files, filter, |line| line.write(sheet, names_sync))
+        TableLine::each(key_of, files, filter, |line| line.write(sheet, names_sync))
     })
 }
 
-fn write_newest(output: &RowFlags, config: &Config, files: &[ResultFile], filter: &RowFilter) -> anyhow::Result<u64> {
+fn write_newest(output: &RowFlags, key_of: &KeyOf, files: &[ResultFile], filter: &RowFilter) -> anyhow::Result<u64> {
     let mut newest = VecDeque::new();
-    let rows = TableLine::each(config, files, filter, |line| {
+    let rows = TableLine::each(key_of, files, filter, |line| {
         if newest.len() == SHOWN {
             newest.pop_front();
         }
