@@ -21,7 +21,8 @@ const MAPPING: &str = "EXT\\ ID=Key__c\nNAME=LastName, Title\n\"x\"=Rating\n";
 libfuzzer_sys::fuzz_target!(init: seed("init", [[SEED, PROPERTIES, MAPPING].join("\0")]), |input: &[u8]| {
     let mut parts = input.splitn(3, |byte| *byte == 0);
     let [xml, ..] = ["process-conf.xml", "config.properties", "map.sdl"].map(|name| file(name, parts.next().unwrap_or(&[])));
-    let Ok(draft) = loadwatch::init::from_process_conf(&xml) else { return };
+    let Ok(drafts) = loadwatch::init::from_process_conf(&xml) else { return };
+    let draft = loadwatch::init::render(&drafts);
     if let Err(error) = Config::load(&file("loadwatch.toml", &draft)) {
         panic!("{error:#}\n{draft}");
     }

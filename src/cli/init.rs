@@ -7,16 +7,27 @@ use anyhow::{Context, bail};
 
 use super::flags::ConfigFlags;
 use super::{Status, output, progress};
+use crate::base::time::{Time, Zone};
 use crate::init;
 
 #[derive(clap::Args)]
+#[command(after_help = "Example: loadwatch init conf/process-conf.xml --tasks tasks.xml > loadwatch.toml")]
 pub struct Args {
     /// Data Loader's process-conf.xml or config.properties, or a folder of result files
     path: PathBuf,
+
+    /// Take the jobs' schedules and order from what `schtasks /query /xml` or `crontab -l` has printed. It can be
+    /// repeated
+    #[arg(long, value_name = "FILE")]
+    tasks: Vec<PathBuf>,
 }
 
-pub fn main(Args { path }: Args) -> anyhow::Result<Status> {
-    let text = if path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir() {
+pub fn main(Args { path, tasks: task_files }: Args) -> anyhow::Result<Status> {
+    let mut tasks = Vec::new();
+    for file in &task_files {
+        tasks.extend(init::tasks::read(file, Time::now(), Zone::Local)?);
+    }
+    let mut drafts = if path.metadata().with_context(|| format!("cannot read {}", path.display()))?.is_dir() {
         let scan = progress::scan(&ConfigFlags::default().target(std::slice::from_ref(&path))?)?;
         let job_file = ["process-conf.xml", "config.properties"]
             .map(|name| path.join(name))
@@ -31,7 +42,15 @@ pub fn main(Args { path }: Args) -> anyhow::Result<Status> {
     } else {
         init::from_process_conf(&path)?
     };
+    if !tasks.is_empty() {
+        let untasked = init::tasks::add_to(&mut drafts, &tasks);
+        let scheduled = drafts.iter().filter(|draft| draft.schedule.is_some() || draft.every.is_some()).count();
+        eprintln!("Schedules were found for {scheduled} of {}.", output::count(drafts.len() as u64, "sync"));
+        if !untasked.is_empty() {
+            eprintln!("No task was found for {}.", output::printable(&untasked.join(", ")));
+        }
+    }
     let mut out = output::stdout();
-    out.write_all(text.as_bytes())?;
+    out.write_all(init::render(&drafts).as_bytes())?;
     Ok(out.flush().map(|()| Status::Fine)?)
 }

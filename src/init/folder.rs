@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{SyncDraft, render};
+use super::SyncDraft;
+use super::draft::JobNames;
 use crate::base::file::split_generation;
 use crate::format::{Role, is_dated, job_folder};
 use crate::results::{Scan, ScannedRun};
@@ -10,8 +11,8 @@ use crate::run::UNKNOWN_OBJECT;
 use crate::syncs::{Job, Traits};
 use crate::tracker::SyncView;
 
-/// A configuration under which each run stays with the sync that the scan gave it to.
-pub fn from_scan(scan: &Scan) -> String {
+/// Syncs under which each run stays with the sync that the scan gave it to.
+pub fn from_scan(scan: &Scan) -> Vec<SyncDraft> {
     let runs_of =
         |view: &SyncView| -> Vec<_> { scan.runs.iter().filter(|run| *run.sync == *view.config.name).collect() };
     let mut jobs: Vec<_> = scan.syncs.iter().map(|view| (view, runs_of(view))).collect();
@@ -28,7 +29,11 @@ pub fn from_scan(scan: &Scan) -> String {
             None => drafts.push(new),
         }
     }
-    render(&drafts)
+    for draft in &mut drafts {
+        let names = draft.process.iter().chain([&draft.name]).cloned().collect();
+        draft.jobs.push(JobNames { names, settings_folder: None });
+    }
+    drafts
 }
 
 fn draft(scan: &Scan, view: &SyncView, runs: &[&ScannedRun], is_shared: bool) -> SyncDraft {

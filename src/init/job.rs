@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::draft::JobNames;
 use super::loader_path::LoaderPath;
 use super::process_conf::{Bean, SettingKey};
 use super::{properties, read_text};
@@ -10,6 +11,7 @@ use crate::cause::standard_object;
 pub struct LoaderJob {
     /// As the log shows it.
     pub name: String,
+    pub names: JobNames,
     pub operation: String,
     pub object: Option<String>,
     pub output: ResultPaths,
@@ -44,6 +46,7 @@ struct JobSettings<'a> {
 impl LoaderJob {
     pub fn new(bean: Bean, defaults: &[(String, String)], conf: &Path) -> LoaderJob {
         let name = if bean.name.trim().is_empty() { bean.id.clone() } else { bean.name.clone() };
+        let names = JobNames { names: vec![bean.id.clone(), name.clone()], settings_folder: Some(conf.into()) };
         let mut settings = JobSettings { bean, defaults, conf: LoaderPath::of(conf), notes: Vec::new() };
         let operation = settings.get(SettingKey::Operation).unwrap_or_default().to_lowercase();
         let is_extract = operation.starts_with("extract");
@@ -66,7 +69,7 @@ impl LoaderJob {
         let object =
             settings.get(SettingKey::Entity).map(|entity| standard_object(&entity).map_or(entity, String::from));
         let key = key_field.and_then(|field| column_of(&field, &mapping));
-        LoaderJob { name, operation, object, output, input, columns, key, notes: settings.notes }
+        LoaderJob { name, names, operation, object, output, input, columns, key, notes: settings.notes }
     }
 }
 
@@ -183,7 +186,7 @@ impl JobSettings<'_> {
         }
         self.note(
             "This extract writes no file, so only the loader's log or `loadwatch exec` shows its runs. The names below \
-             only keep it from claiming another job's."
+             only keep it from matching another job's."
                 .into(),
         );
         let stem: String = name.chars().filter(|c| c.is_alphanumeric()).collect();

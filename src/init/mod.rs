@@ -8,6 +8,7 @@ mod loader_path;
 mod process_conf;
 mod properties;
 mod syncs;
+pub mod tasks;
 #[cfg(test)]
 mod tests;
 
@@ -24,10 +25,10 @@ use job::LoaderJob;
 /// Thousands of jobs fit.
 const MAX_FILE_MIB: u64 = 8;
 
-/// A configuration with a sync for each job in Data Loader's `process-conf.xml`.
+/// A sync for each job in Data Loader's `process-conf.xml`.
 ///
 /// `config.properties` beside it gives defaults, and the jobs' mapping files give columns and keys.
-pub fn from_process_conf(path: &Path) -> anyhow::Result<String> {
+pub fn from_process_conf(path: &Path) -> anyhow::Result<Vec<SyncDraft>> {
     let cannot_read = |path: &Path| format!("cannot read {}", path.display());
     let xml = read_text(path).with_context(|| cannot_read(path))?;
     let beans = process_conf::parse(&xml).with_context(|| cannot_read(path))?;
@@ -43,11 +44,11 @@ pub fn from_process_conf(path: &Path) -> anyhow::Result<String> {
         text => properties::parse(&text.with_context(|| cannot_read(&defaults_path))?),
     };
     let folder = defaults_path.parent().unwrap_or(Path::new(""));
-    Ok(render(&syncs::drafts(beans.into_iter().map(|bean| LoaderJob::new(bean, &defaults, folder)).collect())))
+    Ok(syncs::drafts(beans.into_iter().map(|bean| LoaderJob::new(bean, &defaults, folder)).collect()))
 }
 
-/// A configuration for a job that is wholly in a properties file, as those that Data Loader runs with no XML are.
-pub fn from_properties(path: &Path) -> anyhow::Result<String> {
+/// The sync for a job that is wholly in a properties file, as those that Data Loader runs with no XML are.
+pub fn from_properties(path: &Path) -> anyhow::Result<Vec<SyncDraft>> {
     let settings = properties::parse(&read_text(path).with_context(|| format!("cannot read {}", path.display()))?);
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(Path::new(""));
@@ -64,7 +65,9 @@ pub fn from_properties(path: &Path) -> anyhow::Result<String> {
     for draft in drafts.iter_mut().filter(|draft| draft.name.is_empty()) {
         draft.name = draft.object.as_deref().unwrap_or("job").to_lowercase();
     }
-    Ok(render(&drafts))
+    // The loader is given only the folder of such a job.
+    drafts.iter_mut().flat_map(|draft| &mut draft.jobs).for_each(|job| job.names.push(folder.display().to_string()));
+    Ok(drafts)
 }
 
 /// The pattern for just this path under a sync's folder.

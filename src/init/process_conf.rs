@@ -55,8 +55,7 @@ pub fn parse(xml: &str) -> anyhow::Result<Vec<Bean>> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let beans = read_beans(&mut reader).map_err(|problem| {
-        let position = if reader.error_position() > 0 { reader.error_position() } else { reader.buffer_position() };
-        let line = 1 + xml.bytes().take(position as usize).filter(|byte| *byte == b'\n').count();
+        let line = line_of_error(xml, &reader);
         anyhow!(
             "line {line} is not well-formed XML: {problem}. Data Loader refuses such a file too, so correct it first"
         )
@@ -170,8 +169,13 @@ fn text_of(reader: &mut Reader<&[u8]>, tag: &BytesStart) -> Result<String, &'sta
     }
 }
 
+pub fn line_of_error(xml: &str, reader: &Reader<&[u8]>) -> usize {
+    let position = if reader.error_position() > 0 { reader.error_position() } else { reader.buffer_position() };
+    1 + xml.bytes().take(position as usize).filter(|byte| *byte == b'\n').count()
+}
+
 /// Describes an XML error in fixed words, because the library's messages quote the file, which holds passwords.
-fn describe_error(error: &quick_xml::Error) -> &'static str {
+pub fn describe_error(error: &quick_xml::Error) -> &'static str {
     use quick_xml::Error;
     use quick_xml::errors::IllFormedError;
     match error {

@@ -82,6 +82,7 @@ fn draft(jobs: &[LoaderJob], is_shared: bool) -> SyncDraft {
     }
     SyncDraft {
         comments,
+        jobs: jobs.iter().map(|job| job.names.clone()).collect(),
         name: if is_alone || is_fixed || !first.columns.is_empty() {
             first.name.clone()
         } else {
@@ -105,5 +106,6 @@ fn draft(jobs: &[LoaderJob], is_shared: bool) -> SyncDraft {
 
 fn describe(job: &LoaderJob) -> String {
     let work = format!("{} {}", job.operation, job.object.as_deref().unwrap_or_default());
-    if work.trim().is_empty() { format!("Job {}.", job.name) } else { format!("Job {}: {}.", job.name, work.trim()) }
+    let title = format!("Job {}", job.name);
+    if work.trim().is_empty() { format!("{}.", title.trim()) } else { format!("{}: {}.", title.trim(), work.trim()) }
 }

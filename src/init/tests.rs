@@ -27,7 +27,9 @@ impl Loader {
     }
 
     fn init(&self) -> Result<String, String> {
-        from_process_conf(&self.0.path().join("conf/process-conf.xml")).map_err(|error| format!("{error:#}"))
+        from_process_conf(&self.0.path().join("conf/process-conf.xml"))
+            .map(|drafts| render(&drafts))
+            .map_err(|error| format!("{error:#}"))
     }
 
     /// The named settings of each sync, with `-` for an absent one and `STATUS` for the status folder.
@@ -39,8 +41,12 @@ impl Loader {
     }
 }
 
+/// Each with the defaults.
 fn syncs_in(text: &str) -> Vec<Table> {
-    text.parse::<Table>().unwrap()["sync"].clone().try_into().unwrap()
+    let file: Table = text.parse().unwrap();
+    let defaults = file.get("defaults").and_then(Value::as_table).cloned().unwrap_or_default();
+    let syncs: Vec<Table> = file["sync"].clone().try_into().unwrap();
+    syncs.into_iter().map(|sync| defaults.clone().into_iter().chain(sync).collect()).collect()
 }
 
 fn bean(name: &str, entries: &[(&str, &str)]) -> String {

@@ -33,14 +33,6 @@ impl AgentPaths {
     }
 }
 
-/// One word of a command line. On Windows, double quotes are what both cmd and PowerShell take.
 fn quoted(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/_-.:".contains(c) || (cfg!(windows) && c == '\\');
-    if text.chars().all(is_plain) {
-        text.into()
-    } else if cfg!(windows) {
-        format!("\"{text}\"")
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''"))
-    }
+    crate::base::words::shell_word(text, cfg!(windows))
 }

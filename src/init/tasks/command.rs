@@ -1,0 +1,180 @@
+//! One command of a task or a script: which jobs it runs, and how it can be shown without a password.
+
+use std::path::{Path, PathBuf};
+
+use super::script::Language;
+use crate::base::words::shell_word;
+use crate::init::SyncDraft;
+use crate::init::draft::JobNames;
+
+/// Words that may stand before a command's program.
+const OPENERS: [&str; 9] = ["call", "do", "then", "else", "if", "!", ".", "{", "exec"];
+/// Words of a command line that are known to be no secret.
+const HARMLESS: [&str; 16] = [
+    "java",
+    "sh",
+    "bash",
+    "cmd",
+    "powershell",
+    "pwsh",
+    "/c",
+    "-cp",
+    "-jar",
+    "-file",
+    "-noprofile",
+    "-noninteractive",
+    "-executionpolicy",
+    "bypass",
+    "run.mode=batch",
+    "com.salesforce.dataloader.process.processrunner",
+];
+
+#[derive(Clone, Default)]
+pub struct Command {
+    pub words: Vec<String>,
+    is_windows: bool,
+    /// The script that has it, unless it is the task's own.
+    pub script: Option<PathBuf>,
+    /// It calls a part of its own script, which starts the loader.
+    pub is_subroutine: bool,
+    /// The next command does not wait for it.
+    pub is_in_background: bool,
+    pub is_conditional: bool,
+}
+
+fn file_name(word: &str) -> String {
+    word.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase()
+}
+
+fn stem(word: &str) -> String {
+    let name = file_name(word);
+    name.rsplit_once('.').map_or(&*name, |(stem, _)| stem).into()
+}
+
+pub fn is_script(word: &str) -> bool {
+    [".bat", ".cmd", ".ps1", ".sh"].iter().any(|ending| file_name(word).ends_with(ending)) && !word.contains('=')
+}
+
+/// Whether a word names one of the ways to start Data Loader.
+pub fn is_loader(word: &str) -> bool {
+    let name = file_name(word);
+    ["process", "process.bat", "process.sh"].contains(&&*name)
+        || name.starts_with("dataloader") && name.ends_with(".jar")
+        || name.starts_with("com.salesforce.dataloader.")
+}
+
+impl Command {
+    pub fn new(mut words: Vec<String>, is_windows: bool) -> Self {
+        let has = |wanted: &str| words.iter().any(|word| word.eq_ignore_ascii_case(wanted));
+        let is_in_background = has("start") && is_windows && !has("/wait") || has("start-process") && !has("-wait");
+        // cmd's `if` and `for` have their command on the same line.
+        let is_keyword = |word: &String| ["call", "do", "goto", "exit"].contains(&&*word.to_lowercase());
+        if is_windows && words.first().is_some_and(|first| ["if", "for"].contains(&&*first.to_lowercase())) {
+            words.drain(..words.iter().position(is_keyword).unwrap_or(0));
+        }
+        words.drain(..words.iter().take_while(|word| OPENERS.contains(&&*word.to_lowercase())).count());
+        Command { words, is_windows, is_in_background, ..Command::default() }
+    }
+
+    /// Whether its words are only text, as those of a line for a log are.
+    pub fn prints(&self) -> bool {
+        let is_printer = |word: &String| {
+            ["echo", "printf", "logger", "title", "write-host", "write-output"].contains(&&*word.to_lowercase())
+        };
+        self.words.iter().take_while(|word| !is_loader(word) && !is_script(word)).any(is_printer)
+    }
+
+    /// The line that it hands to a shell, as `cmd /c "..."` and `sh -c '...'` do.
+    pub fn inner_line(&self) -> Option<(Language, String)> {
+        let at = self.words.iter().position(|word| ["/c", "-c", "-command"].contains(&&*word.to_lowercase()))?;
+        let shell = self.words[..at].iter().find_map(|word| match &*stem(word) {
+            "cmd" => Some(Language::Cmd),
+            "powershell" | "pwsh" => Some(Language::PowerShell),
+            "sh" | "bash" | "su" | "flock" => Some(Language::Sh),
+            _ => None,
+        })?;
+        match &self.words[at + 1..] {
+            [line] if line.contains(' ') && !Path::new(line).is_file() => Some((shell, line.clone())),
+            _ => None,
+        }
+    }
+
+    /// The sync that it already reports to.
+    fn exec_sync(&self) -> Option<&str> {
+        let mut flags = self
+            .words
+            .iter()
+            .skip_while(|word| stem(word) != "loadwatch")
+            .skip_while(|word| !word.starts_with("--sync"));
+        flags.next()?.strip_prefix("--sync=").or_else(|| flags.next().map(String::as_str))
+    }
+
+    pub fn is_under_exec(&self) -> bool {
+        self.exec_sync().is_some()
+    }
+
+    /// The drafts whose jobs it runs, in order. In a loop, one word holds several jobs.
+    pub fn jobs(&self, drafts: &[SyncDraft]) -> Vec<usize> {
+        let named = |word: &str| {
+            let word = word.strip_prefix("process.name=").unwrap_or(word);
+            drafts.iter().position(|draft| draft.jobs.iter().any(|job| job.has(word) && self.may_use(job)))
+        };
+        let Some(program) = self.program() else { return Vec::from_iter(self.exec_sync().and_then(named)) };
+        let of_word = |word: &String| {
+            named(word).map_or_else(|| word.split([' ', ',']).filter_map(named).collect(), |job| vec![job])
+        };
+        let mut jobs: Vec<_> = self.words[program + 1..].iter().flat_map(of_word).collect();
+        if jobs.is_empty() {
+            jobs.extend(self.exec_sync().and_then(named).or_else(|| named(&stem(&self.words[program]))));
+        }
+        jobs
+    }
+
+    /// Which word is the loader, or else a script that could not be read.
+    fn program(&self) -> Option<usize> {
+        let position = |is_it: fn(&str) -> bool| self.words.iter().position(|word| is_it(word));
+        position(is_loader).or_else(|| position(is_script)).or(self.is_subroutine.then_some(0))
+    }
+
+    /// False if it gives the loader another folder of settings than the job's, as for a sandbox with the same jobs.
+    fn may_use(&self, job: &JobNames) -> bool {
+        let Some(own) = &job.settings_folder else { return true };
+        let folders = self.words.iter().map(|word| Path::new(word.rsplit('=').next().unwrap_or_default()));
+        let mut folders = folders.filter(|folder| folder.is_absolute() && folder.join("process-conf.xml").is_file());
+        folders.all(|folder| same_file::is_same_file(folder, own).unwrap_or(true))
+    }
+
+    /// Completes "It is run by the task X".
+    pub fn place(&self) -> String {
+        let mut text = self.script.as_ref().map(|script| format!(", in {}", script.display())).unwrap_or_default();
+        if self.program().is_some_and(|at| is_script(&self.words[at]) && !is_loader(&self.words[at])) {
+            text += ", by the look of a script's name and arguments: the script itself is not on this computer";
+        }
+        text
+    }
+
+    /// The command for this one job. Any word may be a password, so all but paths and known words become `...`.
+    pub fn without_secrets(&self, job: &JobNames) -> String {
+        let is_path = |word: &str| match word.as_bytes() {
+            // What follows a space may be another argument.
+            [_, b':', b'\\', ..] | [b'\\', b'\\', ..] if !word.contains(' ') => true,
+            _ => word.contains(['/', '\\']) && Path::new(word).exists(),
+        };
+        let is_safe = |word: &str| {
+            let value = ["process.name=", "salesforce.config.dir=", "-Dsalesforce.config.dir="]
+                .iter()
+                .find_map(|key| word.strip_prefix(key));
+            let value = value.unwrap_or(word);
+            job.has(value) || is_path(value) || HARMLESS.contains(&&*word.to_lowercase())
+        };
+        let (Some(program), false) = (self.program(), self.is_subroutine) else { return "...".into() };
+        // What stands before the program, such as `flock` or a user's name, stays in front of `exec`.
+        let is_interpreter = |word: &String| ["java", "sh", "bash", "powershell", "pwsh"].contains(&&*stem(word));
+        let start = self.words[..program].iter().position(is_interpreter).unwrap_or(program);
+        let show = |(at, word): (usize, &String)| match at == start || at == program || is_safe(word) {
+            true => shell_word(word, self.is_windows),
+            false => "...".into(),
+        };
+        self.words.iter().enumerate().skip(start).map(show).collect::<Vec<_>>().join(" ")
+    }
+}

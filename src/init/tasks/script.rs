@@ -1,0 +1,305 @@
+//! Finds the commands that a command line runs, in the scripts that it starts too. Nothing is run.
+//!
+//! It knows only as much of cmd, PowerShell and sh as loaders' scripts commonly use: quotes, plain variables, lists of
+//! commands, conditions, and loops over a list of words.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::command::{Command, is_loader, is_script};
+use crate::init::read_text;
+
+/// Limits for one command line, which also end a script that calls itself.
+const MAX_DEPTH: usize = 5;
+const MAX_SCRIPTS: usize = 200;
+const MAX_COMMANDS: usize = 10_000;
+const MAX_LINE_BYTES: usize = 8192;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Cmd,
+    PowerShell,
+    Sh,
+}
+
+/// `folder` is where the line starts, and `variables` are its environment.
+pub fn commands(line: &str, shell: Language, folder: Option<&str>, variables: &[(String, String)]) -> Vec<Command> {
+    let mut found = Found::default();
+    let variables = variables.iter().map(|(name, value)| (name.to_lowercase(), value.clone())).collect();
+    let folder = folder.map(PathBuf::from);
+    Script { shell, path: None, folder, variables, blocks: Vec::new(), caller: Command::default(), depth: 0 }
+        .read(line, &mut found);
+    found.commands
+}
+
+#[derive(Default)]
+struct Found {
+    commands: Vec<Command>,
+    scripts_read: usize,
+}
+
+#[derive(Clone)]
+struct Script {
+    shell: Language,
+    path: Option<PathBuf>,
+    /// The working folder.
+    folder: Option<PathBuf>,
+    /// By their names in lower case.
+    variables: HashMap<String, String>,
+    /// For each block that is open, whether a condition decides if it runs.
+    blocks: Vec<bool>,
+    /// The command that started it, whose conditions and background it shares.
+    caller: Command,
+    depth: usize,
+}
+
+impl Script {
+    fn read(mut self, text: &str, found: &mut Found) {
+        let joiner = match self.shell {
+            Language::Cmd => "^\n",
+            Language::PowerShell => "`\n",
+            Language::Sh => "\\\n",
+        };
+        let mut text = text.replace("\r\n", "\n").replace(joiner, " ");
+        if self.shell == Language::PowerShell {
+            let outside = text
+                .split("<#")
+                .enumerate()
+                .map(|(n, part)| if n == 0 { part } else { part.split_once("#>").unwrap_or_default().1 });
+            text = outside.collect();
+        }
+        let lines = text.lines().map(|line| line.trim().trim_start_matches('@'));
+        let is_comment = |line: &&str| line.starts_with(['#', ':']) || first_word(line) == "rem";
+        let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !is_comment(line)).collect();
+        let starts_loader = lines.iter().any(|line| line.split([' ', '"']).any(is_loader));
+        let functions: Vec<_> = lines.iter().filter_map(|line| defined_function(line)).collect();
+        let mut was_conditional = false;
+        for line in lines {
+            if self.assign(line) {
+                continue;
+            }
+            self.enter_loop(line);
+            let line = self.expand(line);
+            let is_conditional = self.follow_blocks(&line, std::mem::take(&mut was_conditional));
+            was_conditional = is_conditional;
+            for (words, is_in_background) in split(&line, self.shell) {
+                let is_call = |word: &String| word.starts_with(':') || functions.contains(&word.to_lowercase());
+                let mut command = Command::new(words, self.shell != Language::Sh);
+                command.is_subroutine = starts_loader && command.words.first().is_some_and(is_call);
+                command.is_in_background |= is_in_background || self.caller.is_in_background;
+                command.is_conditional = is_conditional || self.blocks.contains(&true) || self.caller.is_conditional;
+                command.script.clone_from(&self.path);
+                self.run(command, found);
+            }
+        }
+    }
+
+    fn run(&mut self, command: Command, found: &mut Found) {
+        let (Some(program), true) = (command.words.first(), found.commands.len() < MAX_COMMANDS) else { return };
+        let program = program.to_lowercase();
+        if ["cd", "pushd", "set-location"].contains(&&*program) {
+            self.folder = command.words.last().map(|folder| self.resolve(folder));
+        } else if ["goto", "exit", "return"].contains(&&*program) {
+            // Whatever follows may be skipped.
+            self.caller.is_conditional |= command.is_conditional;
+        } else if self.depth < MAX_DEPTH && found.scripts_read < MAX_SCRIPTS && !command.prints() {
+            if let Some((shell, line)) = command.inner_line() {
+                found.scripts_read += 1;
+                return Script { shell, caller: command, depth: self.depth + 1, ..self.clone() }.read(&line, found);
+            }
+            match self.called_by(&command) {
+                Some((script, text)) => {
+                    found.scripts_read += 1;
+                    script.read(&text, found);
+                }
+                None => found.commands.push(command),
+            }
+        }
+    }
+
+    fn resolve(&self, path: &str) -> PathBuf {
+        let path =
+            if self.shell == Language::Sh { path.into() } else { path.replace('\\', std::path::MAIN_SEPARATOR_STR) };
+        self.folder.as_deref().or(self.path.as_deref().and_then(Path::parent)).unwrap_or(Path::new("")).join(path)
+    }
+
+    /// The user's script that a command starts, with its text, if that is on this host.
+    fn called_by(&self, command: &Command) -> Option<(Script, String)> {
+        let is_candidate = |word: &String| is_script(word) || self.shell == Language::Sh && word.contains('/');
+        let own_words = command.words.iter().enumerate().take_while(|(_, word)| !is_loader(word));
+        let (at, path, text) = own_words.filter(|(_, word)| is_candidate(word)).find_map(|(at, word)| {
+            let path = Some(self.resolve(word)).filter(|path| path.is_file())?;
+            let text = read_text(&path).ok().filter(|text| is_script(word) || text.starts_with("#!"))?;
+            Some((at, path, text))
+        })?;
+        let shell = match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "bat" | "cmd" => Language::Cmd,
+            "ps1" => Language::PowerShell,
+            _ => Language::Sh,
+        };
+        let (mut variables, folder) = (self.variables.clone(), path.parent()?.display().to_string());
+        let arguments = &command.words[at + 1..];
+        variables.extend((1..10).map(|n| (n.to_string(), arguments.get(n - 1).cloned().unwrap_or_default())));
+        variables
+            .extend([("psscriptroot".into(), folder.clone()), ("dp0".into(), folder + std::path::MAIN_SEPARATOR_STR)]);
+        variables.extend(["*", "@", "args"].map(|name| (name.into(), arguments.join(" "))));
+        // PowerShell's named parameters.
+        variables.extend(
+            arguments.windows(2).filter_map(|pair| Some((pair[0].strip_prefix('-')?.to_lowercase(), pair[1].clone()))),
+        );
+        let (folder, caller) = (self.folder.clone(), command.clone());
+        Some((
+            Script { shell, path: Some(path), folder, variables, blocks: Vec::new(), caller, depth: self.depth + 1 },
+            text,
+        ))
+    }
+
+    /// Puts in the values of the variables that are known.
+    fn expand(&self, line: &str) -> String {
+        let (mut done, mut rest) = (String::new(), line);
+        let sign = if self.shell == Language::Cmd { '%' } else { '$' };
+        while done.len() < MAX_LINE_BYTES
+            && let Some((before, after)) = rest.split_once(sign)
+        {
+            let known = reference(after, self.shell)
+                .and_then(|(name, rest)| Some((self.variables.get(&name.to_lowercase())?, rest)));
+            done += before;
+            rest = match known {
+                Some((value, rest)) => {
+                    done += value;
+                    rest
+                }
+                None => {
+                    done.push(sign);
+                    after
+                }
+            };
+        }
+        done + rest
+    }
+
+    /// Takes in a line that only sets a variable, and says whether it was one.
+    fn assign(&mut self, line: &str) -> bool {
+        let lower = first_word(line);
+        let text = if ["set", "export"].contains(&&*lower) {
+            line.get(lower.len()..).unwrap_or_default().trim()
+        } else {
+            line
+        };
+        let Some((name, value)) = text.trim_start_matches(['"', '$']).split_once('=') else { return false };
+        let (name, value) = (name.trim(), value.trim());
+        let is_alone =
+            self.shell != Language::Sh || split(text, self.shell).iter().map(|(words, _)| words.len()).sum::<usize>() == 1;
+        let is_assignment =
+            name.chars().all(is_name) && is_alone && !value.starts_with('&') && first_word(value) != "start-process";
+        if is_assignment {
+            self.variables.insert(name.to_lowercase(), self.expand(value.trim_matches(['"', '\''])));
+        }
+        is_assignment
+    }
+
+    /// Notes the blocks that a line opens and closes, and says whether the line itself has a condition.
+    /// `after_condition` is that answer for the line before.
+    fn follow_blocks(&mut self, line: &str, after_condition: bool) -> bool {
+        let first = first_word(line);
+        let closed = (line.starts_with([')', '}']) || ["fi", "esac", "done"].contains(&&*first))
+            .then(|| self.blocks.pop())
+            .flatten();
+        let lower = line.to_lowercase();
+        // A script that goes on only after a success runs each job whenever all is well.
+        let is_on_failure = ["errorlevel", "$?", "lastexitcode"].iter().any(|sign| lower.contains(sign))
+            || line.split([' ', '"']).any(is_loader) && self.shell == Language::Sh && first == "if";
+        let has_test =
+            ["if", "case", "switch", "test"].contains(&&*first) || self.shell == Language::Sh && line.starts_with('[');
+        let is_conditional = has_test && !is_on_failure
+            || line == "{" && after_condition
+            || closed == Some(true) && lower.contains("else");
+        let opens = match self.shell {
+            Language::Sh if ["if", "case", "for", "while"].contains(&&*first) => {
+                !["fi", "esac", "done"].iter().any(|end| line.ends_with(end))
+            }
+            _ => line.ends_with(['(', '{']),
+        };
+        self.blocks.extend(opens.then_some(is_conditional));
+        is_conditional
+    }
+
+    /// Gives a loop's variable all of its values at once.
+    fn enter_loop(&mut self, line: &str) {
+        if first_word(line).starts_with("for")
+            && let Some((head, list)) = line.split_once(" in ").or_else(|| line.split_once(" IN "))
+        {
+            let name = head.rsplit(|c| !is_name(c)).next().unwrap_or_default();
+            let list = self.expand(list);
+            let list = list.split([')', ';']).next().unwrap_or_default().replace(['(', '@', ',', '"', '\''], " ");
+            self.variables.insert(name.to_lowercase(), list.trim().into());
+        }
+    }
+}
+
+fn is_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+fn first_word(line: &str) -> String {
+    line.split(|c: char| c.is_whitespace() || "(;".contains(c)).next().unwrap_or_default().to_lowercase()
+}
+
+/// The name in `load() {` or `function Load`.
+fn defined_function(line: &str) -> Option<String> {
+    match line.to_lowercase().strip_prefix("function ") {
+        Some(rest) => Some(first_word(rest.trim_start())),
+        None => line.contains("()").then(|| first_word(line)),
+    }
+}
+
+/// The name of the variable that `text` begins with, after its `%` or `$`, and the text after it.
+fn reference(text: &str, shell: Language) -> Option<(&str, &str)> {
+    let length = |text: &str| text.find(|c| !is_name(c)).unwrap_or(text.len());
+    match (shell, text.as_bytes()) {
+        (Language::Cmd, [b'~', b'd', b'p', b'0', ..]) => text[1..].split_at_checked(3),
+        (Language::Cmd, [b'~' | b'%', ..]) => text[1..].split_at_checked(1),
+        (_, [b'0'..=b'9' | b'*' | b'@', ..]) => text.split_at_checked(1),
+        (Language::Cmd, _) => text.split_once('%'),
+        (_, [b'{', ..]) => text[1..].split_once('}'),
+        _ => Some(text.split_at(length(text))),
+    }
+}
+
+/// A line's commands, each as its words and whether it is put in the background. Redirections are left out.
+fn split(line: &str, shell: Language) -> Vec<(Vec<String>, bool)> {
+    let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
+    let (mut quote, mut is_redirected) = (None, false);
+    let mut chars = line.chars().chain(['\n']).peekable();
+    while let Some(c) = chars.next() {
+        let ends_command =
+            "&|\n".contains(c) || c == ';' && shell != Language::Cmd || c == '#' && shell != Language::Cmd && word.is_empty();
+        match quote {
+            Some(open) if c == open => quote = None,
+            Some(_) if c != '\n' => word.push(c),
+            None if c == '"' || c == '\'' && shell != Language::Cmd => quote = Some(c),
+            None if c == '\\' && shell == Language::Sh => word.extend(chars.next_if(|next| *next != '\n')),
+            None if "<>".contains(c) => {
+                while chars.next_if(|next| "<>&".contains(*next)).is_some() {}
+                let before = std::mem::take(&mut word);
+                words.extend((before.len() > 1 && !is_redirected).then_some(before));
+                is_redirected = true;
+            }
+            None if !ends_command && !c.is_whitespace() && !"()".contains(c) => word.push(c),
+            _ => {
+                if !word.is_empty() {
+                    let whole = std::mem::take(&mut word);
+                    words.extend((!std::mem::take(&mut is_redirected)).then_some(whole));
+                }
+                if ends_command {
+                    let is_single = chars.next_if_eq(&c).is_none();
+                    commands.push((std::mem::take(&mut words), c == '&' && is_single && shell == Language::Sh));
+                }
+                if c == '#' {
+                    break;
+                }
+            }
+        }
+    }
+    commands
+}
