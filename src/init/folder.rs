@@ -56,6 +56,12 @@ fn draft(scan: &Scan, view: &SyncView, runs: &[&ScannedRun], is_shared: bool) ->
     }
     let (run, job) = (&newest.run, traits(view).cloned().unwrap_or_default());
     let folder = if run.format().format().has_activity_log() { "" } else { own_folder(runs) };
+    // SFDMU's logs lie beside the `target` folder of its results.
+    let target = folder
+        .rmatch_indices("target/")
+        .map(|(at, _)| &folder[..at])
+        .find(|above| above.is_empty() || above.ends_with('/'));
+    let folder = if run.format().format().has_sfdmu_log() { target.unwrap_or(folder) } else { folder };
     if let Some(root) = view.config.location.folder() {
         draft.dir = root.components().chain(Path::new(folder).components()).collect::<PathBuf>().display().to_string();
     }
@@ -73,6 +79,10 @@ fn draft(scan: &Scan, view: &SyncView, runs: &[&ScannedRun], is_shared: bool) ->
     if draft.process.is_none() || !namesakes.is_empty() {
         draft.object = object.cloned();
         draft.columns = scan.columns(newest).unwrap_or_default();
+        // A file with no header has only numbered columns, which tell no job from another.
+        if draft.columns.iter().zip(1..).any(|(name, n)| *name == format!("column_{n}")) {
+            draft.columns.clear();
+        }
         (draft.operation, draft.pipeline) = (job.operation, job.pipeline);
     }
     draft

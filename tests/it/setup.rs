@@ -153,3 +153,35 @@ fn settings_that_would_lose_alerts_are_refused() {
         assert!(refusal.contains(cause) && !home.path("out").exists(), "{flags}: {refusal}");
     }
 }
+
+#[test]
+fn init_gives_the_sample_the_same_settings_from_either_scheduler() {
+    let home = Home::new();
+    home.expect(0, &["demo", "--sample", "R&D loads"]);
+    let [windows, linux] = ["R&D loads/tasks.xml", "R&D loads/crontab.txt"].map(|tasks| {
+        let done = home.expect(0, &["init", "R&D loads/conf/process-conf.xml", "--tasks", tasks]);
+        assert!(
+            done.stderr.contains("15 of 15") && done.stdout.matches("exec --sync").count() == 15,
+            "{}",
+            done.stdout
+        );
+        done.stdout.parse::<toml::Table>().unwrap()
+    });
+    assert_eq!(windows, linux);
+    assert!(linux["defaults"]["dir"].as_str().unwrap().ends_with("status"));
+    let cases = &linux["sync"][2];
+    assert_eq!((cases["schedule"].as_str(), cases["depends_on"][0].as_str()), (Some("0 2 * * *"), Some("contacts")));
+}
+
+#[test]
+fn init_watches_the_whole_project_of_sfdmu_for_its_logs() {
+    let home = Home::new();
+    for (object, id) in [("Account", "001"), ("Contact", "003")] {
+        home.write(
+            &format!("status/P/target/{object}_insert_target.csv"),
+            format!("Id,Name,Errors\n{id}000000000001AAA,a,\n"),
+        );
+    }
+    let config: toml::Table = home.expect(0, &["init", "status"]).stdout.parse().unwrap();
+    assert!(config["defaults"]["dir"].as_str().unwrap().ends_with('P'), "{config}");
+}

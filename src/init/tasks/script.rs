@@ -188,8 +188,8 @@ impl Script {
         };
         let Some((name, value)) = text.trim_start_matches(['"', '$']).split_once('=') else { return false };
         let (name, value) = (name.trim(), value.trim());
-        let is_alone =
-            self.shell != Language::Sh || split(text, self.shell).iter().map(|(words, _)| words.len()).sum::<usize>() == 1;
+        let is_alone = self.shell != Language::Sh
+            || split(text, self.shell).iter().map(|(words, _)| words.len()).sum::<usize>() == 1;
         let is_assignment =
             name.chars().all(is_name) && is_alone && !value.starts_with('&') && first_word(value) != "start-process";
         if is_assignment {
@@ -272,8 +272,9 @@ fn split(line: &str, shell: Language) -> Vec<(Vec<String>, bool)> {
     let (mut quote, mut is_redirected) = (None, false);
     let mut chars = line.chars().chain(['\n']).peekable();
     while let Some(c) = chars.next() {
-        let ends_command =
-            "&|\n".contains(c) || c == ';' && shell != Language::Cmd || c == '#' && shell != Language::Cmd && word.is_empty();
+        let ends_command = "&|\n".contains(c)
+            || c == ';' && shell != Language::Cmd
+            || c == '#' && shell != Language::Cmd && word.is_empty();
         match quote {
             Some(open) if c == open => quote = None,
             Some(_) if c != '\n' => word.push(c),
