@@ -1,6 +1,7 @@
 //! `loadwatch archive`: one pass over each archived source, and a summary of it. If no agent is running it counts new
 //! runs first, since only counted runs are archived.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,14 +21,18 @@ use crate::source::{self, Finding, Heartbeat};
 use crate::tracker::{self, Tracker};
 use crate::{otlp, row_memory};
 
-/// How many of each kind of thing the summary names. A dry run names all.
+/// How many of each kind of thing the summary names, unless all files are asked for.
 const SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// List what would be moved, copied and pruned, and change nothing in the folders
+    /// Say for each day what would be moved, copied and pruned, and change nothing in the folders
     #[arg(long)]
     dry_run: bool,
+
+    /// In a dry run, name each file
+    #[arg(long, requires = "dry_run")]
+    list_files: bool,
 
     #[command(flatten)]
     config: ConfigFlags,
@@ -63,7 +68,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
                 for (plan, report) in done {
                     failures += report.errors.len() as u64;
                     shown(&report.errors, SHOWN).for_each(|error| eprintln!("loadwatch: {}", printable(&error)));
-                    let _ = describe(&mut output::stdout(), &plan, &report, command.is_dry);
+                    let _ = describe(&mut output::stdout(), &plan, &report, &args);
                 }
             }
             Err(error) => {
@@ -137,26 +142,46 @@ fn shown(items: &[impl ToString], most: usize) -> impl Iterator<Item = String> {
     items.iter().take(most).map(ToString::to_string).chain((more > 0).then(|| format!("... and {more} more")))
 }
 
-fn describe(out: &mut impl Write, plan: &ArchivePlan, report: &PassReport, is_dry: bool) -> std::io::Result<()> {
+fn totals_by_day(plan: &ArchivePlan) -> String {
+    let mut days: BTreeMap<_, [u64; 3]> = BTreeMap::new();
+    for run in &plan.runs {
+        let [moved, copied, bytes] = days.entry(run.day()).or_default();
+        *(if run.is_copied { copied } else { moved }) += run.files.len() as u64;
+        *bytes += run.size();
+    }
+    let rows = days.into_iter().map(|(day, [moved, copied, bytes])| {
+        let zip = zip_name(&plan.zip_of(day));
+        vec![day.to_string(), output::number(moved), output::number(copied), DecimalBytes(bytes).to_string(), zip]
+    });
+    output::table(&["DAY", ">FILES TO MOVE", ">TO COPY", ">SIZE", "ZIP"], rows)
+}
+
+fn zip_name(zip: &Path) -> String {
+    zip.file_name().unwrap_or_default().display().to_string()
+}
+
+fn describe(out: &mut impl Write, plan: &ArchivePlan, report: &PassReport, args: &Args) -> std::io::Result<()> {
+    let is_dry = args.dry_run;
     let names: Vec<_> = plan.syncs.iter().map(|sync| &*sync.name).collect();
     writeln!(out, "{}: {}", names.join(", "), plan.archive.dir.display())?;
-    let name = |zip: &Path| zip.file_name().unwrap_or_default().display().to_string();
-    if is_dry {
+    if args.list_files {
         for run in &plan.runs {
-            let (verb, zip) = (if run.is_copied { "copy" } else { "move" }, name(&plan.zip_of(run.day())));
+            let (verb, zip) = (if run.is_copied { "copy" } else { "move" }, zip_name(&plan.zip_of(run.day())));
             run.files.iter().try_for_each(|file| writeln!(out, "  would {verb} {} to {zip}", printable(&file.path)))?;
         }
+    } else if is_dry && !plan.runs.is_empty() {
+        totals_by_day(plan).lines().try_for_each(|line| writeln!(out, "  {line}"))?;
     }
-    let (zone, most) = (plan.zone(), if is_dry { usize::MAX } else { SHOWN });
+    let (zone, most) = (plan.zone(), if args.list_files { usize::MAX } else { SHOWN });
     let mut list =
         |lines: Vec<String>| shown(&lines, most).try_for_each(|line| writeln!(out, "  {}", printable(&line)));
     let [move_verb, prune_verb] = if is_dry { ["would move", "would prune"] } else { ["moved", "pruned"] };
     let relocated = |old: &PathBuf| format!("{move_verb} {} here, since SFDMU would delete it", old.display());
-    let past_keep = |zip: &Path, rest: String| format!("{} is past `keep`, and {rest}", name(zip));
+    let past_keep = |zip: &Path, rest: String| format!("{} is past `keep`, and {rest}", zip_name(zip));
     let spared = |(zip, until): &(PathBuf, Time)| past_keep(zip, format!("will be pruned after {}", zone.show(*until)));
     let unproven = |file| format!("left {file} until it is a week old: a loader may still have it open");
     list(report.relocated.iter().map(relocated).collect())?;
-    list(report.pruned.iter().map(|zip| format!("{prune_verb} {}", name(zip))).collect())?;
+    list(report.pruned.iter().map(|zip| format!("{prune_verb} {}", zip_name(zip))).collect())?;
     list(report.spared.iter().map(spared).collect())?;
     list(report.unprunable.iter().map(|(zip, why)| past_keep(zip, format!("is not pruned: {why}"))).collect())?;
     list(plan.unproven.iter().map(unproven).collect())?;

@@ -32,7 +32,11 @@ fn a_dry_run_lists_what_a_pass_then_does_and_scan_sees_no_difference() {
     };
     let scanned = runs();
 
-    let dry = home.expect(0, &["archive", config, "--dry-run"]).stdout;
+    let by_day = home.expect(0, &["archive", config, "--dry-run"]).stdout;
+    let days = by_day.lines().filter(|line| line.starts_with("  20"));
+    assert_eq!(days.map(|line| line.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap()).sum::<u32>(), 4);
+    assert!(!by_day.contains(".csv") && by_day.contains("Would move 4 files"), "{by_day}");
+    let dry = home.expect(0, &["archive", config, "--dry-run", "--list-files"]).stdout;
     assert!(moving.iter().all(|(path, _)| dry.contains(&format!("would move {path} to LOGS-"))), "{dry}");
     assert!(dry.contains("would prune LOGS-200101.zip") && dry.contains("Would move 4 files"), "{dry}");
     assert_same(&live(&home), &before);
