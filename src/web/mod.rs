@@ -22,7 +22,7 @@ use anyhow::Context;
 use hyper::Uri;
 
 use crate::status::Shared;
-pub use access::user_entry;
+pub use access::with_user;
 pub use pages::report_file;
 pub use route::{Query, Route, Subject};
 
@@ -51,6 +51,12 @@ fn external_url(text: &str) -> Result<String, &'static str> {
         return Ok(text.into());
     }
     Err("write it like https://host:19733 or https://host/loadwatch, with no user or query")
+}
+
+/// What `/api/v1/syncs` answers.
+pub fn overview_json(shared: &Shared) -> anyhow::Result<String> {
+    let overview = facts::Overview::gather(shared, crate::base::time::Time::now());
+    Ok(json::overview(&overview.map_err(|refusal| anyhow::anyhow!(refusal.text))?))
 }
 
 /// Binds the address and serves on the present tokio runtime.

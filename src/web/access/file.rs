@@ -9,6 +9,8 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
+use crate::base::text;
+
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WebFile {
@@ -56,12 +58,16 @@ fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializ
 }
 
 impl WebFile {
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        // A snippet of the file could put a key or a hash into the log.
+        let file: Option<WebFile> =
+            serde_saphyr::from_str(text).map_err(|error| anyhow!("{}", error.without_snippet()))?;
+        Ok(file.unwrap_or_default())
+    }
+
     /// Reads the file, and those that it names from its own folder.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        // A snippet of the file could put a key or a hash into the log.
-        let file: Option<WebFile> = serde_saphyr::from_str(&fs::read_to_string(path)?)
-            .map_err(|error| anyhow!("{}", error.without_snippet()))?;
-        let mut file = file.unwrap_or_default();
+        let mut file = WebFile::parse(&text::decode(&fs::read(path)?))?;
         ensure!(file.rate_limit.is_none(), "rate_limit is not supported, since it could turn a scrape away: remove it");
         let tls = &mut file.tls_server_config;
         for (name, text, named) in [

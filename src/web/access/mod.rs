@@ -19,7 +19,7 @@ use crate::metrics::catalogue::agent::WEB_RELOAD_OK;
 use crate::status::{Shared, StatusRegistry};
 use file::WebFile;
 use users::Users;
-pub use users::{Login, user_entry};
+pub use users::{Login, with_user};
 pub use wrong_logins::WrongLogins;
 
 #[derive(Clone, Default)]

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::{HeaderMap, StatusCode, header};
 
+use super::file::WebFile;
 use crate::format::Secret;
 use crate::web::blocking_pool::BlockingPool;
 use crate::web::reply::Refusal;
@@ -123,16 +124,40 @@ fn check_name(name: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A user's line under `basic_auth_users`.
-pub fn user_entry(name: &str, password: &str) -> anyhow::Result<String> {
+/// The text of a web settings file, with this user added or given this password. All else in it stays as it is.
+pub fn with_user(settings: &str, name: &str, password: &str) -> anyhow::Result<String> {
+    const HEADING: &str = "basic_auth_users:";
     check_name(name)?;
     ensure!(!password.is_empty(), "the password is empty");
     ensure!(
         password.len() <= MAX_PASSWORD_BYTES,
         "bcrypt reads only {MAX_PASSWORD_BYTES} bytes: use a shorter password"
     );
+    let (hash, mut wanted) = (bcrypt::hash(password, NEW_COST)?, WebFile::parse(settings)?);
+    wanted.basic_auth_users.insert(name.into(), hash.clone());
+
+    let mut lines: Vec<String> = settings.lines().map(Into::into).collect();
+    let first = 1 + lines.iter().position(|line| line.starts_with(HEADING)).unwrap_or_else(|| {
+        lines.push(HEADING.into());
+        lines.len() - 1
+    });
+    let is_setting = |(_, line): &(usize, &String)| !line.trim().is_empty() && !line.trim().starts_with('#');
+    let users = lines.iter().enumerate().skip(first).filter(is_setting).take_while(|(_, line)| line.starts_with(' '));
+    let indent = users.clone().next().map_or(2, |(_, line)| line.len() - line.trim_start().len());
+    let is_own =
+        |line: &str| serde_saphyr::from_str::<BTreeMap<String, String>>(line).is_ok_and(|one| one.contains_key(name));
+    let place = users.clone().find(|(_, line)| is_own(line)).map_or(first..first, |(at, _)| at..at + 1);
     // A string in JSON is one in YAML too.
-    Ok(format!("  {}: {}", serde_json::to_string(name)?, bcrypt::hash(password, NEW_COST)?))
+    lines.splice(place, [format!("{:indent$}{}: {hash}", "", serde_json::to_string(name)?)]);
+
+    let line_break = if settings.contains("\r\n") { "\r\n" } else { "\n" };
+    let text = lines.join(line_break) + line_break;
+    let is_right = WebFile::parse(&text).is_ok_and(|file| file == wanted);
+    ensure!(
+        is_right,
+        "its users are not written one to a line under `{HEADING}`: write them so, or add this one by hand"
+    );
+    Ok(text)
 }
 
 #[cfg(test)]
@@ -144,6 +169,27 @@ mod tests {
         for spent in [None, Some(4), Some(9), Some(12)] {
             let work: u32 = padding(spent, 12).chain(spent).map(|cost| 1 << cost).sum();
             assert_eq!(work, 1 << 12, "{spent:?}");
+        }
+    }
+
+    #[test]
+    fn a_user_is_added_or_replaced_and_the_rest_of_the_file_stays() {
+        for (before, after) in [
+            ("", "basic_auth_users:\n  \"ops\": HASH\n"),
+            (
+                "# ours\r\nhttp_server_config:",
+                "# ours\r\nhttp_server_config:\r\nbasic_auth_users:\r\n  \"ops\": HASH\r\n",
+            ),
+            ("basic_auth_users:\n# a\n    ann: x\n", "basic_auth_users:\n    \"ops\": HASH\n# a\n    ann: x\n"),
+            ("basic_auth_users:\n ann: x\n 'ops': y # old\n", "basic_auth_users:\n ann: x\n \"ops\": HASH\n"),
+        ] {
+            let text = with_user(before, "ops", "right").unwrap();
+            let hash = WebFile::parse(&text).unwrap().basic_auth_users["ops"].clone();
+            assert!(bcrypt::verify("right", &hash).unwrap());
+            assert_eq!(text.replace(&hash, "HASH"), after);
+        }
+        for other in ["basic_auth_users: {ann: x}", "[[sync]]\nname = 'a'", "route: {receiver: a}"] {
+            assert!(with_user(other, "ops", "right").is_err(), "{other}");
         }
     }
 

@@ -138,3 +138,14 @@ fn wrong_logins_are_logged_a_few_a_minute_and_never_with_what_was_typed() {
     assert_has(&log, &["client=127.0.0.1", "user=\"ops\"", "no such user", "only counted"]);
     assert_eq!((log.matches("client=").count(), log.contains("hunter2")), (5, false), "{log}");
 }
+
+#[test]
+fn the_password_command_adds_a_user_to_a_file_that_powershell_wrote() {
+    let home = Home::new();
+    let first = home.expect(0, &["password", "ann"]).stdout;
+    let utf16: Vec<_> = format!("\u{feff}{first}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let file = home.write("web.yml", utf16);
+    home.expect(0, &["password", "bob", "--web.config.file=web.yml"]);
+    let text = std::fs::read_to_string(file).unwrap();
+    assert!(text.lines().count() == 3 && first.lines().all(|line| text.contains(line)), "{text}");
+}
