@@ -37,7 +37,33 @@ pub enum Subject {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Download {
     Csv,
+    Xlsx,
+    /// The CSV, encrypted.
     Zip,
+}
+
+impl Download {
+    /// The kind of a file that is called `stem` and an extension.
+    fn of(file: &str, stem: &str) -> Option<Self> {
+        let extension = file.strip_prefix(stem)?.strip_prefix('.')?;
+        [Download::Csv, Download::Xlsx, Download::Zip].into_iter().find(|kind| kind.extension() == extension)
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Download::Csv => "csv",
+            Download::Xlsx => "xlsx",
+            Download::Zip => "zip",
+        }
+    }
+
+    pub fn content_type(self) -> &'static str {
+        match self {
+            Download::Csv => "text/csv; charset=utf-8",
+            Download::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+            Download::Zip => "application/zip",
+        }
+    }
 }
 
 impl Route {
@@ -69,8 +95,10 @@ impl Route {
             ["assets", "icon.svg"] => Route::Icon,
             ["syncs", name] => Route::Page(Subject::Sync(name.into())),
             ["runs", id] => of_run(id, |id| Route::Page(Subject::Run(id))),
-            ["runs", id, "failed.csv"] => of_run(id, |id| Route::Download(id, Download::Csv)),
-            ["runs", id, "failed.zip"] => of_run(id, |id| Route::Download(id, Download::Zip)),
+            ["runs", id, file] => match (id.parse(), Download::of(file, "failed")) {
+                (Ok(id), Some(kind)) => Route::Download(id, kind),
+                _ => Route::Unknown,
+            },
             ["report"] => Route::Page(Subject::Report),
             ["runbooks", name] => Route::Runbook(name.into()),
             ["api", "v1", "syncs"] => Route::Json(Subject::Overview),

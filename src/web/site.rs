@@ -9,6 +9,7 @@ use hyper::{Method, StatusCode};
 
 use super::access::{Access, Login, WebSettings, WrongLogins};
 use super::blocking_pool::BlockingPool;
+use super::download::DownloadBody;
 use super::facts::{self, Overview, RunFacts, SyncCommands, SyncFacts};
 use super::pages::{self, Frame};
 use super::reply::{self, Coding, HTML, JSON, Refusal, Reply, TEXT, whole, with};
@@ -152,16 +153,11 @@ impl Site {
         let text = "Rows are customer data, so they take a login. See basic_auth_users in --web.config.file.";
         let login = request.login.ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, text))?;
         let (facts, shared) = (self.run_facts(id).await?, self.shared.clone());
-        let (content_type, extension) = match kind {
-            Download::Csv => ("text/csv; charset=utf-8", "csv"),
-            Download::Zip => ("application/zip", "zip"),
-        };
-        let (name, code) = (rows::file_name(&facts, extension), request.query.code);
-        let mut reply = download::reply(&self.downloads, content_type, move |body| match kind {
-            Download::Csv => rows::send_csv(&login, &facts, code.as_deref(), body),
-            Download::Zip => rows::send_zip(&login, &facts, code.as_deref(), shared.state.path(), body),
-        })
-        .await?;
+        let code = request.query.code;
+        let name = rows::file_name(&facts, code.as_deref(), kind);
+        let fill =
+            move |body: &mut DownloadBody| rows::send(&login, &facts, code.as_deref(), kind, shared.state.path(), body);
+        let mut reply = download::reply(&self.downloads, kind.content_type(), fill).await?;
         let plain = name.replace(|c: char| !c.is_ascii(), "_");
         let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", escaped(&name));
         reply.headers_mut().insert(header::CONTENT_DISPOSITION, disposition.try_into()?);

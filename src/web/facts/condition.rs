@@ -86,7 +86,7 @@ pub fn of_sync(sync: &JudgedSync, standing: &Standing, now: Time) -> Vec<StatusL
     list
 }
 
-fn outage_words(outage: Outage) -> &'static str {
+pub fn outage_words(outage: Outage) -> &'static str {
     match outage {
         Outage::Missing => "Cannot be watched: its folder is not there",
         Outage::Denied => "Cannot be watched: the agent may not read its folder",

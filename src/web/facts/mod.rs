@@ -22,7 +22,7 @@ use crate::run::{Run, RunSummary};
 use crate::source::Outage;
 use crate::status::{JudgedSync, Shared, SyncStatus};
 use crate::tracker::SyncView;
-pub use condition::{Level, StatusLine};
+pub use condition::{Level, StatusLine, outage_words};
 pub use history::{Incidents, report};
 pub use pauses::{EndedPause, PauseFacts};
 pub use run_list::{ListStart, RunList};

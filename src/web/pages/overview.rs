@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::frame::{Frame, Page};
 use super::parts::{
-    agent_faults, count, deadline, icon, last_success, outcome, relative, rounded_span, rows_of, strip,
+    agent_faults, count, deadline, icon, last_success, outcome, relative, rounded_span, rows_of, strip, sync_name,
 };
 use crate::run::Outcome;
 use crate::web::facts::{Level, Overview, SyncLine};
@@ -56,7 +56,7 @@ fn row(frame: &Frame, line: &SyncLine) -> Markup {
     let about: Vec<_> = config.group.as_deref().into_iter().chain(format).collect();
     html! { tr.(worst.level) {
         th scope="row" {
-            a href=(frame.sync_link(&config.name)) { (&*config.name) }
+            a href=(frame.sync_link(&config.name)) { (sync_name(&config.name)) }
             span.detail { (about.join(" · ")) }
         }
         td.state {
@@ -89,6 +89,6 @@ fn row(frame: &Frame, line: &SyncLine) -> Markup {
         } }
         td data-label="Last success" { (last_success(frame, line)) }
         td data-label="Deadline" { (deadline(health.deadline(), zone, now)) }
-        td.recent { (strip(frame, line)) }
+        td.recent { @if !line.recent.is_empty() || !view.open.is_empty() { (strip(frame, line)) } }
     } }
 }

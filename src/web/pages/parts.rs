@@ -4,7 +4,9 @@ use maud::{Markup, html};
 
 use super::Frame;
 use crate::base::time::{Time, Zone, show_span};
+use crate::base::url::escaped;
 pub use crate::base::words::{count, known, number};
+use crate::config::SyncConfig;
 use crate::health::Alert;
 use crate::run::{Outcome, RunSummary};
 use crate::web::facts::{RECENT, StatusLine, SyncCommands, SyncLine};
@@ -46,6 +48,22 @@ pub fn agent_faults(frame: &Frame, faults: &[StatusLine]) -> Markup {
             @if let Some(alert) = fault.alert { a href=(frame.runbook_link(alert, None)) { "What to do" } }
         }
     } }
+}
+
+/// A button for each form of a download. `link` lacks the extension.
+pub fn downloads(sync: &SyncConfig, link: &str, code: Option<&str>) -> Markup {
+    let filter = code.map(|code| format!("?code={}", escaped(code))).unwrap_or_default();
+    let has_password = sync.archive.as_ref().is_some_and(|archive| archive.password_file.is_some());
+    html! { span.bar {
+        a.button href={ (link) ".xlsx" (filter) } { "Download Excel" }
+        a.button href={ (link) ".csv" (filter) } { "Download CSV" }
+        @if has_password { a.button href={ (link) ".zip" (filter) } { "Download encrypted zip" } }
+    } }
+}
+
+/// A sync's name, which may be broken over lines after each underscore.
+pub fn sync_name(name: &str) -> Markup {
+    html! { span { @for part in name.split_inclusive('_') { (part) @if part.ends_with('_') { wbr; } } } }
 }
 
 pub fn tab(name: &str, link: &str, is_current: bool) -> Markup {

@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::frame::{Frame, Page, STYLE, SYMBOLS};
 use super::incidents::incidents;
-use super::parts::{count, icon, number, prose, tab};
+use super::parts::{count, icon, number, prose, sync_name, tab};
 use crate::base::url::escaped;
 use crate::triage::report::{Period, Report, SyncReport, SyncVerdict};
 use crate::web::route::Query;
@@ -78,7 +78,7 @@ fn body(frame: Option<&Frame>, report: &Report) -> Markup {
             } }
             tbody { @for (place, sync) in report.syncs.iter().enumerate() { tr.(sync.verdict) {
                 th scope="row" {
-                    @if sync.has_details() { a href={ "#sync-" (place) } { (sync.sync) } } @else { (name(frame, sync)) }
+                    @if sync.has_details() { a href={ "#sync-" (place) } { (sync_name(&sync.sync)) } } @else { (name(frame, sync)) }
                 }
                 td { (verdict(sync.verdict)) }
                 @for (heading, figure) in &columns { td.number data-label=(heading) { (figure(sync)) } }
@@ -97,7 +97,7 @@ fn body(frame: Option<&Frame>, report: &Report) -> Markup {
 }
 
 fn name(frame: Option<&Frame>, sync: &SyncReport) -> Markup {
-    html! { @if let Some(frame) = frame { a href=(frame.sync_link(&sync.sync)) { (sync.sync) } } @else { (sync.sync) } }
+    html! { @if let Some(frame) = frame { a href=(frame.sync_link(&sync.sync)) { (sync_name(&sync.sync)) } } @else { (sync_name(&sync.sync)) } }
 }
 
 fn verdict(verdict: SyncVerdict) -> Markup {

@@ -5,9 +5,9 @@ use maud::{Markup, html};
 
 use super::causes::{breakdown, causes};
 use super::frame::{Frame, Page};
-use super::parts::{count, figure, known, number, outcome, prose, prose_for, relative, scrolling};
+use super::parts::{count, downloads, figure, known, number, outcome, prose, prose_for, relative, scrolling};
 use crate::base::time::show_span;
-use crate::base::url::escaped;
+use crate::format::OTHER;
 use crate::run::Outcome;
 use crate::web::facts::{RunFacts, SyncCommands};
 use crate::web::reply::Refusal;
@@ -102,33 +102,32 @@ fn unexplained_rows(facts: &RunFacts) -> Markup {
 }
 
 fn failed_rows(facts: &RunFacts, preview: &Preview, link: &str, code: Option<&str>) -> Markup {
-    let filter = code.map(|code| format!("?code={}", escaped(code))).unwrap_or_default();
-    let has_password = facts.view.config.archive.as_ref().is_some_and(|archive| archive.password_file.is_some());
     let has_many_files = preview.rows.windows(2).any(|pair| pair[0].file != pair[1].file);
     let table = html! { table.cells {
         thead { tr {
-            @if has_many_files { th scope="col" { "File" } }
             th.number scope="col" { "Row" } th scope="col" { "Message" }
             @for column in &preview.columns { th scope="col" { (column) } }
+            @if has_many_files { th scope="col" { "File" } }
         } }
         tbody { @for row in &preview.rows { tr {
-            @if has_many_files { td { div { (row.file) } } }
             th.number scope="row" { (row.number) }
             td.message { div { (row.message) span.detail.code { (row.code) } } }
             @for cell in &row.cells { td { div { (cell) } } }
+            @if has_many_files { td.faint { (row.file) } }
         } } }
     } };
     html! {
         div.heading #rows {
             h2 { "Failed rows" }
-            span.bar {
-                a.button href={ (link) "/failed.csv" (filter) } { "Download CSV" }
-                @if has_password { a.button href={ (link) "/failed.zip" (filter) } { "Download encrypted zip" } }
-            }
+            (downloads(&facts.view.config, &format!("{link}/failed"), code))
         }
         p.faint {
             @if preview.is_cut { "The first " } (count(preview.rows.len() as u64, "row"))
-            @if let Some(code) = code { " with " code { (code) } } "."
+            @match code {
+                Some(OTHER) => " with the rarer codes that are counted together as OTHER.",
+                Some(code) => { " with " code { (code) } "." },
+                None => ".",
+            }
             @if preview.is_cut { " A download has all of them." }
             @if code.is_some() { " " a href={ (link) "#rows" } { "Show every code" } }
         }

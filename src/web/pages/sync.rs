@@ -130,7 +130,10 @@ fn recent_incidents(frame: &Frame, facts: &SyncFacts) -> Markup {
     let (config, found) = (&facts.line.status.view.config, &facts.incidents);
     html! {
         div.heading #incidents {
-            h2 { "Incidents in the last " (found.days) " days" }
+            h2 {
+                @if found.list.is_empty() { "Incidents" } @else { (count(found.list.len() as u64, "incident")) }
+                " in the last " (found.days) " days"
+            }
             a href={ (frame.root) "report?month=this&sync=" (escaped(&config.name)) } { "Report by month" }
         }
         @if !found.list.is_empty() {

@@ -89,10 +89,10 @@ impl<'a> Failures<'a> {
         Ok(Failures { files: files.collect(), columns, lost })
     }
 
-    /// Visits the failed rows, or those with one code, until `visit` breaks.
+    /// Visits the failed rows whose codes are wanted, until `visit` breaks.
     pub fn each(
         &self,
-        code: Option<&str>,
+        is_wanted: &dyn Fn(&str) -> bool,
         mut visit: impl FnMut(&MergedRow) -> ControlFlow<()>,
     ) -> Result<(), Refusal> {
         for (file, positions) in &self.files {
@@ -103,7 +103,7 @@ impl<'a> Failures<'a> {
                     let Some(failure) = row.failure() else { return flow };
                     seen += 1;
                     row.diagnose(failure, |diagnosis, message| {
-                        if code.is_none_or(|code| code == diagnosis.code) {
+                        if is_wanted(diagnosis.code) {
                             let mut cells = vec![Cow::Borrowed(""); self.columns.len()];
                             positions.iter().zip(file::cells(row)).for_each(|(position, cell)| cells[*position] = cell);
                             flow = visit(&MergedRow {

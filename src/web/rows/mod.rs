@@ -2,18 +2,25 @@
 //! touches customer data, and each way in takes a [`Login`]. It blocks, so it runs in a blocking pool.
 
 mod failures;
+mod sheets;
 
-use std::io::{self, Seek, Write};
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use hyper::StatusCode;
+
 use super::access::Login;
 use super::download::{DownloadBody, cannot_send};
-use super::facts::RunFacts;
+use super::facts::{RunFacts, outage_words};
 use super::reply::Refusal;
-use crate::output::{self, Csv, Sheet, Value};
-use crate::{archive, cause};
+use super::route::Download;
+use crate::cause;
+use crate::format::OTHER;
+use crate::output::{self, Sheet, Value};
+use crate::source::Outage;
 use failures::Failures;
+use sheets::SheetOpener;
 
 /// How much a page shows. A download has everything.
 const MAX_ROWS: usize = 100;
@@ -40,10 +47,12 @@ pub struct PreviewRow {
 }
 
 pub fn preview(_: &Login, facts: &RunFacts, code: Option<&str>) -> Result<Preview, Refusal> {
-    let source = failures::connect(facts)?;
-    let failures = Failures::of(&source)?;
+    with_failures(facts, |failures| first_rows(failures, &has_code(facts, code)))
+}
+
+fn first_rows(failures: Failures, is_wanted: &dyn Fn(&str) -> bool) -> Result<Preview, Refusal> {
     let (mut preview, mut bytes) = (Preview::default(), 0);
-    failures.each(code, |row| {
+    failures.each(is_wanted, |row| {
         preview.is_cut = preview.rows.len() == MAX_ROWS || bytes > MAX_BYTES;
         if preview.is_cut {
             return ControlFlow::Break(());
@@ -61,58 +70,60 @@ fn cropped(text: &str) -> String {
     text.char_indices().nth(MAX_CELL_CHARS).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-pub fn send_csv(login: &Login, facts: &RunFacts, code: Option<&str>, body: &mut DownloadBody) -> Result<(), Refusal> {
-    log_download(login, facts);
-    body.send(|out| write_csv(facts, code, out))
-}
-
-fn log_download(login: &Login, facts: &RunFacts) {
-    tracing::info!(user = login.user(), sync = &*facts.view.config.name, run = facts.summary.id, "sending failed rows");
-}
-
-fn write_csv(facts: &RunFacts, code: Option<&str>, out: &mut dyn Write) -> Result<(), Refusal> {
-    let source = failures::connect(facts)?;
-    let failures = Failures::of(&source)?;
-    let own = ["file", "row", "code", "fields", "message"];
-    let headings = output::distinct(own.into_iter().chain(failures.columns.iter().map(String::as_str)));
-    // Without a byte order mark, Excel does not take a file for UTF-8.
-    out.write_all("\u{feff}".as_bytes()).map_err(cannot_send)?;
-    let mut csv = Csv::new(out, &headings.iter().map(String::as_str).collect::<Vec<_>>()).map_err(cannot_send)?;
-    let mut written = Ok(());
-    failures.each(code, |row| {
-        let fields: Vec<_> = cause::field_names(row.diagnosis.fields).collect();
-        let own =
-            [row.file.into(), row.number.into(), row.diagnosis.code.into(), Value::List(&fields), row.message.into()];
-        written = csv.row(&own.into_iter().chain(row.cells.iter().map(|cell| Value::Text(cell))).collect::<Vec<_>>());
-        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    written.and_then(|()| csv.finish()).map_err(cannot_send)
-}
-
-/// The same CSV, in a zip with the password of the sync's archives. A zip is written with seeks, so it is made in a
-/// nameless file in `scratch`, which only ever holds it encrypted.
-pub fn send_zip(
+pub fn send(
     login: &Login,
     facts: &RunFacts,
     code: Option<&str>,
+    kind: Download,
     scratch: &Path,
     body: &mut DownloadBody,
 ) -> Result<(), Refusal> {
-    let password =
-        facts.view.config.archive.as_ref().map(|archive| archive.password_for_writing()).transpose()?.flatten();
-    let missing = "The zip is encrypted with the archive's password, and this sync has no password_file.";
-    let password = password.ok_or_else(|| Refusal::not_found(missing))?;
-    log_download(login, facts);
-    let (mut zip, mut refused) = (tempfile::tempfile_in(scratch)?, None);
-    let fill = |out: &mut dyn Write| {
-        refused = write_csv(facts, code, out).err();
-        Ok(())
+    let sync = &*facts.view.config;
+    tracing::info!(user = login.user(), sync = &*sync.name, run = facts.summary.id, "sending failed rows");
+    let write = |open: SheetOpener| {
+        with_failures(facts, |failures| {
+            let own = ["file", "row", "code", "fields", "message"];
+            let headings = output::distinct(own.into_iter().chain(failures.columns.iter().map(String::as_str)));
+            open(&Vec::from_iter(headings.iter().map(String::as_str)), &mut |sheet| {
+                write_rows(&failures, facts, code, sheet)
+            })
+        })
     };
-    archive::write_zip(&mut zip, Some(&password), [(file_name(facts, "csv"), facts.summary.finished, fill)])?;
-    refused.map_or(Ok(()), Err)?;
-    body.send(|out| zip.rewind().and_then(|()| io::copy(&mut zip, out)).map(drop).map_err(cannot_send))
+    let entry = (file_name(facts, code, Download::Csv), facts.summary.finished);
+    sheets::send(kind, sync, entry, scratch, body, &write)
 }
 
-pub fn file_name(facts: &RunFacts, extension: &str) -> String {
-    format!("{}-run-{}-failed.{extension}", facts.view.config.name, facts.summary.id)
+fn write_rows(failures: &Failures, facts: &RunFacts, code: Option<&str>, sheet: &mut dyn Sheet) -> Result<(), Refusal> {
+    let mut written = Ok(());
+    failures.each(&has_code(facts, code), |row| {
+        let fields: Vec<_> = cause::field_names(row.diagnosis.fields).collect();
+        let own =
+            [row.file.into(), row.number.into(), row.diagnosis.code.into(), Value::List(&fields), row.message.into()];
+        written = sheet.row(&own.into_iter().chain(row.cells.iter().map(|cell| Value::Text(cell))).collect::<Vec<_>>());
+        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    written.map_err(cannot_send)
+}
+
+/// Opens the run's files. If they cannot be found while its folder cannot be read, that is the reason to give.
+fn with_failures<T>(facts: &RunFacts, read: impl FnOnce(Failures) -> Result<T, Refusal>) -> Result<T, Refusal> {
+    let source = failures::connect(facts)?;
+    read(Failures::of(&source).map_err(|refusal| facts.outage.map_or(refusal, folder_is_down))?)
+}
+
+fn folder_is_down(outage: Outage) -> Refusal {
+    let text = format!("The rows cannot be shown now: the sync {}.", outage_words(outage).to_lowercase());
+    Refusal::new(StatusCode::SERVICE_UNAVAILABLE, text)
+}
+
+/// Whether a row's code is the wanted one. `OTHER` stands for the codes that the run's counts had no room for.
+fn has_code<'a>(facts: &'a RunFacts, wanted: Option<&'a str>) -> impl Fn(&str) -> bool + 'a {
+    let counted: HashSet<_> = facts.causes.iter().map(|rows| &*rows.cause.code).collect();
+    move |code| wanted.is_none_or(|wanted| if wanted == OTHER { !counted.contains(code) } else { code == wanted })
+}
+
+/// Such as `contacts-run-12-failed-DUPLICATE_VALUE.csv`.
+pub fn file_name(facts: &RunFacts, code: Option<&str>, kind: Download) -> String {
+    let cause = sheets::cause_in_name(code, facts.causes.iter().map(|rows| &*rows.cause.code));
+    format!("{}-run-{}-failed-{cause}.{}", facts.view.config.name, facts.summary.id, kind.extension())
 }

@@ -1,5 +1,6 @@
 //! The agent's HTTP server, as its clients meet it.
 
+mod history;
 mod logins;
 mod pages;
 mod rows;

@@ -217,3 +217,28 @@ fn what_is_not_there_is_named_as_text() {
     }
     assert_has(&site.get("/syncs/%3Cb%3E").text(), &["no sync named “&lt;b&gt;”"]);
 }
+
+#[test]
+fn a_runbook_links_back_to_its_sync_and_its_commands_run_as_pasted() {
+    let home = Home::new();
+    home.job().at(ago(HOUR)).load(5, 30).unwrap();
+    let mut site = Site::open(&home, &[home.config("key = \"EXT_ID\"")]);
+    site.agent.expect("rows_outstanding", 30.0);
+    let page = site.page("/runbooks/LoadwatchRowsFailing?sync=contacts");
+    assert_has(&page, &["href=\"../syncs/contacts\">Back to contacts"]);
+    let commands = page.split("<code>loadwatch ").skip(1).map(|rest| rest.split('<').next().unwrap());
+    let commands = Vec::from_iter(commands.map(|command| command.replace("--until T", "--until 1h")));
+    assert!(commands.len() >= 3 && commands.iter().all(|command| command.contains(" contacts")), "{commands:?}");
+    for command in commands {
+        home.expect(0, &Vec::from_iter(command.split(' ')));
+    }
+    assert_has(&site.page("/runbooks/LoadwatchRowsFailing?sync=elsewhere"), &["--sync NAME"]);
+}
+
+#[test]
+fn a_bad_configuration_shows_on_a_syncs_page_too() {
+    let home = Home::new();
+    let site = Site::open(&home, &[home.config("")]);
+    home.config("evry = \"1h\"");
+    until("whether it is shown", true, || site.page("/syncs/contacts").contains("The configuration file is bad"));
+}

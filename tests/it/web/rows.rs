@@ -1,7 +1,7 @@
 //! A run's failed rows, for a user who is logged in.
 
 use std::fs;
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Write};
 
 use loadwatch::base::time::{DAY, HOUR};
 use loadwatch::demo::writer::data_factory::Activity;
@@ -31,7 +31,10 @@ fn markup_and_formulas_in_a_row_stay_text() {
     assert_eq!(each(&site.json(&run)["failed_rows"]["rows"], "cells"), json!([["=1+1", "<script>alert(1)</script>"]]));
 
     let download = site.get(&format!("{run}/failed.csv"));
-    assert_has(&download.head, &["content-type: text/csv", "attachment; filename=\"contacts-run-", "no-store"]);
+    assert_has(
+        &download.head,
+        &["content-type: text/csv", "attachment; filename=\"contacts-run-", "-failed-unknown.csv", "no-store"],
+    );
     let records = records(&download.body);
     assert_eq!(records[0], ["file", "row", "code", "fields", "message", "EXT_ID", "<i>code"]);
     assert_eq!(
@@ -142,4 +145,52 @@ fn a_datastage_run_shows_the_rows_that_had_failed_when_it_was_judged() {
     let rows = site.json(&site.last_run())["failed_rows"]["rows"].take();
     assert_eq!(each(&rows, "row"), json!([2, 3, 5, 6]));
     assert_eq!(each(&rows, "code"), json!(["FILE_MISSING", "FILE_EMPTY", "FILE_MISSING", "FILE_MISSING"]));
+}
+
+#[test]
+fn a_missing_folder_or_password_file_is_named_as_the_reason() {
+    let home = Home::new();
+    home.job().at(ago(HOUR / 2)).load(5, 3).unwrap();
+    let key = home.write("zip.key", "a long enough password\n");
+    let site = Site::logged_in(&home, &[home.config("[archive]\npassword_file = \"zip.key\"")]);
+    let run = site.last_run();
+    fs::remove_file(key).unwrap();
+    assert_has(&site.get(&format!("{run}/failed.zip")).text(), &["the password file", "zip.key"]);
+    fs::rename(home.status(), home.path("away")).unwrap();
+    until("whether the folder is blamed", true, || {
+        site.page(&run).contains("now: the sync cannot be watched: its folder")
+    });
+    assert!(!site.page(&run).contains("pruned"));
+}
+
+#[test]
+fn the_link_of_other_shows_the_rows_whose_codes_were_counted_together() {
+    let home = Home::new();
+    let mut run = home.job().at(ago(HOUR)).start().unwrap();
+    let mut rules = String::new();
+    for n in 0..1026 {
+        run.fail(n..n + 1, &*format!("rule {n:04} says no")).unwrap();
+        rules += &format!("[[message]]\ncontains = 'rule {n:04} says'\ncode = 'RULE_{n}'\n");
+    }
+    run.close().unwrap();
+    let site = Site::logged_in(&home, &[home.config(&rules)]);
+    let other = format!("{}?code=OTHER", site.last_run());
+    assert_eq!(each(&site.json(&other)["failed_rows"]["rows"], "code"), json!(["RULE_1024", "RULE_1025"]));
+    assert_has(&site.page(&other), &["2 rows with the rarer codes"]);
+}
+
+#[test]
+fn rows_are_found_in_a_zip_that_a_script_made_days_later() {
+    let home = Home::new();
+    let pair = home.job().at(ago(5 * DAY)).load(5, 3).unwrap();
+    let site = Site::logged_in(&home, &[home.config("")]);
+    let path = home.write(&format!("status/Archive/LOGS-{}.zip", ago(2 * DAY).utc().date_naive()), "");
+    let mut zip = zip::ZipWriter::new(fs::File::create(path).unwrap());
+    for file in [pair.success, pair.error] {
+        zip.start_file(file.file_name().unwrap().to_str().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(&fs::read(&file).unwrap()).unwrap();
+        fs::remove_file(file).unwrap();
+    }
+    zip.finish().unwrap();
+    assert_has(&site.page(&site.last_run()), &["person5@example.test"]);
 }

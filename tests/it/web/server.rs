@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use loadwatch::base::time::HOUR;
 
 use super::{Site, assert_has};
-use crate::support::{Home, PATIENCE, ago, until};
+use crate::support::{Home, PATIENCE, ago};
 
 fn begin(site: &Site, bytes: &str) -> TcpStream {
     let mut stream = TcpStream::connect(("127.0.0.1", site.agent.port)).unwrap();
@@ -81,11 +81,10 @@ fn downloads_that_nobody_reads_hold_up_no_scrape_or_page() {
     let site = Site::logged_in(&home, &[home.config("")]);
     let run = site.last_run();
     let request = format!("GET {run}/failed.csv HTTP/1.1\r\n{}\r\n\r\n", site.login.as_ref().unwrap());
-    let mut unread: Vec<_> = (0..4).map(|_| begin(&site, &request)).collect();
+    let mut unread: Vec<_> = (0..6).map(|_| begin(&site, &request)).collect();
     unread.iter_mut().for_each(|stream| assert_eq!(status_line(stream), "HTTP/1.1 200"));
-    unread.extend((0..8).map(|_| begin(&site, &request)));
     assert_has(&site.page("/metrics"), &["loadwatch_rows_failed_total"]);
     assert_has(&site.page("/syncs/contacts"), &["150 rows"]);
-    drop(unread);
-    until("whether rows are shown again", true, || site.page(&run).contains("nnn…"));
+    assert_has(&site.page(&run), &["nnn…"]);
+    assert_eq!(site.get(&format!("{run}/failed.csv?code=NONE")).status, 200);
 }
