@@ -50,7 +50,11 @@ impl ArchiveError {
             ErrorKind::InvalidData => ArchiveErrorKind::Damaged,
             _ => ArchiveErrorKind::Other,
         };
-        ArchiveError { reason, text: format!("cannot {action} {}: {error}", path.display()) }
+        let mut text = format!("cannot {action} {}: {error}", path.display());
+        if cfg!(target_os = "linux") && error.kind() == ErrorKind::ReadOnlyFilesystem {
+            text += ". Under systemd, add the folder to ReadWritePaths= with `systemctl edit loadwatch`";
+        }
+        ArchiveError { reason, text }
     }
 }
 
