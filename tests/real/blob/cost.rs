@@ -49,8 +49,8 @@ fn let_polls_pass(front: &Front, count: usize) {
 
 #[test]
 fn ten_hourly_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month() {
-    let hours = setting("BLOB_HOURS", 240);
-    let (home, azurite, front) = account_with_history(hours);
+    const HOURS: u64 = 240;
+    let (home, azurite, front) = account_with_history(HOURS);
     let account = format!("http://127.0.0.1:{}/factory", front.port);
     let sync = |n| {
         let places =
@@ -69,7 +69,7 @@ fn ten_hourly_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month
         front.state().bytes - before
     };
     let reads_of_logs = || front.requests(|request| request.is_read() && request.target.contains("PT1H")).len() as u64;
-    assert_eq!(reads_of_logs(), hours, "ten syncs read each diagnostic log once between them");
+    assert_eq!(reads_of_logs(), HOURS, "ten syncs read each diagnostic log once between them");
 
     let poll = bytes_of(&|| let_polls_pass(&front, 10)) / 10;
     // A run's folder is listed again for 15 polls.
@@ -87,9 +87,9 @@ fn ten_hourly_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month
     };
     let (session_logs, diagnostic_logs) = (listing("logs"), listing("insights"));
     // Each place is listed whole once in as many polls as it has blobs, whatever its history.
-    let whole = (session_logs + diagnostic_logs) / hours;
+    let whole = (session_logs + diagnostic_logs) / HOURS;
     // Each hour: up to 48 hours' logs, and the names of the nine folders above a factory's.
-    let hourly = 48 * diagnostic_logs / hours + 9 * poll / 2;
+    let hourly = 48 * diagnostic_logs / HOURS + 9 * poll / 2;
     let month = 31 * 24 * (60 * (poll + whole) + SYNCS * run + hourly);
     println!("bytes: {poll} a poll, {whole} a poll for whole listings, {run} a run, {hourly} an hour, {month} a month");
     assert!(month < 1_000_000_000, "{month}");
@@ -150,7 +150,7 @@ fn month_with_no_diagnostic_log(logs: u64) -> (u64, u64) {
     ((front.state().bytes - before) * 31 * 24 * 60 / minute, longest_wait)
 }
 
-/// `BLOB_LOGS=8760` prints the figures for hourly syncs, which are over the gigabyte.
+/// With `BLOB_LOGS=8760` it prints the figures for hourly syncs, and then fails: they are over the gigabyte.
 #[test]
 fn with_no_diagnostic_log_ten_daily_syncs_with_a_year_of_history_download_less_than_a_gigabyte_a_month() {
     let (bytes, longest_wait) = month_with_no_diagnostic_log(setting("BLOB_LOGS", 365));
