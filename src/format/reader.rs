@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::layout::Head;
 use super::reading::check;
 use super::{
-    Claim, DownloadProbe, FormatId, Identity, Layout, LoggedCodes, Problem, ReadSettings, Reading, Rows, Secret, Shape,
-    Strength, advice, datastage,
+    Claim, DownloadProbe, FormatId, Identity, Layout, LoggedCodes, Partner, Problem, ReadSettings, Reading, Rows,
+    Secret, Shape, Strength, advice, datastage,
 };
 use crate::base::file::{Content, split_path};
+
+const PERSONS_COPY: &str = "it is a person's copy of a result file";
 
 pub struct Reader {
     syncs: Vec<ReadingSync>,
@@ -104,6 +106,9 @@ impl Reader {
         if let Some(reason) = never_a_result(split_path(path).1) {
             return Err(reason);
         }
+        if let Some((plain, number)) = without_copy_number(path) {
+            return self.numbered_claims(&format!("{generation}{plain}"), number);
+        }
         let by_pattern = |sync: &ReadingSync| {
             sync.settings.claim(path).map(|claim| Claim { sync: Some(sync.name.clone()), ..claim })
         };
@@ -121,14 +126,28 @@ impl Reader {
         if claims.is_empty() { Err(advice::by_name(path)) } else { Ok(claims) }
     }
 
+    /// Windows numbers a person's copy, but also a later run's files that are moved beside an earlier one's. So the name
+    /// proves nothing: only a whole pair counts, by its contents, and `run::copies` says whether it is a copy.
+    fn numbered_claims(&self, plain_path: &str, number: &str) -> Result<Vec<Claim>, &'static str> {
+        let mut claims = self.claims(plain_path)?;
+        claims.retain(|claim| claim.partner == Partner::Always);
+        for claim in &mut claims {
+            claim.strength = Strength::Contents;
+            if let Identity::Fixed(key) | Identity::Stamped { stem: key, .. } = &mut claim.identity {
+                key.extend(["(", number, ")"]);
+            }
+        }
+        if claims.is_empty() { Err(PERSONS_COPY) } else { Ok(claims) }
+    }
+
     /// The first of [`Self::claims`], without the cost of the others where the name is plainly a stamped one.
     pub fn likeliest(&self, path: &str) -> Result<Claim, &'static str> {
         let is_plain =
             self.formats.contains(&FormatId::DataLoader) && !self.syncs.iter().any(|sync| sync.settings.has_patterns());
         let stamped = || FormatId::DataLoader.format().claim(path).filter(|claim| claim.identity.stamp().is_some());
         match is_plain.then(stamped).flatten() {
-            Some(claim) => never_a_result(split_path(path).1).map_or(Ok(claim), Err),
-            None => self.claims(path).map(|mut claims| claims.swap_remove(0)),
+            Some(claim) if !path.contains(')') => never_a_result(split_path(path).1).map_or(Ok(claim), Err),
+            _ => self.claims(path).map(|mut claims| claims.swap_remove(0)),
         }
     }
 
@@ -288,8 +307,6 @@ fn never_a_result(name: &str) -> Option<&'static str> {
     }
     let name = name.to_lowercase();
     let stem = name.rsplit_once('.').map_or(&name[..], |(stem, _)| stem);
-    let numbered = stem.strip_suffix(')').and_then(|stem| stem.rsplit_once('('));
-    let is_numbered = numbered.is_some_and(|(_, number)| number.len() <= 2 && number.parse::<u8>().is_ok());
     if name.ends_with("_lastrun.properties") {
         Some("it is a job's watermark")
     } else if name.starts_with("sdl.log") || name.starts_with("sdl-") && name.ends_with(".log") {
@@ -300,14 +317,21 @@ fn never_a_result(name: &str) -> Option<&'static str> {
         Some("it is one of Data Loader's debug files")
     } else if name.starts_with(['.', '~']) {
         Some("it is a hidden or temporary file")
-    } else if stem.ends_with(" copy")
-        || stem.starts_with("copy of ")
-        || is_numbered && !stem.contains("-records") && ["success", "error"].iter().any(|word| stem.contains(word))
-    {
-        Some("it is a person's copy of a result file")
+    } else if stem.ends_with(" copy") || stem.starts_with("copy of ") {
+        Some(PERSONS_COPY)
     } else {
         None
     }
+}
+
+/// For a path such as `a_success (2).csv`: `a_success.csv` and `2`. Bulk API 2.0's downloads have their own numbers.
+fn without_copy_number(path: &str) -> Option<(String, &str)> {
+    let (stem, ending) = path.rsplit_once(").")?;
+    let (stem, number) = stem.rsplit_once('(')?;
+    let name = split_path(stem).1.to_lowercase();
+    let is_result = !name.contains("-records") && ["success", "error"].iter().any(|word| name.contains(word));
+    let is_numbered = number.len() <= 2 && number.parse::<u8>().is_ok() && !ending.contains(['/', '.']);
+    (is_result && is_numbered).then(|| (format!("{}.{ending}", stem.trim_end()), number))
 }
 
 #[cfg(test)]

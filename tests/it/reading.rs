@@ -1,10 +1,13 @@
 //! Data Loader's files, as it writes them and as people save them again.
 
+use std::fs;
+use std::path::Path;
+
 use loadwatch::base::time::HOUR;
 use loadwatch::demo::writer::{Api, Failure};
 use serde_json::json;
 
-use crate::support::{Home, ago};
+use crate::support::{Home, ago, set_mtime};
 
 const SUCCESS: &str =
     "\"ID\",\"Größe\",\"STATUS\"\r\n\"0015g00000XyZaBAAV\",\"Größe \"\"M\"\",\r\nblau\",\"Item Created\"\r\n";
@@ -150,6 +153,37 @@ fn inputs_and_peoples_copies_are_no_runs() {
     home.write("status/error.log", "");
     assert_eq!(home.scan(&["status"]), ["partial 1/1"]);
     assert!(!home.run(&["scan", "status"]).stdout.contains("UNREADABLE"));
+}
+
+#[test]
+fn a_pair_with_a_number_in_brackets_is_a_copy_only_if_its_contents_and_its_time_or_stamp_say_so() {
+    let numbered = |file: &Path| file.with_file_name(format!("{} (2).csv", file.file_stem().unwrap().display()));
+    for is_fixed in [true, false] {
+        let home = Home::new();
+        let job = if is_fixed { home.job().fixed("orders") } else { home.job() };
+        let later = job.at(ago(HOUR)).load(3, 1).unwrap();
+        [later.success, later.error].iter().for_each(|file| fs::rename(file, numbered(file)).unwrap());
+        let earlier = job.at(ago(2 * HOUR)).load(2, 1).unwrap();
+        assert_eq!(home.scan(&["status"]), ["partial 2/1", "partial 3/1"]);
+
+        for file in [earlier.success, earlier.error] {
+            let copy = numbered(&file).to_string_lossy().replace("(2)", "(3)");
+            fs::copy(&file, &copy).unwrap();
+            set_mtime(copy.as_ref(), ago(HOUR / 2));
+            if is_fixed {
+                fs::File::options()
+                    .write(true)
+                    .open(copy)
+                    .unwrap()
+                    .set_modified(file.metadata().unwrap().modified().unwrap())
+                    .unwrap();
+            }
+        }
+        home.write("status/other_success (1).csv", SUCCESS);
+        assert_eq!(home.scan(&["status"]), ["partial 2/1", "partial 3/1"]);
+        let runs = &home.json(&["scan", "status"])["runs"];
+        assert_eq!(runs[0]["sync"], runs[1]["sync"]);
+    }
 }
 
 #[test]
