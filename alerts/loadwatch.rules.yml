@@ -195,6 +195,25 @@ groups:
             {{- with printf "loadwatch_condition_rows{instance=%q,sync=%q,condition='NewRowsFailing'}" $labels.instance $labels.sync | query }}:
             {{ first . | value | printf "%.0f" }}{{ end }}.
 
+      # The agent gives it its severity, which it keeps through a gap. The digest has the same rule for `info`.
+      - alert: LoadwatchRowsUnresolved
+        expr: |
+          loadwatch:sync_alert{alertname="LoadwatchRowsUnresolved"} and on (instance, sync) (
+            loadwatch:sync_condition{alertname="LoadwatchRowsUnresolved", severity="warning"}
+            or (
+              ALERTS{alertname="LoadwatchRowsUnresolved", severity="warning"}
+              unless on (instance, sync) loadwatch:sync_condition{alertname="LoadwatchRowsUnresolved"}
+            )
+          )
+        labels: {severity: warning}
+        annotations: &unresolved
+          <<: *about_a_sync
+          summary: '{{ $labels.sync }} has records that have been failing for too long'
+          description: >-
+            At least one has not loaded for longer than the sync allows. Records that still fail
+            {{- with printf "loadwatch_condition_rows{instance=%q,sync=%q,condition='RowsUnresolved'}" $labels.instance $labels.sync | query }}:
+            {{ first . | value | printf "%.0f" }}{{ end }}.
+
       - alert: LoadwatchNoRowsFlowing
         expr: loadwatch:sync_alert{alertname="LoadwatchNoRowsFlowing"}
         for: 10m
@@ -311,6 +330,18 @@ groups:
             Rows that failed in the last 26 hours
             {{- with printf "loadwatch_condition_rows{instance=%q,sync=%q,condition='RowsRejected'}" $labels.instance $labels.sync | query }}:
             {{ first . | value | printf "%.0f" }}{{ end }}.
+
+      - alert: LoadwatchRowsUnresolved
+        expr: |
+          loadwatch:sync_alert{alertname="LoadwatchRowsUnresolved"} and on (instance, sync) (
+            loadwatch:sync_condition{alertname="LoadwatchRowsUnresolved", severity="info"}
+            or (
+              ALERTS{alertname="LoadwatchRowsUnresolved", severity="info"}
+              unless on (instance, sync) loadwatch:sync_condition{alertname="LoadwatchRowsUnresolved"}
+            )
+          )
+        labels: {severity: info}
+        annotations: *unresolved
 
       - alert: LoadwatchRunRecovered
         expr: loadwatch:sync_alert{alertname="LoadwatchRunRecovered"}

@@ -238,3 +238,24 @@ tests:
       - expr: *since
         eval_time: 12m
         exp_samples: [{value: 120, labels: '{instance="a", sync="s"}'}]
+
+  - name: old failing rows alert with the severity that the agent gives, and keep it while the agent restarts
+    interval: 1m
+    input_series:
+      - {series: 'loadwatch_build_info{instance="a", version="1"}', values: &restarts 1+0x4 stale _x4 1+0x20}
+      - {series: 'loadwatch_sync_info{instance="a", sync="s", origin="configured", format="data-loader"}', values: *restarts}
+      - {series: 'loadwatch_source_up{instance="a", sync="s"}', values: *restarts}
+      - {series: 'loadwatch_catching_up{instance="a", sync="s"}', values: 0+0x4 stale _x4 0+0x20}
+      - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RowsUnresolved", severity="warning"}', values: 0+0x4 stale _x4 0+0x2 stale}
+      - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RowsUnresolved", severity="info"}', values: _x13 0+0x4 stale}
+    promql_expr_test:
+      - expr: &unresolved 'count without (alertstate) (ALERTS{alertstate="firing", alertname="LoadwatchRowsUnresolved"})'
+        eval_time: 1m
+        exp_samples: &as_warning
+          - {value: 1, labels: '{alertname="LoadwatchRowsUnresolved", severity="warning", instance="a", sync="s"}'}
+      - {expr: *unresolved, eval_time: 8m, exp_samples: *as_warning}
+      - expr: *unresolved
+        eval_time: 15m
+        exp_samples:
+          - {value: 1, labels: '{alertname="LoadwatchRowsUnresolved", severity="info", instance="a", sync="s"}'}
+      - {expr: *unresolved, eval_time: 20m}

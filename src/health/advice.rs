@@ -83,6 +83,9 @@ impl Health {
                 ),
                 _ => format!("{mend_loader} Some rows have loaded: the runbook says how to find the unsent ones."),
             },
+            Alert::RowsUnresolved => {
+                format!("List the records, with their remedies, with `loadwatch errors{config}{sync} --outstanding`.")
+            }
             Alert::NewRowsFailing => format!("See the rows with `loadwatch errors{config}{sync} --new`. {mend_rows}"),
             _ if alert.is_about_failed_rows() => {
                 let resend = if *has_key {

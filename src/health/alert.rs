@@ -90,6 +90,8 @@ alerts! {
         then "Check that the step which makes the job's input still runs, and writes where the loader reads.";
     NewRowsFailing = "LoadwatchNewRowsFailing" [Warning] "Some rows are newly failing"
         when "rows began to fail in the last 26 hours, in a sync with a `key`";
+    RowsUnresolved = "LoadwatchRowsUnresolved" [Warning, Info] "Some records have been failing for too long"
+        when "a [record](worklist.md) has been failing for longer than `max_row_age`. Without that setting it is info, after 7 days";
     RowsRejected = "LoadwatchRowsRejected" [Info] "Some rows failed in the last day"
         when "any other rows failed in the last 26 hours, and are not known to have loaded since";
     RunRecovered = "LoadwatchRunRecovered" [Info] "A run broke down in the last day"
@@ -132,11 +134,12 @@ alerts! {
 }
 
 impl Alert {
-    /// Whether an incident upstream can explain it. That is so for all that a sync's runs raise, bar the digest.
+    /// Whether an incident upstream can explain it. That is so for all that a sync's runs raise, bar the digest
+    /// and rows that began to fail long before.
     pub fn follows_upstream(self) -> bool {
         let is_about_watching =
             matches!(self, Alert::SourceDown | Alert::UnreadableFiles | Alert::LogUnreadable | Alert::ArchiveFailing);
-        !is_about_watching && self.severities()[0] <= Severity::Warning
+        !is_about_watching && self != Alert::RowsUnresolved && self.severities()[0] <= Severity::Warning
     }
 
     pub fn is_about_failed_rows(self) -> bool {

@@ -10,13 +10,15 @@ use std::time::Duration;
 use super::faults::{DIGEST_SPAN, RunFault};
 use super::{Alert, Health, Origin, Policy, Severity};
 use crate::base::label::labels;
-use crate::base::time::{MINUTE, Time};
+use crate::base::time::{DAY, MINUTE, Time};
 use crate::schedule::Schedule;
 
 /// The `for` of the stall's rule: a run that opens within it still puts the stall off.
 pub(super) const STALL_DELAY: Duration = MINUTE.saturating_mul(2);
 /// Reading the keys of earlier runs is a fault only when it takes longer than this.
 const KEY_READING_LIMIT: Duration = MINUTE.saturating_mul(15);
+/// How long a row may go on failing, in a sync with no `max_row_age`, before the digest says so.
+const DEFAULT_ROW_AGE: Duration = DAY.saturating_mul(7);
 
 /// Something that is wrong with a sync now.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +88,12 @@ pub struct FailingRows {
     pub new_since: Option<Time>,
     /// The others that have failed in the last 26 hours.
     pub again: u64,
+    /// All of them.
+    pub all: u64,
+    /// When the one that has failed for longest began to,
+    pub longest_since: Option<Time>,
+    /// and when it last did, if the files list only failures. It may have loaded since.
+    pub longest_until: Option<Time>,
 }
 
 impl Health {
@@ -109,6 +117,7 @@ impl Health {
             (Alert::UnusualVolume, unusual.map(|runs| runs.since)),
             (Alert::SameRowsAgain, self.stale_since()),
             (Alert::NewRowsFailing, failing.and_then(|rows| rows.new_since)),
+            (Alert::RowsUnresolved, failing.and_then(|rows| rows.unresolved_since(policy, now))),
             (Alert::RowsRejected, rejection.map(|(since, _)| since)),
             (Alert::RunRecovered, self.recovered_since(now)),
             (Alert::NoDeadline, self.unwatched_since(policy)),
@@ -123,11 +132,15 @@ impl Health {
             let since = since?;
             let rows = match alert {
                 Alert::NewRowsFailing => failing.map(|rows| rows.new),
+                Alert::RowsUnresolved => failing.map(|rows| rows.all),
                 Alert::RowsRejected => rejection.map(|(_, rows)| rows),
                 Alert::UnusualVolume => unusual.map(|runs| runs.rows),
                 _ => None,
             };
-            let severity = alert.severities()[0];
+            let severity = match alert {
+                Alert::RowsUnresolved if policy.max_row_age.is_none() => Severity::Info,
+                _ => alert.severities()[0],
+            };
             Some(Condition { alert, severity, since, rows, upstream: None, muted: observed.mute(alert) })
         };
         let mut conditions: Vec<_> = starts.into_iter().filter_map(condition).collect();
@@ -202,6 +215,13 @@ impl Observations {
             Alert::SourceDown => None,
             _ => self.blind_since.map(|_| Mute::Unsure),
         }
+    }
+}
+
+impl FailingRows {
+    fn unresolved_since(self, policy: &Policy, now: Time) -> Option<Time> {
+        let limit = self.longest_since? + policy.max_row_age.unwrap_or(DEFAULT_ROW_AGE);
+        (self.longest_until.unwrap_or(now) > limit).then_some(limit)
     }
 }
 

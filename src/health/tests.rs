@@ -239,7 +239,9 @@ fn a_deadline_that_passed_unseen_is_no_stall() {
 fn failed_rows_are_told_of_once_and_not_after_they_have_loaded() {
     let mut sync = Sync::new(Schedule::Manual);
     sync.run(day(0), Partial, 1000, 3);
-    let known = |new, again| RowKnowledge::Known(FailingRows { new, new_since: (new > 0).then_some(day(0)), again });
+    let known = |new, again| {
+        RowKnowledge::Known(FailingRows { new, new_since: (new > 0).then_some(day(0)), again, ..Default::default() })
+    };
     for (rows, wanted) in [
         (RowKnowledge::Off, &[Alert::RowsRejected][..]),
         (known(3, 0), &[Alert::NewRowsFailing]),

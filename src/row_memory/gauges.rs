@@ -65,6 +65,9 @@ impl Gauges {
                     new: rows.newly_failing,
                     new_since: rows.newly_since,
                     again: rows.failing_again,
+                    all: rows.unacknowledged,
+                    longest_since: rows.longest.map(|(since, _)| since),
+                    longest_until: rows.longest.and_then(|(_, until)| rows.is_unconfirmed.then_some(until)),
                 }),
                 (None, None) => RowKnowledge::Off,
             };

@@ -57,6 +57,8 @@ pub struct Figures {
     pub newly_since: Option<Time>,
     /// The unacknowledged rows that are not new, and have failed in the last 26 hours.
     pub failing_again: u64,
+    /// From when until when one unacknowledged row is known to have been failing, for the longest such time.
+    pub longest: Option<(Time, Time)>,
     /// The source lists only failures, so some of these rows may have loaded since.
     pub is_unconfirmed: bool,
 }
@@ -120,6 +122,8 @@ impl Summary {
                 continue;
             }
             figures.unacknowledged += cohort.rows;
+            let failing = (cohort.since, if self.lists_successes { now } else { cohort.last });
+            figures.longest = figures.longest.into_iter().chain([failing]).max_by_key(|(from, to)| to.since(*from));
             if is_news(cohort.since, cohort.history, now) {
                 figures.newly_failing += cohort.rows;
                 figures.newly_since = Some(figures.newly_since.map_or(cohort.since, |first| first.min(cohort.since)));

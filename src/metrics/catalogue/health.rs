@@ -8,7 +8,7 @@ metrics! {
         ["sync", "condition", "since", "cause", "next_step", "run_again", "runbook"]
         "Always 1. The words of the condition's notification.";
     CONDITION_ROWS: Gauge "loadwatch_condition_rows" ["sync", "condition"]
-        "The rows that NewRowsFailing, RowsRejected or UnusualVolume is about.";
+        "The rows that NewRowsFailing, RowsUnresolved, RowsRejected or UnusualVolume is about.";
     LAST_RUN_OUTCOME: Gauge "loadwatch_last_run_outcome" ["sync", "outcome"]
         "1 for the newest finished run's outcome, else 0.";
     LAST_RUN_ROWS: Gauge "loadwatch_last_run_rows" ["sync", "result"] "Rows of the newest finished run.";

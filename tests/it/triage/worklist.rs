@@ -9,7 +9,7 @@ use loadwatch::demo::writer::{Failure, Job, key};
 use super::memory::Stepped;
 use super::retry::narrow;
 use super::{assert_says, load, load_cells, pick, records};
-use crate::support::{Done, Home, ago};
+use crate::support::{Done, Home, ago, until};
 
 const COMMAND: [&str; 4] = ["errors", "status", "--outstanding", "--key=ext_id"];
 const KEYED: &str = "key = 'EXT_ID'";
@@ -144,6 +144,37 @@ fn a_key_that_is_missing_wrong_or_not_unique_is_said_with_a_better_one() {
         assert_says(&told, words);
         assert_says(&told, "\n  --key EXT_ID");
     }
+}
+
+#[test]
+fn a_record_that_has_failed_for_too_long_is_a_condition_until_it_is_acknowledged() {
+    let (home, since) = (Home::new(), ago(20 * DAY));
+    send(&home.job(), since, since, &Vec::from_iter(10..99), &[1]);
+    load(&home.job(), 1, &Vec::from_iter(10..99), &[]);
+    let series =
+        |severity: &str| format!("condition_since_timestamp_seconds condition=RowsUnresolved severity={severity}");
+    let config = home.config(KEYED);
+    let mut agent = home.agent(&[config]);
+    agent.expect(&series("info"), (since + 7 * DAY).seconds());
+
+    home.config(&format!("{KEYED}\nmax_row_age = '21d'"));
+    until("no condition", [None, None], || ["info", "warning"].map(|severity| agent.value(&series(severity))));
+    home.config(&format!("{KEYED}\nmax_row_age = '2weeks'"));
+    agent.expect(&series("warning"), (since + 14 * DAY).seconds());
+    assert_says(&agent.scrape(), "--sync contacts --outstanding`");
+
+    home.expect(0, &["ack", "contacts", "--until=1d", "--reason=with sales", config]);
+    until("no condition", None, || agent.value(&series("warning")));
+}
+
+#[test]
+fn where_only_failures_are_listed_a_record_is_known_to_have_failed_only_until_its_last_failure() {
+    let (home, times) = (Home::new(), [6, 5, 3].map(|days| ago(days * DAY)));
+    for (time, bad) in times.into_iter().zip([1, 2, 2]) {
+        fs::remove_file(send(&home.job(), time, time, &[], &[bad]).success).unwrap();
+    }
+    assert_eq!(Stepped::new(&home, KEYED).rows().longest, Some((times[1], times[2])));
+    assert_says(&home.expect(0, &COMMAND).stderr, "may have loaded since");
 }
 
 fn split(home: &Home, code: i32, flags: &[&str]) -> Done {
