@@ -84,14 +84,14 @@ struct Series {
 impl Check<'_> {
     /// The error names the first broken link and its remedy.
     pub fn run(mut self) -> anyhow::Result<()> {
+        self.link("Prometheus cannot be reached", |check| Ok(check.query("vector(1)")?))?;
         let target = self.link("Prometheus does not read this agent", Self::scraped)?;
         let instance = target.get("instance").cloned().unwrap_or_default();
         (self.tell)(Progress::Holds("scrape", &format!("Prometheus reads this agent, as {instance}")));
 
         let shipped = Rules::shipped()?;
         self.link("the alert rules do not work", |check| check.rules_work(&shipped, &instance))?;
-        let rules = count(shipped.all().count() as u64, "rule");
-        (self.tell)(Progress::Holds("rules", &format!("all {rules} of this version are loaded and healthy")));
+        (self.tell)(Progress::Holds("rules", "this version's rules are loaded and healthy"));
 
         const UNREACHED: &str = "alerts do not reach an Alertmanager";
         for (n, server) in self.link(UNREACHED, Self::alertmanagers)?.iter().enumerate() {
