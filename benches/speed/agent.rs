@@ -91,6 +91,19 @@ impl Server {
         self.reach(self.started, &wanted)
     }
 
+    /// Waits until its log has this text.
+    pub fn await_log(&mut self, text: &str) -> Result<()> {
+        loop {
+            let log = fs::read_to_string(&self.log)?;
+            if log.contains(text) {
+                return Ok(());
+            }
+            let is_at_work = self.started.elapsed() < PATIENCE && self.child.try_wait()?.is_none();
+            ensure!(is_at_work, "`{text}` is not in the log:\n{log}");
+            sleep(Duration::from_millis(20));
+        }
+    }
+
     fn proc(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.child.id()).into()
     }

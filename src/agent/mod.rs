@@ -1,9 +1,10 @@
 //! The agent, which `cli` runs. It is the only place that wires the services together: a worker thread for each source,
-//! so that a hung share blocks only its own syncs, and the archiver, row memory, OTLP export and web server. If one of
-//! its threads dies, the process exits.
+//! so that a hung share blocks only its own syncs, and the archiver, indexer, row memory, OTLP export and web server. If
+//! one of its threads dies, the process exits.
 
 mod archiver;
 mod backlog_gate;
+mod indexer;
 pub mod row_keeper;
 mod watcher;
 mod worker;
@@ -61,6 +62,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     // The totals are restored before anything is served.
     sources.apply()?;
     web::start(&shared, &options.web)?;
+    indexer::start(&shared)?;
     let reloads = forward_signals(signals, &shared);
 
     let mut clock = ClockJumpDetector::default();

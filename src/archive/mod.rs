@@ -33,4 +33,4 @@ pub use names::{DayName, DayZip, day_zips};
 pub use pass::{Pass, PassReport, PassStep};
 pub use plan::{ArchivePlan, DueFile, DueRun, list, plan};
 pub use retention::PruneState;
-pub use zip_file::{Zip, ZipMember};
+pub use zip_file::{Zip, ZipHandle, ZipMember};

@@ -18,6 +18,11 @@ const FREE_SIZE: u64 = 1 << 30;
 const MAX_RATIO: u64 = 200;
 
 impl ZipMember {
+    /// Whether it is unpacked whole.
+    pub fn is_small(&self) -> bool {
+        self.stat.size <= 2 * CHUNK
+    }
+
     /// Goes by the size that the zip states. The `zip` crate fails an entry that unpacks past that.
     pub fn check_size(&self) -> io::Result<()> {
         if self.stat.size <= self.packed_size.saturating_mul(MAX_RATIO).clamp(FREE_SIZE, MAX_SIZE) {
@@ -29,11 +34,16 @@ impl ZipMember {
 }
 
 impl Zip {
+    /// For an entry that [is small](ZipMember::is_small).
+    pub fn unpack_whole(&mut self, member: &ZipMember, password: Option<&str>) -> io::Result<Vec<u8>> {
+        take(&mut self.unpack(member.index, password)?, member.stat.size, true)
+    }
+
     pub fn content(mut self, member: &ZipMember, password: Option<&str>) -> io::Result<Box<dyn Content>> {
         member.check_size()?;
         let (index, size) = (member.index, member.stat.size);
-        if size <= 2 * CHUNK {
-            return Ok(Box::new(take(&mut self.unpack(index, password)?, size, true)?));
+        if member.is_small() {
+            return Ok(Box::new(self.unpack_whole(member, password)?));
         }
         let password = password.map(str::to_owned);
         Ok(Box::new(Stream { zip: self, index, size, password, window: Mutex::default() }))

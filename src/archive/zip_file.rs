@@ -46,6 +46,20 @@ pub struct Zip {
     pub(super) archive: ZipArchive<SharedFile>,
 }
 
+/// An open zip without its directory, which takes a few hundred bytes for each entry.
+pub struct ZipHandle {
+    path: PathBuf,
+    stat: Stat,
+    file: Arc<File>,
+}
+
+impl ZipHandle {
+    pub fn read_directory(&self) -> io::Result<Zip> {
+        let file = SharedFile { size: self.stat.size, file: self.file.clone(), at: 0, buffer: Vec::new(), from: 0 };
+        Ok(Zip { path: self.path.clone(), stat: self.stat, archive: ZipArchive::new(file).map_err(explain)? })
+    }
+}
+
 /// A file in a zip.
 #[derive(Clone, Debug)]
 pub struct ZipMember {
@@ -81,8 +95,11 @@ impl Zip {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let stat = Stat::from(&file.metadata()?);
-        let handle = SharedFile { size: stat.size, file: Arc::new(file), at: 0, buffer: Vec::new(), from: 0 };
-        Ok(Zip { path: path.into(), stat, archive: ZipArchive::new(handle).map_err(explain)? })
+        ZipHandle { path: path.into(), stat, file: Arc::new(file) }.read_directory()
+    }
+
+    pub fn handle(&self) -> ZipHandle {
+        ZipHandle { path: self.path.clone(), stat: self.stat, file: self.archive.clone().into_inner().file }
     }
 
     /// Each entry's name, in the order of their indexes.

@@ -2,16 +2,15 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::ensure;
 
 use super::flags::ConfigFlags;
 use super::output::{self, count, printable};
-use super::{Status, otlp, prometheus};
+use super::{Status, otlp, progress, prometheus};
 use crate::base::time::{Time, show_span};
-use crate::health::{Condition, Observations, Origin};
-use crate::results::{Scan, ScannedRun};
+use crate::health::{Condition, Health, Observations, Origin, WINDOW};
+use crate::results::{Need, Scan, ScannedRun, Selection};
 use crate::tracker::SyncView;
 
 #[derive(clap::Args)]
@@ -41,7 +40,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     }
     for source in target.sources() {
         let names: Vec<_> = source.syncs.iter().map(|sync| sync.name.to_string()).collect();
-        match target.place(source, &Arc::default()).and_then(|place| Scan::take(&target.config, vec![place], now)) {
+        match progress::scan_some(&target, &[source], Selection::of(Need::Newest), |_| {}) {
             Ok(scan) => describe_source(&mut out, &scan, now)?,
             Err(error) => {
                 failures += 1;
@@ -74,7 +73,7 @@ fn describe_source(out: &mut impl Write, scan: &Scan, now: Time) -> std::io::Res
 }
 
 fn describe_sync(view: &SyncView, runs: &[&ScannedRun], now: Time) -> Vec<(&'static str, String)> {
-    let (config, health) = (&view.config, &view.state.health);
+    let (config, health) = (&view.config, health(view, runs, now));
     let when = |time: Time| match time <= now {
         true => format!("{} ({} ago)", config.policy.zone.show(time), show_span(now.since(time))),
         false => format!("{} (in {})", config.policy.zone.show(time), show_span(time.since(now))),
@@ -87,7 +86,10 @@ fn describe_sync(view: &SyncView, runs: &[&ScannedRun], now: Time) -> Vec<(&'sta
             let object = runs.iter().map(|run| &run.object).rfind(|object| *object != crate::run::UNKNOWN_OBJECT);
             let (format, object) = (newest.run.format(), object.unwrap_or(&newest.object));
             let files: Vec<_> = newest.run.parts.iter().map(|part| &part.path[..]).collect();
-            lines.push(("matches", format!("{} of {format}, object {object}", count(runs.len() as u64, "run"))));
+            lines.push((
+                "matches",
+                format!("{} of {format}, object {object}", count(ScannedRun::count(runs.iter().copied()), "run")),
+            ));
             lines.extend((!files.is_empty()).then(|| ("newest", files.join(", "))));
         }
     }
@@ -117,6 +119,19 @@ fn describe_sync(view: &SyncView, runs: &[&ScannedRun], now: Time) -> Vec<(&'sta
         lines.push(("now", words));
     }
     lines
+}
+
+/// A sync's health by all its runs. The scan has judged it without those that it did not count.
+fn health(view: &SyncView, runs: &[&ScannedRun], now: Time) -> Health {
+    let mut summaries: Vec<_> = runs.iter().flat_map(|run| run.summaries()).collect();
+    summaries.sort_by_key(|run| run.finished);
+    let (policy, mut health) = (&view.config.policy, Health::default());
+    let with_rows = summaries.iter().rposition(|run| run.succeeded > Some(0));
+    let success = summaries.iter().rposition(|run| run.is_success(policy.max_failed_ratio));
+    let from = with_rows.into_iter().chain(success).fold(summaries.len().saturating_sub(WINDOW), usize::min);
+    health.circumstances = view.state.health.circumstances.clone();
+    health.update(policy, view.state.first_seen, &summaries[from..], now);
+    health
 }
 
 /// Which logs a Data Loader sync uses, if no setting names one.

@@ -1,15 +1,14 @@
 //! A progress bar on standard error. It shows only on a terminal, and only once the work has taken a moment.
 
 use std::io::IsTerminal;
-use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::base::time::Time;
-use crate::config::Config;
-use crate::results::{Scan, SourceListing, Target};
+use crate::config::SourceConfig;
+use crate::results::{Scan, Selection, SourceListing, Target};
 use crate::source::Heartbeat;
 
 /// Does `work` while showing how far it has got. `state` gives the bytes that are done, and those in all.
@@ -39,17 +38,27 @@ pub fn with_bar<T>(verb: &'static str, state: impl Fn() -> (u64, u64) + Send, wo
     })
 }
 
-/// Scans a target, with a progress bar.
-pub fn scan(target: &Target) -> anyhow::Result<Scan> {
-    scan_by(target, Scan::take)
+/// Does `work` on the listed files, with a progress bar. `heartbeat` is the one that they were listed with.
+pub fn reading<T>(places: Vec<SourceListing>, heartbeat: &Heartbeat, work: impl FnOnce(Vec<SourceListing>) -> T) -> T {
+    let size = if std::io::stderr().is_terminal() { places.iter().map(SourceListing::size).sum() } else { 0 };
+    with_bar("Reading", || (heartbeat.bytes_read(), size), || work(places))
 }
 
-pub fn scan_by<T>(
+/// Scans all of a target, with a progress bar.
+pub fn scan(target: &Target) -> anyhow::Result<Scan> {
+    scan_some(target, &target.sources(), Selection::default(), |_| {})
+}
+
+/// Scans what a command needs of some sources. `review` may add to what each scan [lacks](Scan::lacks).
+pub fn scan_some(
     target: &Target,
-    take: impl FnOnce(&Config, Vec<SourceListing>, Time) -> anyhow::Result<T>,
-) -> anyhow::Result<T> {
-    let heartbeat = Arc::new(Heartbeat::default());
-    let places = target.places(&heartbeat)?;
-    let size = if std::io::stderr().is_terminal() { places.iter().map(SourceListing::size).sum() } else { 0 };
-    with_bar("Reading", || (heartbeat.bytes_read(), size), || take(&target.config, places, Time::now()))
+    sources: &[SourceConfig],
+    selection: Selection,
+    mut review: impl FnMut(&mut Scan),
+) -> anyhow::Result<Scan> {
+    Scan::settle(target, sources, selection, |places, heartbeat| {
+        let mut scan = reading(places, heartbeat, |places| Scan::take(&target.config, places, Time::now()))?;
+        review(&mut scan);
+        Ok(scan)
+    })
 }

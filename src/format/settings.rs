@@ -99,12 +99,19 @@ impl ReadSettings {
 }
 
 /// A glob under a sync's folder, in any letter case. One with no `/` matches a file's name at any depth.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Pattern {
     text: String,
     matcher: GlobMatcher,
     /// The lengths of the plain text before its first wildcard and after its last.
     plain: Option<(usize, usize)>,
+}
+
+/// The index of archives tells settings apart by this, so it must not show the matcher's caches.
+impl std::fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.text.fmt(f)
+    }
 }
 
 impl PartialEq for Pattern {

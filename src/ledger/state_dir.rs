@@ -30,6 +30,11 @@ impl StateDir {
         self.0.join("exec")
     }
 
+    /// Where the agent keeps the index of archives.
+    pub fn index(&self) -> PathBuf {
+        self.0.join("index")
+    }
+
     fn ledger_file(&self) -> PathBuf {
         self.0.join(LEDGER)
     }
@@ -38,11 +43,13 @@ impl StateDir {
         self.ledger_file().exists()
     }
 
-    /// Whether a path is that of the ledger, one of SQLite's files beside it, a lock, or a report in the spool.
+    /// Whether a path is that of the ledger, one of SQLite's files beside it, a lock, or in the spool or the index.
     pub fn owns(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let is_own_name = name.starts_with(LEDGER) || [AGENT_LOCK, COUNTING_LOCK].contains(&&*name);
-        is_own_name && path.parent() == Some(&self.0) || path.starts_with(self.spool())
+        is_own_name && path.parent() == Some(&self.0)
+            || path.starts_with(self.spool())
+            || path.starts_with(self.index())
     }
 
     /// Opens the ledger, and makes it and the directory if need be.

@@ -10,6 +10,7 @@ use crate::config::Config;
 use crate::ledger::{Ledger, SourceId, StateDir};
 use crate::run::{Run, UNKNOWN_OBJECT, judge};
 use crate::source::Finding;
+use crate::syncs::Job;
 use crate::tracker::{self, Checkpoint, Mode, Notice, SyncView, Tracker};
 
 /// The finished runs stay in the ledger, so there may be more of them than fit in memory.
@@ -17,11 +18,26 @@ pub struct Count {
     pub places: Vec<SourceListing>,
     pub ignored: Vec<Ignored>,
     pub syncs: Vec<SyncView>,
+    /// The runs from before this time are not visited.
+    pub since: Option<Time>,
+    /// For each of `places`.
+    pub(super) notes: Vec<CountNotes>,
     ledger: Arc<Ledger>,
     /// The ledger's ID for each of `places`.
     ids: Vec<SourceId>,
     /// The runs that are not over, the oldest first, each with its index in `places`.
     open: Vec<(usize, Run)>,
+}
+
+/// What the counting of one place has met that other runs than the listed ones could bear on.
+pub(super) struct CountNotes {
+    pub has_several_syncs: bool,
+    /// Which job is which sync's has been decided by the order of the runs, and not by the agent's ledger alone.
+    pub were_jobs_sorted: bool,
+    /// The spans of time of the runs that a log has spoken of.
+    pub logged: Vec<(Time, Time)>,
+    /// The paths of the files that are named like results and could not be understood.
+    pub unreadable: Vec<String>,
 }
 
 impl Count {
@@ -32,6 +48,8 @@ impl Count {
             ignored: Vec::new(),
             syncs: Vec::new(),
             ledger,
+            since: None,
+            notes: Vec::new(),
             ids: Vec::new(),
             open: Vec::new(),
         };
@@ -46,9 +64,22 @@ impl Count {
     fn add(&mut self, place: SourceListing, now: Time) -> anyhow::Result<()> {
         let options = tracker::Options { mode: Mode::Once, ..Default::default() };
         let mut tracker = Tracker::open(place.config.clone(), place.source.clone(), self.ledger.clone(), options, now)?;
+        let forms = |views: &[SyncView]| {
+            Vec::from_iter(views.iter().filter_map(|view| Some((view.config.name.clone(), view.state.job()?.forms()))))
+        };
+        let known_forms = forms(&tracker.views());
         place.entries.iter().for_each(|entry| tracker.note(Finding::File(entry.clone())));
         tracker.tick(now, &mut |_| true).map_err(|error| place.cannot_read(error))?;
 
+        let views = tracker.views();
+        let has_several_syncs = views.len() > 1;
+        let has_mixed_forms = views.iter().any(|view| view.state.job().is_some_and(Job::has_mixed_forms));
+        let mut notes = CountNotes {
+            has_several_syncs,
+            were_jobs_sorted: has_mixed_forms || has_several_syncs && forms(&views) != known_forms,
+            logged: tracker.reported_windows().into(),
+            unreadable: Vec::new(),
+        };
         let mut ignore = |path: &str, reason: &str, is_unreadable| {
             self.ignored.push(Ignored { file: place.source.locate(path), reason: reason.into(), is_unreadable });
         };
@@ -56,7 +87,10 @@ impl Count {
         for notice in tracker.notices() {
             match notice {
                 Notice::Ignored { path, reason } if place.is_wanted(&path) => ignore(&path, reason, false),
-                Notice::Unreadable { path, problem } if place.is_wanted(&path) => ignore(&path, &problem, true),
+                Notice::Unreadable { path, problem } if place.is_wanted(&path) => {
+                    ignore(&path, &problem, true);
+                    notes.unreadable.push(path);
+                }
                 _ => {}
             }
         }
@@ -64,7 +98,8 @@ impl Count {
             let run = Run { sync: Some(sync.into()), object: Some(object), verdict: None, ..run.clone() };
             self.open.push((self.places.len(), run));
         }
-        self.syncs.extend(tracker.views());
+        self.syncs.extend(views);
+        self.notes.push(notes);
         self.ids.push(tracker.id());
         self.places.push(place);
         Ok(())
@@ -87,10 +122,11 @@ impl Count {
         open.try_for_each(|(place, run)| visit(place, run))
     }
 
-    /// `None` for a run that was counted only because its files lie beside one that a command was given.
+    /// `None` for a run that is too early, or was counted only because its files lie beside one that a command was given.
     fn scanned(&self, place: usize, mut run: Run) -> Option<ScannedRun> {
         let listing = &self.places[place];
-        if !run.parts.is_empty() && !run.parts.iter().any(|part| listing.is_wanted(&part.path)) {
+        let is_wanted = run.parts.is_empty() || run.parts.iter().any(|part| listing.is_wanted(&part.path));
+        if !is_wanted || Some(run.time()) < self.since {
             return None;
         }
         let object = listing.config.object_name(run.object.as_deref().unwrap_or(UNKNOWN_OBJECT)).to_owned();
@@ -98,7 +134,19 @@ impl Count {
         // There may be hundreds of thousands, and nothing more will be counted of them.
         run.counted = Default::default();
         run.parts.shrink_to_fit();
-        Some(ScannedRun { place, sync: run.sync.take()?, object, outcome, succeeded, failed, time: run.time(), run })
+        let (sync, time) = (run.sync.take()?, run.time());
+        Some(ScannedRun {
+            place,
+            run,
+            sync,
+            object,
+            outcome,
+            succeeded,
+            failed,
+            time,
+            alike: Vec::new(),
+            alike_too_early: 0,
+        })
     }
 }
 

@@ -5,7 +5,7 @@
 use std::io::{self, ErrorKind};
 
 use super::zip_cache::ZipCache;
-use super::zips::archive_dirs;
+use super::zips::{FoundZip, archive_dirs};
 use super::{Scan, ScannedRun};
 use crate::archive::day_zips;
 use crate::base::file::{Content, Stat, split_generation};
@@ -92,7 +92,8 @@ impl<'a> RunFiles<'a> {
             // The syncs of a folder may differ in zone, so a run may be in the zip of the day before.
             searched.retain(|zip| (zip.name.day - day).num_days() >= -1);
             for zip in searched.chunk_by(|one, other| one.name.day == other.name.day).take(LATER_SWEEPS).flatten() {
-                let mut entries = zips.list_some(&zip.path, |name| split_generation(name).1 == part.path, blocked);
+                let number = zips.add(&FoundZip { path: zip.path.clone(), base: String::new() });
+                let mut entries = zips.list_some(number, |_, name| split_generation(name).1 == part.path, blocked);
                 entries.retain(|entry| {
                     entry.member.is_of(part.stat) || !self.run.is_fixed() && entry.member.stat.size == part.stat.size
                 });

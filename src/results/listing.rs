@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use anyhow::Context;
 
+use super::index::choice::Unread;
+use super::selection::Selection;
 use super::zips::{FoundZip, Search, is_named_archive, is_zip};
 use crate::base::file::{Entry, Stat};
 use crate::base::time::Time;
 use crate::config::{Config, SourceConfig, absolute};
 use crate::format::{Reader, Secret};
 use crate::run::pairing;
-use crate::source::{self, Finding, Heartbeat, Source};
+use crate::source::{self, Finder, Finding, Heartbeat, Source};
 
 /// What a command was pointed at.
 pub struct Target {
@@ -40,6 +42,12 @@ pub struct SourceListing {
     pub blocked: Vec<(String, String)>,
     /// The entries that are listed only because one that was asked for may be of the same run.
     pub neighbours: BTreeSet<String>,
+    /// What it was listed for.
+    pub selection: Selection,
+    /// Some files were left out as too old.
+    pub has_older_files: bool,
+    /// What the index says of the runs that it has left out.
+    pub unread: Unread,
 }
 
 impl Target {
@@ -83,12 +91,22 @@ impl Target {
         self.paths.iter().filter(is_its).map(|(_, given)| given)
     }
 
-    /// Lists each source. `heartbeat` counts the bytes that are then read from them.
-    pub fn places(&self, heartbeat: &Arc<Heartbeat>) -> anyhow::Result<Vec<SourceListing>> {
-        self.sources().into_iter().map(|source| self.place(source, heartbeat)).collect()
+    /// Lists these sources. `heartbeat` counts the bytes that are then read from them.
+    pub fn places(
+        &self,
+        sources: &[SourceConfig],
+        selection: &Selection,
+        heartbeat: &Arc<Heartbeat>,
+    ) -> anyhow::Result<Vec<SourceListing>> {
+        sources.iter().map(|source| self.place(source.clone(), selection.clone(), heartbeat)).collect()
     }
 
-    pub fn place(&self, config: SourceConfig, heartbeat: &Arc<Heartbeat>) -> anyhow::Result<SourceListing> {
+    pub fn place(
+        &self,
+        config: SourceConfig,
+        selection: Selection,
+        heartbeat: &Arc<Heartbeat>,
+    ) -> anyhow::Result<SourceListing> {
         let (mut names, mut search, mut is_whole) =
             (Vec::new(), Search::default(), self.given(&config).next().is_none());
         for given in self.given(&config) {
@@ -99,16 +117,7 @@ impl Target {
                 Given::Zips(dir) => search.archive_folder(dir),
             }
         }
-        let (source, mut finder) = source::connect(&config, heartbeat.clone());
-        let reader = config.reader(Secret::default());
-        let mut place = SourceListing {
-            config,
-            source,
-            reader,
-            entries: Vec::new(),
-            blocked: Vec::new(),
-            neighbours: BTreeSet::new(),
-        };
+        let (mut place, mut finder) = SourceListing::connect(config, selection, heartbeat);
         let folder = place.config.location.folder().map(Path::to_owned);
         let listed = match &folder {
             Some(_) if !is_whole && names.is_empty() => Ok(()),
@@ -137,6 +146,21 @@ fn archived_to(config: &Config, dir: &Path) -> Vec<PathBuf> {
 }
 
 impl SourceListing {
+    /// One with no files yet, and the finder of its live ones.
+    pub(super) fn connect(
+        config: SourceConfig,
+        selection: Selection,
+        heartbeat: &Arc<Heartbeat>,
+    ) -> (Self, Box<dyn Finder>) {
+        let ((source, finder), reader) =
+            (source::connect(&config, heartbeat.clone()), config.reader(Secret::default()));
+        let (entries, blocked, neighbours, has_older_files, unread) = Default::default();
+        (
+            SourceListing { config, source, reader, entries, blocked, neighbours, selection, has_older_files, unread },
+            finder,
+        )
+    }
+
     /// Lists the named files, and those beside them that may be of the same runs.
     fn list_with_partners(&mut self, folder: &Path, names: &[String]) -> std::io::Result<()> {
         for item in fs::read_dir(folder)? {
@@ -186,7 +210,11 @@ impl SourceListing {
 
     /// How many bytes a scan of it will read.
     pub fn size(&self) -> u64 {
-        self.entries.iter().filter(|entry| self.reader.claims(&entry.path).is_ok()).map(|entry| entry.stat.size).sum()
+        self.entries
+            .iter()
+            .filter(|entry| self.reader.likeliest(&entry.path).is_ok())
+            .map(|entry| entry.stat.size)
+            .sum()
     }
 
     pub fn cannot_read(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {

@@ -1,7 +1,7 @@
 //! Where jobs share a folder, the agent has once chosen which keeps the sync's name. An alert quotes that name, so a
 //! command must mean the same job by it, whatever the folder holds by now.
 
-use super::{Scan, SourceListing};
+use super::Scan;
 use crate::base::time::Time;
 use crate::config::{Config, SourceConfig};
 use crate::ledger::{self, Ledger, StateDir, Tables};
@@ -39,12 +39,10 @@ impl Scan {
     }
 }
 
-impl SourceListing {
-    /// Whether a count takes its syncs from the agent, and so can name a run's sync without seeing the other runs.
-    pub fn has_agents_names(&self, config: &Config) -> bool {
-        let syncs = agents_ledger(config).and_then(|agents| agents.read(|tables| syncs_of(tables, &self.config)).ok());
-        syncs.is_some_and(|syncs| !syncs.is_empty())
-    }
+/// Whether a count takes a source's syncs from the agent, and so can name a run's sync without seeing the other runs.
+pub fn has_agents_names(config: &Config, source: &SourceConfig) -> bool {
+    let syncs = agents_ledger(config).and_then(|agents| agents.read(|tables| syncs_of(tables, source)).ok());
+    syncs.is_some_and(|syncs| !syncs.is_empty())
 }
 
 fn agents_ledger(config: &Config) -> Option<Ledger> {

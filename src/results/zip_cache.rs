@@ -1,35 +1,62 @@
 //! Opens the entries of one source's zips, for the reading commands and for `RunFiles`. It finds each zip's password,
-//! keeps only the few zips that were used last open, and finds an entry again if a pass has merged its part file.
+//! opens each zip once, keeps the directories of only the few that were used last, and finds an entry again if a pass
+//! has merged its part file.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::archive::{DayName, Zip, ZipMember, day_zips};
-use crate::base::file::Content;
+use super::unpacked_cache::UnpackedCache;
+use super::zips::FoundZip;
+use crate::archive::{DayName, Zip, ZipHandle, ZipMember, day_zips};
+use crate::base::file::{Content, split_generation};
+use crate::base::lock;
 use crate::base::time::Zone;
 use crate::config::SourceConfig;
 
-const MAX_OPEN: usize = 8;
+const MAX_DIRECTORIES: usize = 8;
+/// How many zips the whole process keeps open, well within the system's usual limit. Others are opened again.
+const MAX_HANDLES: usize = if cfg!(target_os = "macos") { 100 } else { 500 };
+static HANDLES: AtomicUsize = AtomicUsize::new(0);
 
 /// An entry of a zip that a [`ZipCache`] has listed.
 #[derive(Clone)]
 pub struct ListedEntry {
-    /// The index of its zip in the cache.
-    pub zip: usize,
+    /// The number of its zip in the cache.
+    pub zip: u32,
     pub member: ZipMember,
     /// The index of the password that opens it.
-    password: Option<usize>,
+    password: Option<u16>,
+}
+
+/// An open zip that counts towards [`MAX_HANDLES`].
+struct KeptHandle(ZipHandle);
+
+impl KeptHandle {
+    fn of(zip: &Zip) -> Option<Self> {
+        let has_room = HANDLES.fetch_add(1, Relaxed) < MAX_HANDLES;
+        let kept = KeptHandle(zip.handle());
+        has_room.then_some(kept)
+    }
+}
+
+impl Drop for KeptHandle {
+    fn drop(&mut self) {
+        HANDLES.fetch_sub(1, Relaxed);
+    }
 }
 
 pub struct ZipCache {
-    paths: Vec<PathBuf>,
+    zips: Vec<(FoundZip, Option<KeptHandle>)>,
     pub zone: Zone,
     passwords: Vec<String>,
     /// Why some sync's password could not be read.
     password_problem: Option<String>,
-    open: Mutex<VecDeque<(usize, Zip)>>,
+    /// The last to be used is first.
+    directories: Mutex<VecDeque<(u32, Zip)>>,
+    unpacked: Mutex<UnpackedCache>,
 }
 
 impl ZipCache {
@@ -42,41 +69,49 @@ impl ZipCache {
             }
         }
         let zone = config.zone();
-        ZipCache { paths: Vec::new(), zone, passwords, password_problem, open: Mutex::default() }
+        let (zips, directories, unpacked) = Default::default();
+        ZipCache { zips, zone, passwords, password_problem, directories, unpacked }
     }
 
-    /// Adds a zip, and gives the entries that can be read. What cannot is added to `blocked`, with the reason.
-    pub fn list(&mut self, path: &Path, blocked: &mut Vec<(String, String)>) -> Vec<ListedEntry> {
-        let (entries, zip) = self.read_directory(path, |_| true, blocked);
-        if let Some(Err(error)) = zip.map(|zip| zip.check_layout()) {
-            blocked.push((path.display().to_string(), error.to_string()));
+    /// Gives the zip a number. It is not opened yet.
+    pub fn add(&mut self, zip: &FoundZip) -> u32 {
+        self.zips.push((zip.clone(), None));
+        self.zips.len() as u32 - 1
+    }
+
+    /// Gives the entries of a zip that can be read. What cannot is added to `blocked`, with the reason.
+    pub fn list(&mut self, number: u32, blocked: &mut Vec<(String, String)>) -> Vec<ListedEntry> {
+        let (entries, zip) = self.read_directory(number, |_, _| true, blocked);
+        if let Some(zip) = zip
+            && let Err(error) = zip.check_layout()
+        {
+            blocked.push((zip.path.display().to_string(), error.to_string()));
         }
         entries
     }
 
-    /// The same, for the entries whose names are wanted.
+    /// The same, for the entries whose indexes and names are wanted.
     pub fn list_some(
         &mut self,
-        path: &Path,
-        is_wanted: impl Fn(&str) -> bool,
+        number: u32,
+        is_wanted: impl Fn(usize, &str) -> bool,
         blocked: &mut Vec<(String, String)>,
     ) -> Vec<ListedEntry> {
-        self.read_directory(path, is_wanted, blocked).0
+        self.read_directory(number, is_wanted, blocked).0
     }
 
     /// Gives the zip too, if all of its directory could be read.
     fn read_directory(
         &mut self,
-        path: &Path,
-        is_wanted: impl Fn(&str) -> bool,
+        number: u32,
+        is_wanted: impl Fn(usize, &str) -> bool,
         blocked: &mut Vec<(String, String)>,
     ) -> (Vec<ListedEntry>, Option<Zip>) {
-        let (number, mut entries) = (self.paths.len(), Vec::new());
-        self.paths.push(path.into());
-        let mut problem = None;
-        let listed = Zip::open(path).and_then(|mut zip| {
-            let wanted: Vec<_> =
-                zip.names().enumerate().filter(|(_, name)| is_wanted(name)).map(|(index, _)| index).collect();
+        let (mut entries, mut problem) = (Vec::new(), None);
+        let listed = self.zip(number).and_then(|mut zip| {
+            self.zips[number as usize].1 = KeptHandle::of(&zip);
+            let wanted = zip.names().enumerate().filter(|(index, name)| is_wanted(*index, name));
+            let wanted: Vec<_> = wanted.map(|(index, _)| index).collect();
             let mut password = None;
             for index in wanted {
                 let Some(member) = zip.member(index, self.zone)? else { continue };
@@ -97,13 +132,13 @@ impl ZipCache {
             Ok(zip)
         });
         let error = listed.as_ref().err().or(problem.as_ref());
-        blocked.extend(error.map(|error| (path.display().to_string(), error.to_string())));
+        blocked.extend(error.map(|error| (self.found(number).path.display().to_string(), error.to_string())));
         (entries, listed.ok())
     }
 
-    fn find_password(&self, zip: &mut Zip, index: usize) -> io::Result<usize> {
+    fn find_password(&self, zip: &mut Zip, index: usize) -> io::Result<u16> {
         let mut refusal = zip.unpack(index, None).err();
-        for (n, password) in self.passwords.iter().enumerate() {
+        for (n, password) in (0..).zip(&self.passwords) {
             match zip.unpack(index, Some(password)) {
                 Ok(_) => return Ok(n),
                 Err(error) => refusal = Some(error),
@@ -114,8 +149,17 @@ impl ZipCache {
         Err(unread.or(refusal).unwrap_or_else(|| ErrorKind::InvalidInput.into()))
     }
 
+    fn found(&self, number: u32) -> &FoundZip {
+        &self.zips[number as usize].0
+    }
+
     pub fn path(&self, entry: &ListedEntry) -> &Path {
-        &self.paths[entry.zip]
+        &self.found(entry.zip).path
+    }
+
+    /// The path in the source that the loader wrote it to.
+    pub fn original_path(&self, entry: &ListedEntry) -> String {
+        [&self.found(entry.zip).base, split_generation(&entry.member.name).1].concat()
     }
 
     pub fn locate(&self, entry: &ListedEntry) -> String {
@@ -124,21 +168,33 @@ impl ZipCache {
     }
 
     pub fn open(&self, entry: &ListedEntry) -> io::Result<Box<dyn Content>> {
-        let password = entry.password.map(|n| &self.passwords[n][..]);
-        let (zip, member) = match self.zip(entry.zip).map(|mut zip| (zip.member(entry.member.index, self.zone), zip)) {
-            Ok((Ok(Some(member)), zip)) if is_same(&member, &entry.member) => (zip, member),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => self.find_after_merge(entry)?,
-        };
+        let (id, password) = ((entry.zip, entry.member.index), entry.password.map(|n| &self.passwords[n as usize][..]));
+        if let Some(unpacked) = lock(&self.unpacked).get(id) {
+            return Ok(Box::new(unpacked));
+        }
+        let (mut zip, member) =
+            match self.zip(entry.zip).map(|mut zip| (zip.member(entry.member.index, self.zone), zip)) {
+                Ok((Ok(Some(member)), zip)) if is_same(&member, &entry.member) => (zip, member),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => self.find_after_merge(entry)?,
+            };
+        if member.is_encrypted && member.is_small() {
+            let bytes = zip.unpack_whole(&member, password)?;
+            return Ok(Box::new(lock(&self.unpacked).insert(id, bytes)));
+        }
         zip.content(&member, password)
     }
 
-    fn zip(&self, number: usize) -> io::Result<Zip> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = open.iter().position(|(other, _)| *other == number).and_then(|at| open.remove(at));
-        let zip = known.map_or_else(|| Zip::open(&self.paths[number]), |(_, zip)| Ok(zip))?;
-        open.push_front((number, zip.clone()));
-        open.truncate(MAX_OPEN);
+    fn zip(&self, number: u32) -> io::Result<Zip> {
+        let mut directories = lock(&self.directories);
+        let known = directories.iter().position(|(other, _)| *other == number).and_then(|at| directories.remove(at));
+        let zip = match (known, &self.zips[number as usize]) {
+            (Some((_, zip)), _) => zip,
+            (None, (_, Some(KeptHandle(handle)))) => handle.read_directory()?,
+            (None, (found, None)) => Zip::open(&found.path)?,
+        };
+        directories.push_front((number, zip.clone()));
+        directories.truncate(MAX_DIRECTORIES);
         Ok(zip)
     }
 

@@ -9,6 +9,7 @@ use crate::format::ReadSettings;
 use crate::source::MAX_DEPTH;
 
 /// A zip, and the folder of the source that its entries' paths start at, with its last `/` or empty.
+#[derive(Clone)]
 pub struct FoundZip {
     pub path: PathBuf,
     pub base: String,
@@ -51,6 +52,13 @@ impl Search {
             self.walk(dir, "", !is_above, if is_above { 0 } else { MAX_DEPTH }, &[]);
         }
         self.walk(root, "", is_named_archive(root), MAX_DEPTH, &config.excluded);
+    }
+
+    /// Each zip once, in the order of their paths.
+    pub fn take_zips(&mut self) -> Vec<FoundZip> {
+        self.zips.sort_by(|one, other| one.path.cmp(&other.path));
+        self.zips.dedup_by(|one, other| one.path == other.path);
+        std::mem::take(&mut self.zips)
     }
 
     pub fn archive_folder(&mut self, dir: &Path) {

@@ -91,6 +91,16 @@ impl Job {
         self.variants.is_empty()
     }
 
+    /// How many forms it has had lately.
+    pub fn forms(&self) -> usize {
+        self.variants.len()
+    }
+
+    /// Whether some form has had a run between two of another's. Each further run may then split it.
+    pub fn has_mixed_forms(&self) -> bool {
+        self.variants.iter().any(|one| self.variants.iter().any(|other| one.surrounds_a_run_of(other)))
+    }
+
     /// Its present form.
     pub fn traits(&self) -> Option<&Traits> {
         self.variants.iter().max_by_key(|variant| variant.span.map(|(_, last)| last)).map(|variant| &variant.traits)

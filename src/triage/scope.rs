@@ -2,19 +2,12 @@
 //! `--sync`, `--since` and `--until`, and read only the folders and files that can matter to it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::anyhow;
 
 use super::when::Window;
-use crate::base::time::{DAY, Time};
 use crate::config::{SourceConfig, SyncName};
-use crate::results::{Scan, ScannedRun, SourceListing, Target};
-use crate::source::Heartbeat;
-
-/// How many files and bytes from before the window are read all the same. They tell the jobs of a shared folder
-/// apart as the agent does, and say what the window leaves out.
-const HISTORY: (usize, u64) = (2000, 64 << 20);
+use crate::results::{Scan, ScannedRun, Target};
 
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
@@ -24,15 +17,15 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// Lists the folders that the syncs can be in.
-    pub fn places(&self, target: &Target, heartbeat: &Arc<Heartbeat>) -> anyhow::Result<Vec<SourceListing>> {
+    /// The folders that the syncs can be in.
+    pub fn sources(&self, target: &Target) -> Vec<SourceConfig> {
         let is_in = |name: &String, source: &SourceConfig| may_be_in(name, source, target);
         let mut sources = target.sources();
         // A sync that the agent found by itself may have any name. If one is asked for, every folder is listed.
         if self.syncs.iter().all(|name| sources.iter().any(|source| is_in(name, source))) {
             sources.retain(|source| self.syncs.is_empty() || self.syncs.iter().any(|name| is_in(name, source)));
         }
-        sources.into_iter().map(|source| target.place(source, heartbeat)).collect()
+        sources
     }
 
     /// For a command that takes no scan, and so knows a sync only by its folder.
@@ -41,28 +34,6 @@ impl Scope {
         let is_there = |name: &&String| sources.iter().any(|source| may_be_in(name, source, target));
         let known = sources.iter().flat_map(|source| &source.syncs).map(|sync| &*sync.name);
         self.syncs.iter().find(|name| !is_there(name)).map_or(Ok(()), |name| Err(no_such_sync(name, known)))
-    }
-
-    /// Takes most files from long before the window off the lists, so that years of history cost nothing. Gives how
-    /// many of them may be results.
-    pub fn skip_old_files(&self, places: &mut [SourceListing]) -> u64 {
-        let Some(since) = self.window.since else { return 0 };
-        let skip = |place: &mut SourceListing| {
-            let is_old = |time: Time| time < since - DAY;
-            let entries = place.entries.iter().filter(|entry| is_old(entry.stat.time()));
-            let entries = entries.filter(|entry| place.reader.claims(&entry.path).is_ok());
-            let mut old: Vec<_> = entries.map(|entry| (entry.stat.time(), entry.stat.size)).collect();
-            old.sort_unstable_by(|one, other| other.cmp(one));
-            let mut bytes = 0;
-            let is_too_much = |(files, (_, size)): &(usize, &(Time, u64))| {
-                bytes += size;
-                *files >= HISTORY.0 || bytes > HISTORY.1
-            };
-            let Some((_, &(last, _))) = old.iter().enumerate().find(is_too_much) else { return 0 };
-            place.entries.retain(|entry| entry.stat.time() > last);
-            old.iter().filter(|(time, _)| *time <= last).count() as u64
-        };
-        places.iter_mut().map(skip).sum()
     }
 
     /// The runs of its syncs at any time, the oldest first. It is an error to name a sync that is not there.

@@ -4,6 +4,7 @@ mod archive;
 mod blob;
 mod catch_up;
 mod crowd;
+mod history;
 mod scan;
 mod serving;
 mod triage;
@@ -53,6 +54,9 @@ static USUAL: &[Case] = &[
 /// These take minutes each, and run only when named.
 static SLOW: &[Case] = &[
     case("blob-run-folders", blob::run_folders),
+    case("history-year", history::commands_on_a_year),
+    case("history-encrypted", history::encrypted),
+    case("history-catch-up", history::catch_up),
     case("million-files", crowd::million_files),
     case("year-of-pages", serving::year_of_pages),
 ];

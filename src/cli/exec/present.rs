@@ -11,7 +11,7 @@ use crate::config::{Config, SyncConfig};
 use crate::evidence::spool;
 use crate::health::{Health, Policy, WINDOW};
 use crate::ledger::{self, StateDir};
-use crate::results::{self, Target};
+use crate::results::{self, Selection, Target};
 use crate::row_memory::standing::Standing;
 use crate::run::{Checksum, Report, RunSummary};
 use crate::source::Finding;
@@ -71,7 +71,7 @@ fn count_newer(
 ) -> anyhow::Result<Vec<RunSummary>> {
     let (target, now) = (Target::new(config.clone(), &[])?, Time::now());
     let source = super::source_of(config, &sync.name).context("it has no folder")?;
-    let place = target.place(source, &Arc::default())?;
+    let place = target.place(source, Selection { since: known, ..Selection::default() }, &Arc::default())?;
     let newest = place.entries.iter().map(|entry| entry.stat.time().min(now)).max().unwrap_or(now);
     // A run's first file may be hours older than its last.
     let from = known.map_or(newest - DAYS_COUNTED * DAY, |known| known - DAY);

@@ -6,16 +6,19 @@ mod table;
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::flags::ConfigFlags;
 use super::output::{Destination, Form, RowFlags, printable};
 use super::{Status, progress};
+use crate::base::time::{Time, Zone};
 use crate::cause::Reason;
 use crate::output::{Sheet, Value};
-use crate::results::{Count, ScannedRun};
+use crate::results::{Count, ScannedRun, Selection};
 use crate::run::Outcome;
+use crate::triage::when::When;
 
 const UNREADABLE_SHOWN: usize = 10;
 
@@ -26,6 +29,7 @@ const EXPECTED: &str = "loadwatch knows these by itself:
   Bulk API      Id,Success,Created,Error files, or <job id>-success-records.csv
   SFDMU         <Object>_<operation>_target.csv
   Workbench     Salesforce Id,Result,Status files
+  Inspector     results with __Status and __Errors columns
 For other names, set `success` and `error` in a configuration file; for other loaders, format = \"csv\".";
 
 #[derive(clap::Args)]
@@ -33,6 +37,10 @@ pub struct Args {
     /// Folders, result files or archives [default: the configured syncs]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Only runs from this time on: 7d, 2026-03-09, "2026-03-09 04:10" or RFC 3339
+    #[arg(long, value_name = "TIME")]
+    since: Option<When>,
 
     /// Show every run, cause and ignored file in the table, not only the newest and the most common
     #[arg(long)]
@@ -48,12 +56,13 @@ pub struct Args {
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (form, file) = (args.output.form()?, args.output.file());
     let mut target = args.config.target(&args.paths)?;
-    // Of an agent's state `scan` takes only the codes, and not the names that it has chosen.
-    let state_dir = target.config.state_dir.take();
-    let scan = progress::scan_by(&target, |config, places, now| {
-        crate::results::recall_logged_codes(state_dir.as_deref(), &places);
-        Count::take(config, places, now)
-    })?;
+    let (now, heartbeat) = (Time::now(), Arc::default());
+    let selection = Selection { since: args.since.map(|when| when.since(now, Zone::Local)), ..Selection::default() };
+    let places = target.places(&target.sources(), &selection, &heartbeat)?;
+    // Of an agent's ledger `scan` takes only the codes, and not the names that it has chosen.
+    crate::results::recall_logged_codes(target.config.state_dir.take().as_deref(), &places);
+    let mut scan = progress::reading(places, &heartbeat, |places| Count::take(&target.config, places, Time::now()))?;
+    scan.since = selection.since;
     let mut totals = Totals::default();
     match form {
         Form::Table => Destination::write(file, |out| {
@@ -78,6 +87,9 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
 
 fn nothing_found(scan: &Count) -> String {
     let places: Vec<_> = scan.places.iter().map(|place| place.config.location.to_string()).collect();
+    if let Some(since) = scan.since {
+        return format!("No runs since {} were found in {}.", Zone::Local.show(since), places.join(", "));
+    }
     match scan.ignored.iter().any(|file| file.is_unreadable) {
         true => format!(
             "No run in {} can be read. Mend the files that are named below, or move them away.",

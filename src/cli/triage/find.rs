@@ -7,6 +7,7 @@ use crate::base::time::Time;
 use crate::cli::Status;
 use crate::cli::output::{Form, RowFlags, count};
 use crate::output::{Sheet, Value};
+use crate::results::{Need, has_agents_names};
 use crate::triage::find::{self, Cells, Hit, Request, Sought};
 
 const HEADINGS: [&str; 11] =
@@ -44,6 +45,10 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let is_by_key = !(args.any_cell || scope.syncs.is_empty() && columns.is_empty());
     let cells = if is_by_key { Cells::Key(columns) } else { Cells::Any };
     let request = Request { sought: Sought::new(&args.key, args.ignore_case), scope: &scope, cells };
+    // Without the agent's names, the newest files are counted to tell the jobs apart.
+    if is_by_key && listing.sources.iter().all(|source| has_agents_names(&config, source)) {
+        listing = listing.needing_by_key(Need::Values(request.sought.key_values()), &args.key_flag);
+    }
     let history = listing.read(|places| find::search(&config, places, &request, Time::now()))?;
     let searched = count(history.searched, "result file");
     if history.hits.is_empty() && !history.unreadable.is_empty() {
@@ -61,11 +66,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let what = if is_by_key { "key or ID".into() } else { format!("cell in {searched}") };
         let case = if args.ignore_case { "" } else { ", and so does letter case without --ignore-case" };
         tell(format!("No {what} is `{}`. Only a whole cell counts{case}.", args.key));
-        if history.elsewhere > 0 {
-            tell(format!(
-                "It is in another cell or another sync in {}: see --any-cell.",
-                count(history.elsewhere, "row")
-            ));
+        if is_by_key {
+            tell("--any-cell also searches the other cells, and the other syncs in that folder.");
         }
         return Ok(Status::Trouble);
     }

@@ -1,6 +1,5 @@
 //! What the commands that read rows have in common: which runs and causes are meant, and what is said beside the rows.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,14 +11,14 @@ use crate::cli::flags::ConfigFlags;
 use crate::cli::output::{count, printable};
 use crate::cli::overwrite::Guard;
 use crate::cli::progress;
-use crate::config::{Config, SyncConfig};
+use crate::config::{Config, SourceConfig, SyncConfig};
 use crate::results::keys::{Key, RowSample};
-use crate::results::{Scan, ScannedRun, SourceListing, Target};
+use crate::results::{Need, Scan, ScannedRun, Selection, SourceListing, Target};
 use crate::run::Outcome;
-use crate::source::Heartbeat;
 use crate::triage::errors::CauseFilter;
+use crate::triage::retry::runs_to_read;
 use crate::triage::scope::Scope;
-use crate::triage::timeline::LedgerRuns;
+use crate::triage::timeline::{LedgerRuns, Timeline};
 use crate::triage::when::{When, Window};
 
 /// How many unreadable files are named.
@@ -48,35 +47,26 @@ pub struct RunFlags {
     config: ConfigFlags,
 }
 
-/// The files that a command is to read.
+/// The folders that a command is to read, and what it needs of them.
 pub struct Listing {
     pub target: Target,
     pub scope: Scope,
-    pub places: Vec<SourceListing>,
-    heartbeat: Arc<Heartbeat>,
+    pub sources: Vec<SourceConfig>,
+    pub need: Need,
 }
 
 pub struct Scanned {
     pub target: Target,
     pub scope: Scope,
     pub scan: Scan,
-    /// How many files were too old to be read.
-    pub skipped: u64,
+    /// Some files were too old to be read.
+    pub has_older_files: bool,
 }
 
 impl Scanned {
     /// If files were too old to be read: a time by which all of them had been written.
     pub fn unread_until(&self) -> Option<Time> {
-        if self.skipped > 0 { self.scope.window.since.map(|since| since - DAY) } else { None }
-    }
-
-    /// What the agent's ledger has of the scanned time. It says so if there is a ledger that cannot be read.
-    pub fn ledger_runs(&self) -> LedgerRuns {
-        let since = self.scope.window.since.map_or(Time(0), |since| since - DAY);
-        LedgerRuns::read(&self.target.config, &self.scan, since).unwrap_or_else(|error| {
-            tell(format!("The files were not checked against the agent's ledger: {error:#}"));
-            LedgerRuns::default()
-        })
+        if self.has_older_files { self.scope.window.since.map(|since| since - DAY) } else { None }
     }
 }
 
@@ -93,24 +83,73 @@ impl RunFlags {
             ensure!(since < until, "no time lies between {} and {}", zone.show(since), zone.show(until));
         }
         let scope = Scope { syncs: self.syncs.clone(), window: Window { since, until } };
-        let (target, heartbeat) = (self.config.target(&self.paths)?, Arc::default());
-        Ok(Listing { places: scope.places(&target, &heartbeat)?, target, scope, heartbeat })
+        let target = self.config.target(&self.paths)?;
+        Ok(Listing { sources: scope.sources(&target), target, scope, need: Need::Every })
     }
 }
 
 impl Listing {
-    /// Does `work` on the places, with a progress bar.
-    pub fn read<T>(&mut self, work: impl FnOnce(Vec<SourceListing>) -> T) -> T {
-        let (places, heartbeat) = (std::mem::take(&mut self.places), &self.heartbeat);
-        let size = if std::io::stderr().is_terminal() { places.iter().map(SourceListing::size).sum() } else { 0 };
-        progress::with_bar("Reading", || (heartbeat.bytes_read(), size), || work(places))
+    pub fn needing(self, need: Need) -> Self {
+        Listing { need, ..self }
     }
 
-    pub fn scan(mut self) -> anyhow::Result<Scanned> {
-        let skipped = self.scope.skip_old_files(&mut self.places);
-        let config = self.target.config.clone();
-        let scan = self.read(|places| Scan::take(&config, places, Time::now()))?;
-        Ok(Scanned { target: self.target, scope: self.scope, scan, skipped })
+    /// For a need that goes by each sync's own `key`. It holds only if `--key` names no other.
+    pub fn needing_by_key(self, need: Need, flag: &KeyFlag) -> Self {
+        let mut syncs = self.sources.iter().flat_map(|source| &source.syncs);
+        let is_own_key = flag.columns.is_empty() || syncs.all(|sync| sync.key.as_deref() == Some(&flag.columns[..]));
+        self.needing(if is_own_key { need } else { Need::Every })
+    }
+
+    fn selection(&self) -> Selection {
+        let Window { since, until } = self.scope.window;
+        Selection { since, until, ..Selection::of(self.need.clone()) }
+    }
+
+    /// Lists the files, and does `work` on them with a progress bar.
+    pub fn read<T>(&self, work: impl FnOnce(Vec<SourceListing>) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let heartbeat = Arc::default();
+        progress::reading(self.target.places(&self.sources, &self.selection(), &heartbeat)?, &heartbeat, work)
+    }
+
+    pub fn scan(self) -> anyhow::Result<Scanned> {
+        self.scan_and_review(|listing, scan| listing.add_later_runs(scan, &LedgerRuns::default()))
+    }
+
+    /// Also gives what the agent's ledger has of the scanned time. It says so if there is a ledger that cannot be read.
+    pub fn scan_with_ledger(self) -> anyhow::Result<(Scanned, LedgerRuns)> {
+        let (mut ledger, mut problem) = (LedgerRuns::default(), None);
+        let scanned = self.scan_and_review(|listing, scan| {
+            let read = LedgerRuns::read(&listing.target.config, scan);
+            ledger = read.map_err(|error| problem = Some(error)).unwrap_or_default();
+            listing.add_later_runs(scan, &ledger);
+        })?;
+        if let Some(error) = problem {
+            tell(format!("The files were not checked against the agent's ledger: {error:#}"));
+        }
+        Ok((scanned, ledger))
+    }
+
+    fn scan_and_review(self, mut review: impl FnMut(&Listing, &mut Scan)) -> anyhow::Result<Scanned> {
+        let scan = progress::scan_some(&self.target, &self.sources, self.selection(), |scan| review(&self, scan))?;
+        let has_older_files = scan.places.iter().any(|place| place.has_older_files);
+        Ok(Scanned { target: self.target, scope: self.scope, scan, has_older_files })
+    }
+
+    /// Adds to what a scan [lacks](Scan::lacks) the outlined runs that may bear on a failed row after all.
+    fn add_later_runs(&self, scan: &mut Scan, ledger: &LedgerRuns) {
+        if self.need.follows_failures() && scan.outlines().next().is_some() {
+            let own = self.scope.runs(scan).unwrap_or_default();
+            let marks = runs_to_read(&Timeline::new(scan, ledger), &own, self.scope.window);
+            scan.lacks.marks.extend(marks.into_iter().chain(ledger.disputed.iter().copied()));
+        }
+    }
+
+    /// The names of the syncs that were asked for, or else of all that are configured in its folders.
+    pub fn sync_names(&self) -> Vec<&str> {
+        match &self.scope.syncs[..] {
+            [] => self.sources.iter().flat_map(|source| &source.syncs).map(|sync| &*sync.name).collect(),
+            named => named.iter().map(String::as_str).collect(),
+        }
     }
 }
 
@@ -153,11 +192,11 @@ pub struct KeyFlag {
 #[command(next_help_heading = "Which row is which")]
 pub struct KeyFlags {
     #[command(flatten)]
-    key: KeyFlag,
+    pub key: KeyFlag,
 
     /// Another name of that column, where some files call it otherwise. With several columns: COLUMN=OTHER
     #[arg(long = "key.alias", value_name = "COLUMN")]
-    aliases: Vec<String>,
+    pub aliases: Vec<String>,
 
     /// Names for the cells of rows that have none, as Data Factory's do, in their order
     #[arg(long, value_name = "A,B,C", value_delimiter = ',')]

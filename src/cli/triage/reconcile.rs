@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
-use super::flags::{self, KeyFlags, Listing, NO_KEY, RunFlags, Scanned, tell, tell_rows};
+use super::flags::{self, KeyFlags, NO_KEY, RunFlags, Scanned, tell, tell_rows};
 use crate::base::parallel;
 use crate::base::time::Zone;
 use crate::cli::Status;
 use crate::cli::output::{Form, RowFlags, count, number, printable};
 use crate::format::{Claim, Strength};
 use crate::output::{self, Sheet, Value};
-use crate::results::SourceListing;
-use crate::results::keys::Key;
+use crate::results::{Need, SourceListing};
 use crate::triage::load::Load;
 use crate::triage::reconcile::{Export, Reconciled, Reconciliation, RowStatus, Source, SourceRuns};
 use crate::triage::timeline::Timeline;
@@ -65,9 +64,10 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (form, listing) = (args.output.form()?, args.runs.list()?);
-    let key = key(&args.key, &listing)?;
-    let (scanned, source) = parallel::both(|| listing.scan(), || Source::read(&args.source, key, args.ignore_values));
-    let (source, scanned) = (source?, scanned?);
+    let key = args.key.key(&listing.target.config, &listing.sync_names())?.context(NO_KEY)?;
+    let scan = || listing.needing(if args.last { Need::Newest } else { Need::Every }).scan_with_ledger();
+    let (scanned, source) = parallel::both(scan, || Source::read(&args.source, key, args.ignore_values));
+    let (source, (scanned, ledger)) = (source?, scanned?);
     let Scanned { scope, scan, .. } = &scanned;
     let export = args.ids.as_ref().map(|file| Export::read(file, &source)).transpose()?;
 
@@ -83,7 +83,6 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         "there are no runs to hold the source against: `loadwatch scan` shows what is there"
     );
     let given = if args.key.columns.is_empty() { source.header() } else { &args.key.columns };
-    let ledger = scanned.ledger_runs();
     let timeline = Timeline::new(scan, &ledger);
     let all = Load::all(&timeline, &runs, given)?;
     let mut runs = SourceRuns::of(&source, &timeline, runs, &all, !scope.syncs.is_empty(), scope.window)?;
@@ -131,13 +130,6 @@ fn refuse(unreadable: &[(String, String)], is_allowed: bool) -> anyhow::Result<(
 fn has_session_log(place: &SourceListing) -> bool {
     let is_it = |claim: &Claim| claim.format.format().has_activity_log() && claim.strength >= Strength::Form;
     place.entries.iter().any(|entry| place.reader.claims(&entry.path).is_ok_and(|claims| claims.iter().any(is_it)))
-}
-
-fn key(flags: &KeyFlags, listing: &Listing) -> anyhow::Result<Key> {
-    let configured = listing.places.iter().flat_map(|place| &place.config.syncs).map(|sync| &*sync.name);
-    let named: Vec<_> = listing.scope.syncs.iter().map(String::as_str).collect();
-    let syncs = if named.is_empty() { configured.collect() } else { named };
-    flags.key(&listing.target.config, &syncs)?.context(NO_KEY)
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 //! commands and row memory all find and read keys here, so they agree on which rows are the same row.
 
 mod index;
+mod spreadsheet;
 mod table;
 mod text;
 mod unique;
@@ -13,13 +14,14 @@ use anyhow::bail;
 use super::file::{ResultFile, position};
 use crate::cause::id;
 use crate::format::ResultRow;
+pub use spreadsheet::is_from_spreadsheet;
 pub use table::{KeyList, KeyTable, Texts};
 pub use text::{CellText, KeyText};
 pub use unique::{RowSample, UniqueColumns};
 
 /// Stands between the values of a key of several columns, as it is compared. It is ASCII's unit separator, which is
 /// no part of a character in any charset.
-const SEPARATOR: &str = "\u{1f}";
+pub(super) const SEPARATOR: &str = "\u{1f}";
 /// The same, as the key is shown to people.
 pub const SHOWN_SEPARATOR: &str = " | ";
 
@@ -48,6 +50,12 @@ pub enum KeyAt {
 }
 
 impl KeyAt {
+    /// The columns of a file's records that hold the key. There are none if its cells are nested in one column.
+    pub fn columns(&self, file: &ResultFile) -> Vec<usize> {
+        let cells = if file.layout.columns.nested.is_none() { self.cells() } else { Vec::new() };
+        cells.into_iter().filter_map(|n| Some(file.layout.input.get(n)?.0)).collect()
+    }
+
     /// The input's cells that hold the key.
     pub fn cells(&self) -> Vec<usize> {
         match self {

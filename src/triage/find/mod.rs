@@ -68,12 +68,10 @@ pub struct Failed {
 pub struct History {
     /// The oldest first.
     pub hits: Vec<Hit>,
-    /// How many result files were read.
+    /// How many result files were read, or are known from the index not to have it.
     pub searched: u64,
     /// What could not be searched to its end, and why.
     pub unreadable: Vec<(String, String)>,
-    /// How many more rows have it, but are another sync's or have it in another cell than their key.
-    pub elsewhere: u64,
     /// The syncs whose hits are in any cell, although the key was asked for: their files do not have one.
     pub without_key: BTreeSet<String>,
 }
@@ -97,8 +95,9 @@ pub fn search(
     for (n, place) in places.iter_mut().enumerate() {
         let is_wanted = |entry: &&Entry| window.has_begun(entry.stat.time()) && entry.stat.size > 0;
         let mut entries: Vec<_> = place.entries.iter().filter(is_wanted).collect();
-        // The largest go first, so that the threads end together.
-        entries.sort_by_key(|entry| Reverse(entry.stat.size));
+        // The largest go first, so that the threads end together. Small ones stay in order, and so a zip at a time.
+        entries.sort_by_key(|entry| Reverse(entry.stat.size >> 20));
+        history.searched += place.unread.files;
         let searched = parallel::map(&entries, |entry| search_file(place, entry, &request.sought, window, now));
         let blocked = place.blocked.iter().map(|(path, reason)| (place.source.locate(path), reason.clone()));
         history.unreadable.extend(blocked);
@@ -111,7 +110,7 @@ pub fn search(
                 hits.insert((n, entry.path.clone()), searched.hits);
             }
         }
-        if !(counted.is_empty() && request.scope.syncs.is_empty() || place.has_agents_names(config)) {
+        if !(counted.is_empty() && request.scope.syncs.is_empty() || results::has_agents_names(config, &place.config)) {
             counted.extend(newest_files(place));
         }
         place.narrow_to(&counted.iter().map(String::as_str).collect());
@@ -125,9 +124,8 @@ pub fn search(
     let no_results: BTreeSet<_> =
         scan.ignored.iter().filter(|file| !file.is_unreadable).map(|file| &file.file).collect();
     let others = hits.into_values().flatten().filter(|hit| !no_results.contains(&hit.file) && hit.has(&request.sought));
-    match request.cells {
-        Cells::Any => history.hits.extend(others),
-        Cells::Key(_) => history.elsewhere += others.count() as u64,
+    if matches!(request.cells, Cells::Any) {
+        history.hits.extend(others);
     }
     history
         .hits
@@ -175,7 +173,6 @@ impl History {
                     None => hit.has(sought),
                 };
                 if !is_hit {
-                    self.elsewhere += u64::from(hit.has(sought));
                     continue;
                 }
                 if places.is_none() && matches!(cells, Cells::Key(_)) {

@@ -33,11 +33,9 @@ impl Sought {
         Sought { text: text.into(), ignores_case, pieces }
     }
 
-    /// A row that is found by its key has one of these in a key column or as its ID.
-    pub fn key_values(&self) -> Vec<&str> {
-        let mut values = vec![&self.text[..]];
-        values.extend(shown_values(&self.text).filter(|value| !value.is_empty() && *value != self.text));
-        values
+    /// A row that is found by its key has all the values of one of these lists in its key's columns or as its ID.
+    pub fn key_values(&self) -> Vec<Vec<String>> {
+        vec![vec![self.text.clone()], shown_values(&self.text).map(Into::into).collect()]
     }
 
     /// Whether a row has it in some cell, or has each of its values in one.

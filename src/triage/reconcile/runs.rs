@@ -60,7 +60,9 @@ impl<'a> SourceRuns<'a> {
             None => window.contains(past.span.end),
         });
         let list_successes = !runs.is_empty() && !runs.iter().any(|run| load::hides_successes(run));
-        Ok(SourceRuns { others: (all.len() - loads.len()) as u64, runs, loads, list_successes, past, since: None })
+        let others =
+            ScannedRun::count(all.iter().map(|load| load.run)) - ScannedRun::count(loads.iter().map(|load| load.run));
+        Ok(SourceRuns { others, runs, loads, list_successes, past, since: None })
     }
 
     /// Keeps only the newest run, even if that has no results.

@@ -3,13 +3,13 @@
 
 use std::cmp::Ordering;
 
-use super::damage::{self, DamageCheck};
+use super::damage::DamageCheck;
 use super::identifier::{Identifier, KEYLESS};
 use super::lines::{Line, Lines};
 use super::{Counts, History, LeftOut, Request};
 use crate::format::ResultRow;
 use crate::results::file::ResultFile;
-use crate::results::keys::{KeyList, KeyTable, KeyText};
+use crate::results::keys::{KeyList, KeyTable, KeyText, is_from_spreadsheet};
 use crate::triage::job::LoadJob;
 use crate::triage::load::{Load, ResultAt};
 use crate::triage::refusals;
@@ -150,7 +150,7 @@ impl<'a> Failures<'a> {
             |partition: &mut Partition, row: &ResultRow| {
                 let Some(failure) = row.failure() else { return };
                 for cell in row.record.cells() {
-                    partition.is_from_spreadsheet |= damage::is_from_spreadsheet(row, cell);
+                    partition.is_from_spreadsheet |= is_from_spreadsheet(row, cell);
                 }
                 let is_superseded = identifier.of(row, |key| {
                     let known = self.keys.find(key).map(|number| self.rows[number].at);

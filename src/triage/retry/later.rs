@@ -5,13 +5,13 @@ use std::cmp::Ordering;
 use std::ptr;
 
 use super::LeftOut;
-use super::damage;
 use super::failures::Failures;
 use super::identifier::Identifier;
 use crate::base::parallel;
 use crate::format::ResultRow;
 use crate::results::ScannedRun;
 use crate::results::file::ResultFile;
+use crate::results::keys;
 use crate::triage::load::{Load, ResultAt};
 use crate::triage::timeline::{Gap, RunSpan};
 use crate::triage::values::RowValues;
@@ -95,12 +95,7 @@ impl<'a> Failures<'a> {
 
     fn read_rivals(&self, RivalFile { file, takes_failures, .. }: &RivalFile) -> anyhow::Result<Vec<(u64, Partition)>> {
         let identifier = Identifier::new(file, &self.request.key, &self.compared)?;
-        let key_columns: Vec<_> = match self.request.key.find(file) {
-            Some(at) if file.layout.columns.nested.is_none() => {
-                at.cells().into_iter().filter_map(|n| Some(file.layout.input.get(n)?.0)).collect()
-            }
-            _ => Vec::new(),
-        };
+        let key_columns = self.request.key.find(file).map_or_else(Vec::new, |at| at.columns(file));
         file.gather(
             #[inline(always)]
             |partition: &mut Partition, row: &ResultRow| {
@@ -109,7 +104,7 @@ impl<'a> Failures<'a> {
                     return;
                 }
                 for &column in &key_columns {
-                    partition.is_from_spreadsheet |= damage::is_from_spreadsheet(row, row.record.cell(column));
+                    partition.is_from_spreadsheet |= keys::is_from_spreadsheet(row, row.record.cell(column));
                 }
                 if let Some(key) = identifier.of(
                     row,

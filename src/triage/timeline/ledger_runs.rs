@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::base::time::{MINUTE, SECOND, Time};
+use crate::base::time::{DAY, MINUTE, SECOND, Time};
 use crate::config::Config;
 use crate::format::Identity;
 use crate::ledger::{self, StateDir};
-use crate::results::Scan;
+use crate::results::{self, Need, Outline, Scan};
 use crate::run::{Part, Run};
 
 #[derive(Default)]
@@ -20,6 +20,8 @@ pub struct LedgerRuns {
     by_mark: HashMap<(usize, Mark), Vec<usize>>,
     /// When the process that counted last began to.
     counting_since: Option<Time>,
+    /// The marks of the scan's outlined runs of which it says something else than their files do.
+    pub disputed: Vec<results::Mark>,
 }
 
 /// What a run in the ledger and the same run in a scan are sure to have in common.
@@ -40,19 +42,44 @@ fn marks(run: &Run) -> Vec<Mark> {
     run.parts.iter().map(mark).chain(activity.map(Mark::Id)).collect()
 }
 
+/// A day before the window. Where only each job's newest run is needed: a day before the oldest of those.
+fn earliest_of_interest(scan: &Scan, place: usize) -> Time {
+    let selection = &scan.places[place].selection;
+    let mut newest = HashMap::default();
+    if matches!(selection.need, Need::Newest) {
+        let runs = scan.runs.iter().filter(|run| run.place == place && !selection.has_ended(run.time));
+        let job = |run: &'_ results::ScannedRun| (run.sync.clone(), run.run.columns().map(|(_, signature)| signature));
+        newest.extend(runs.filter(|run| super::load::has_rows(run)).map(|run| (job(run), run.time)));
+    }
+    newest.into_values().min().max(selection.since).map_or(Time(0), |time| time - DAY)
+}
+
 impl LedgerRuns {
-    /// The runs of the scan's sources that ended from `since` on. There are none if there is no ledger.
-    pub fn read(config: &Config, scan: &Scan, since: Time) -> anyhow::Result<Self> {
+    /// The runs of the scan's sources in the time that matters to it, but for those that it has only outlined. There are
+    /// none if there is no ledger.
+    pub fn read(config: &Config, scan: &Scan) -> anyhow::Result<Self> {
         let mut known = LedgerRuns::default();
         let Some(state) = config.state_dir.as_deref().map(StateDir::new) else { return Ok(known) };
         let Some(ledger) = state.existing_ledger()? else { return Ok(known) };
         known.counting_since = state.counting_since();
         for (n, place) in scan.places.iter().enumerate() {
+            let since = earliest_of_interest(scan, n);
+            let outlines = scan.outlines().filter(|(place, outline)| *place == n && outline.finished >= since - DAY);
+            let outlined: HashMap<_, _> =
+                outlines.flat_map(|(_, outline)| outline.marks.map(|mark| (mark, outline))).collect();
             let runs = ledger.read(|tables| match tables.source_at(&place.config.location.to_string())? {
                 Some(source) => tables.runs_between(source, since, Time(i64::MAX), true, u32::MAX),
                 None => Ok(Vec::new()),
             });
             for run in runs.map_err(ledger::explain)?.into_iter().filter(|run| run.verdict.is_some()) {
+                if let Some(outline) =
+                    results::Mark::of_run(&run).into_iter().flatten().find_map(|mark| outlined.get(&mark))
+                {
+                    if Outline::of(&run).is_none_or(|counted| counted.contents != outline.contents) {
+                        known.disputed.extend(outline.marks);
+                    }
+                    continue;
+                }
                 marks(&run)
                     .into_iter()
                     .for_each(|mark| known.by_mark.entry((n, mark)).or_default().push(known.runs.len()));

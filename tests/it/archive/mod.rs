@@ -4,6 +4,7 @@ mod agent;
 pub mod archiver;
 mod failures;
 mod history;
+mod index;
 mod moving;
 mod overwriting;
 mod proof;

@@ -97,7 +97,7 @@ fn in_a_sync_only_its_own_rows_keys_and_ids_count() {
 
     let loaded = home.json(&["find", config, "A-2"]);
     assert_eq!(find(&[&loaded[0]["id"].as_str().unwrap()[..15], "--sync=accounts"]), ["accounts succeeded"]);
-    assert_says(&home.expect(1, &["find", config, "A-1", "--sync=contacts"]).stderr, "in 3 rows: see --any-cell");
+    assert_says(&home.expect(1, &["find", config, "A-1", "--sync=contacts"]).stderr, "--any-cell also searches");
     assert_says(&home.expect(2, &["find", config, "A-1", "--sync=accounts-x"]).stderr, "no sync `accounts-x`");
 }
 

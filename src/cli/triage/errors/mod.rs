@@ -19,9 +19,9 @@ use crate::cli::output::{Form, RowFlags, count, number};
 use crate::config::Config;
 use crate::ledger::StateDir;
 use crate::output::{Sheet, Value};
-use crate::results::ScannedRun;
 use crate::results::file::{self, ResultFile};
 use crate::results::keys::Key;
+use crate::results::{Need, ScannedRun};
 use crate::row_memory::NewRows;
 use crate::triage::errors::{self, FailedRow, RowFilter};
 
@@ -65,7 +65,10 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<Status> {
     let (form, listing) = (args.form()?, args.runs.list()?);
-    let scanned = listing.scan()?;
+    let scanned = match args.outstanding {
+        true => listing.needing_by_key(Need::Outstanding, &args.key).scan()?,
+        false => listing.needing(Need::Failures).scan()?,
+    };
     let Scanned { scope, scan, .. } = &scanned;
     let mut runs = scope.runs(scan)?;
     let unreadable = scope.unreadable(scan, &runs);
@@ -99,7 +102,7 @@ fn write_failures(args: &Args, scanned: &Scanned, runs: &[&ScannedRun]) -> anyho
     };
     if rows == 0 {
         let which = if filter.causes.is_empty() && !args.new { "" } else { " of that kind" };
-        tell(format!("No failed rows{which} are listed in {}.", count(runs.len() as u64, "run")));
+        tell(format!("No failed rows{which} are listed in {}.", count(ScannedRun::count(runs.iter().copied()), "run")));
     }
     if let Some(new) = &filter.only_new
         && filter.causes.is_empty()

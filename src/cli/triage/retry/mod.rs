@@ -14,13 +14,13 @@ use crate::base::file::Stat;
 use crate::base::time::DAY;
 use crate::cli::Status;
 use crate::cli::output::Destination;
-use crate::results::ScannedRun;
 use crate::results::keys::Key;
+use crate::results::{Need, ScannedRun};
 use crate::triage::errors::CauseFilter;
 use crate::triage::load::{self, Load};
 use crate::triage::refusals;
 use crate::triage::retry::{self, History, Request, SourceRows};
-use crate::triage::timeline::Timeline;
+use crate::triage::timeline::{LedgerRuns, Timeline};
 use crate::triage::when::{When, Window};
 
 #[derive(clap::Args)]
@@ -60,6 +60,12 @@ pub struct Args {
     causes: CauseFlags,
 }
 
+impl Args {
+    fn names_files(&self) -> bool {
+        self.runs.paths.iter().any(|path| path.is_file())
+    }
+}
+
 pub fn main(mut args: Args) -> anyhow::Result<Status> {
     let is_workbook = |file: &PathBuf| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("xlsx"));
     ensure!(
@@ -67,16 +73,16 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
         "a loader takes only CSV: name a .csv file. `loadwatch errors` can write a workbook"
     );
     args.runs.since.get_or_insert(When::Away(7 * DAY));
-    let (mut scanned, mut named_files) = (args.runs.list()?.scan()?, None);
+    let ((mut scanned, mut ledger), mut named_files) = (scan(&args)?, None);
     let is_by_order = |run: &ScannedRun| scanned.scan.columns(run).is_some_and(|columns| columns.is_empty());
-    if args.runs.paths.iter().any(|path| path.is_file()) && !scanned.scan.runs.last().is_some_and(is_by_order) {
+    if args.names_files() && !scanned.scan.runs.last().is_some_and(is_by_order) {
         // The rows come from the named files, but any run in their folder may have loaded them since.
         named_files = Some(scanned.scan.runs.iter().flat_map(|run| &run.run.parts).map(|part| part.stat).collect());
         let folders = scanned.scan.places.iter().filter_map(|place| place.config.location.folder());
         args.runs.paths.extend(folders.map(Path::to_owned));
-        scanned = args.runs.list()?.scan()?;
+        (scanned, ledger) = scan(&args)?;
     }
-    let Scanned { scope, scan, skipped, .. } = &scanned;
+    let Scanned { scope, scan, has_older_files, .. } = &scanned;
     let is_named = |run: &ScannedRun| retry::is_named(run, named_files.as_ref());
     let (mut runs, window) = (scope.runs(scan)?, scope.window);
     if scope.syncs.is_empty() {
@@ -89,29 +95,39 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
          --skip-unreadable:{}",
         flags::list_unreadable(&unreadable)
     );
-    ensure!(!runs.is_empty() || *skipped > 0, "there are no runs to take rows from: `loadwatch scan` says why");
+    ensure!(!runs.is_empty() || *has_older_files, "there are no runs to take rows from: `loadwatch scan` says why");
 
     let (recent, mut earlier): (Vec<&ScannedRun>, Vec<_>) = runs.iter().partition(|run| window.has_begun(run.time));
     earlier.retain(|run| is_named(run));
     let filter = args.causes.filter();
-    let rows = write(&args, &scanned, &runs, named_files, &filter)?;
+    let rows = write(&args, &scanned, &ledger, &runs, named_files, &filter)?;
     misspelt::tell_of(&filter, &recent, rows > 0);
-    summary::tell_of_earlier(&earlier, *skipped, window);
+    summary::tell_of_earlier(&earlier, *has_older_files, window);
     flags::tell_gaps(&recent);
     flags::tell_unreadable(&unreadable);
     Ok(Status::Fine)
+}
+
+fn scan(args: &Args) -> anyhow::Result<(Scanned, LedgerRuns)> {
+    let listing = args.runs.list()?;
+    // Several syncs may not agree on a key, and are then taken to have none.
+    let has_key = args.runs.syncs.len() < 2 || args.key.key(&listing.target.config, &listing.sync_names())?.is_some();
+    let is_by_settings = has_key && args.key.aliases.is_empty() && args.key.columns.is_empty() && !args.names_files();
+    let need = if is_by_settings { Need::ResultsOfFailedRows } else { Need::Every };
+    listing.needing_by_key(need, &args.key.key).scan_with_ledger()
 }
 
 /// Writes the file, says what it holds, and gives the number of its rows. `runs` are one job's, at any time.
 fn write(
     args: &Args,
     scanned: &Scanned,
+    ledger: &LedgerRuns,
     runs: &[&ScannedRun],
     named_files: Option<HashSet<Stat>>,
     filter: &CauseFilter,
 ) -> anyhow::Result<u64> {
-    let (ledger, window, file) = (scanned.ledger_runs(), scanned.scope.window, args.file.as_deref());
-    let (timeline, columns) = (Timeline::new(&scanned.scan, &ledger), args.key.columns.clone());
+    let (window, file) = (scanned.scope.window, args.file.as_deref());
+    let (timeline, columns) = (Timeline::new(&scanned.scan, ledger), args.key.columns.clone());
     let (copies, runs): (Vec<&ScannedRun>, Vec<_>) = runs.iter().partition(|run| timeline.is_copy(run));
     for part in copies.iter().filter(|run| window.has_begun(run.time)).flat_map(|run| &run.run.parts) {
         tell(format!("{} is a copy, or was saved by a spreadsheet, so no row is taken from it.", part.name()));

@@ -95,13 +95,13 @@ fn explain_gap(gap: Gap, name: &str) -> String {
     format!("may have been sent again: {why}. If you know that they were not, add --ignore-gaps")
 }
 
-/// `skipped` is the number of files that were too old to be read at all.
-pub fn tell_of_earlier(earlier: &[&ScannedRun], skipped: u64, window: Window) {
+/// `has_older_files` says that some files were too old to be read at all.
+pub fn tell_of_earlier(earlier: &[&ScannedRun], has_older_files: bool, window: Window) {
     let failed: u64 = earlier.iter().map(|run| run.failed).sum();
     let since = Zone::Local.show(window.since.unwrap_or_default());
-    let what = match (failed, skipped) {
-        (0, 0) => return,
-        (_, 0) => format!("{} from before {since}", count(failed, "failed row")),
+    let what = match (failed, has_older_files) {
+        (0, false) => return,
+        (_, false) => format!("{} from before {since}", count(failed, "failed row")),
         _ => format!("any failed rows from before {since}"),
     };
     tell(format!("Left out as too old: {what}. --since sets how far back to go (7 days by default)."));

@@ -1,0 +1,187 @@
+//! The runs that a command works on, in memory. Those that it does not need whole are only outlines, either because the
+//! index left their files closed or because they were dropped after counting. Both give the same [`Scan`].
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::outline::{self, Outline};
+use super::selection::{MoreRuns, Need, Selection};
+use super::{Count, Ignored, RunFiles, SourceListing, Target};
+use crate::base::file::Stat;
+use crate::base::time::{DAY, MINUTE, Time};
+use crate::config::{Config, SourceConfig};
+use crate::run::{Outcome, Run, RunSummary};
+use crate::source::Heartbeat;
+use crate::tracker::SyncView;
+
+/// After so many scans that each needed more runs, the next reads them all.
+const MAX_PARTIAL_SCANS: usize = 3;
+
+pub struct ScannedRun {
+    /// Its place among [`Scan::places`].
+    pub place: usize,
+    pub run: Run,
+    pub sync: String,
+    pub object: String,
+    /// Absent while it is running.
+    pub outcome: Option<Outcome>,
+    pub succeeded: Option<u64>,
+    pub failed: u64,
+    pub time: Time,
+    /// The earlier runs of its kind that are not in the scan whole, the oldest first.
+    pub alike: Vec<Outline>,
+    /// How many of those are from before the command's window.
+    pub(super) alike_too_early: usize,
+}
+
+impl ScannedRun {
+    /// Those of [`Self::alike`] that are in the command's window. Whoever counts runs counts these with it.
+    pub fn stands_for(&self) -> &[Outline] {
+        &self.alike[self.alike_too_early..]
+    }
+
+    /// How many runs these are, with those that they stand for.
+    pub fn count<'a>(runs: impl IntoIterator<Item = &'a ScannedRun>) -> u64 {
+        runs.into_iter().map(|run| 1 + run.stands_for().len() as u64).sum()
+    }
+
+    /// Its own summary if it is over, and those of the runs that it stands for.
+    pub fn summaries(&self) -> impl Iterator<Item = RunSummary> {
+        let own = self.run.verdict.as_ref().map(outline::summary);
+        self.stands_for().iter().map(Outline::summary).chain(own)
+    }
+}
+
+/// A [`Count`] with its runs in memory.
+#[derive(Default)]
+pub struct Scan {
+    pub places: Vec<SourceListing>,
+    /// The oldest first.
+    pub runs: Vec<ScannedRun>,
+    pub ignored: Vec<Ignored>,
+    pub syncs: Vec<SyncView>,
+    /// Unless this is empty, the scan may differ from one of all the files, and is to be taken again.
+    pub lacks: MoreRuns,
+}
+
+/// A run and its number in the order of time.
+type Numbered = (usize, ScannedRun);
+
+/// The newest regular run so far of one kind and sync.
+struct Newest {
+    run: Numbered,
+    outline: Outline,
+    earlier: Vec<Outline>,
+}
+
+impl Scan {
+    /// Lists the sources and has `take` scan them, again with more runs for as long as the scan lacks some.
+    pub fn settle(
+        target: &Target,
+        sources: &[SourceConfig],
+        mut selection: Selection,
+        mut take: impl FnMut(Vec<SourceListing>, &Heartbeat) -> anyhow::Result<Scan>,
+    ) -> anyhow::Result<Scan> {
+        for scans in 1.. {
+            let heartbeat = Arc::default();
+            let scan = take(target.places(sources, &selection, &heartbeat)?, &heartbeat)?;
+            if scan.lacks.is_empty() {
+                return Ok(scan);
+            }
+            selection.more.counts_all |= scan.lacks.counts_all;
+            selection.more.marks.extend(scan.lacks.marks);
+            if scans >= MAX_PARTIAL_SCANS {
+                selection.need = Need::Every;
+            }
+        }
+        unreachable!("a scan of every run lacks none")
+    }
+
+    pub fn take(config: &Config, places: Vec<SourceListing>, now: Time) -> anyhow::Result<Self> {
+        let mut count = Count::take(config, places, now)?;
+        let (mut whole, mut newest) = (Vec::new(), HashMap::<(usize, u64), Vec<Newest>>::default());
+        let mut numbers = 0..;
+        count.each_run(|run| {
+            let (selection, run) = (&count.places[run.place].selection, (numbers.next().unwrap_or_default(), run));
+            let may_outline = !matches!(selection.need, Need::Every) && !selection.has_ended(run.1.time);
+            let Some(outline) = may_outline.then(|| Outline::of(&run.1.run)).flatten() else {
+                whole.push(run);
+                return Ok(());
+            };
+            let of_kind = newest.entry((run.1.place, outline.kind)).or_default();
+            let Some(before) = of_kind.iter_mut().find(|before| before.run.1.sync == run.1.sync) else {
+                of_kind.push(Newest { run, outline, earlier: Vec::new() });
+                return Ok(());
+            };
+            let (run, outline) =
+                (std::mem::replace(&mut before.run, run), std::mem::replace(&mut before.outline, outline));
+            if selection.keeps_whole(&outline) {
+                whole.push(run)
+            } else {
+                before.earlier.push(outline)
+            }
+            Ok(())
+        })?;
+
+        let mut lacks = MoreRuns::default();
+        for n in 0..count.places.len() {
+            let unread = std::mem::take(&mut count.places[n].unread.outlines);
+            if unread.is_empty() {
+                continue;
+            }
+            lacks.counts_all |= depends_on_all_runs(&count, n, whole.iter().map(|(_, run)| run));
+            lacks.marks.extend(with_other_evidence(&count, n, &unread).flat_map(|outline| outline.marks));
+            for outline in unread {
+                match newest.get_mut(&(n, outline.kind)).map(Vec::as_mut_slice) {
+                    Some([only]) => only.earlier.push(outline),
+                    _ => lacks.counts_all = true,
+                }
+            }
+        }
+        for Newest { run: (number, mut run), mut earlier, .. } in newest.into_values().flatten() {
+            earlier.sort_by_key(|outline| outline.finished);
+            let selection = &count.places[run.place].selection;
+            run.alike_too_early = earlier.partition_point(|outline| !selection.has_begun(outline.finished));
+            whole.push((number, ScannedRun { alike: earlier, ..run }));
+        }
+        whole.sort_unstable_by_key(|(number, _)| *number);
+        let runs = whole.into_iter().map(|(_, run)| run).collect();
+        Ok(Scan { runs, places: count.places, ignored: count.ignored, syncs: count.syncs, lacks })
+    }
+
+    /// The names of a run's input columns, read again from its files.
+    pub fn columns(&self, run: &ScannedRun) -> Option<Vec<String>> {
+        Some(RunFiles::of_scan(self, run).open(&[]).ok()?.pop()?.names)
+    }
+
+    /// The runs that it has only outlines of, each with its place.
+    pub fn outlines(&self) -> impl Iterator<Item = (usize, &Outline)> {
+        self.runs.iter().flat_map(|run| run.alike.iter().map(|outline| (run.place, outline)))
+    }
+}
+
+/// Whether the runs that were left closed in a place could have changed how the others were counted. `irregular` has
+/// at least all the runs that are not regular.
+fn depends_on_all_runs<'a>(count: &Count, place: usize, irregular: impl Iterator<Item = &'a ScannedRun>) -> bool {
+    let (listing, notes) = (&count.places[place], &count.notes[place]);
+    // Without a stamp, a file may be the copy of any other. Empty files go to the sync that had no other run then.
+    let is_open_question = |ScannedRun { run, .. }: &ScannedRun| {
+        !run.parts.is_empty() && (run.stamp().is_none() || run.is_empty() && notes.has_several_syncs)
+    };
+    let lacks_stamp =
+        |path: &String| listing.reader.likeliest(path).is_ok_and(|claim| claim.identity.stamp().is_none());
+    notes.were_jobs_sorted
+        || notes.unreadable.iter().any(lacks_stamp)
+        || irregular.filter(|run| run.place == place).any(is_open_question)
+}
+
+/// Those of the `unread` runs, which are in order, that a log or an `input` file may say more of than their own files.
+fn with_other_evidence<'a>(count: &Count, place: usize, unread: &'a [Outline]) -> impl Iterator<Item = &'a Outline> {
+    let inputs = count.places[place].config.syncs.iter().filter_map(|sync| sync.input.as_ref()?.metadata().ok());
+    let since_input = inputs.map(|metadata| (Stat::from(&metadata).time(), Time::now()));
+    count.notes[place].logged.iter().copied().chain(since_input).flat_map(|(from, to)| {
+        let later = &unread[unread.partition_point(|run| run.finished < from - MINUTE)..];
+        later.iter().take_while(move |run| run.finished < to + 2 * DAY).filter(move |run| run.started < to + MINUTE)
+    })
+}

@@ -1,0 +1,121 @@
+//! Lists the entries of a source's zips that a command needs. A zip that the index covers is opened only if some of
+//! its entries are.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::SourceListing;
+use super::archived::{ArchivedFile, SourceWithZips};
+use super::index::Index;
+use super::index::choice::{self, IndexedZip};
+use super::outline::Mark;
+use super::selection::{FileGroup, Selection};
+use super::zip_cache::{ListedEntry, ZipCache};
+use super::zips::{FoundZip, Search, archive_dirs};
+use crate::archive::ZipMember;
+use crate::base::file::Stat;
+use crate::base::parallel;
+use crate::config::{Config, SourceConfig};
+use crate::source::Heartbeat;
+
+impl SourceListing {
+    /// Adds what is in the zips, and leaves out the files that are too old. `all` is the whole configuration.
+    pub(super) fn add_archives(&mut self, mut search: Search, all: &Config, heartbeat: &Arc<Heartbeat>) {
+        let found = search.take_zips();
+        let index = (self.selection.is_partial() && !found.is_empty()).then(|| Index::of_command(all, &self.config));
+        let index = index.flatten();
+        let mut indexed = parallel::map(&found, |zip| {
+            let (index, id) = index.as_ref().and_then(|index| Some((index, index.id(zip)?)))?;
+            Some(IndexedZip { id, index: index.load(id)?, closed: Vec::new() })
+        });
+        let describe =
+            |(dir, error): &(std::path::PathBuf, _)| (dir.display().to_string(), format!("cannot be listed: {error}"));
+        let (mut blocked, mut zips): (Vec<_>, _) =
+            (search.blocked.iter().map(describe).collect(), ZipCache::new(&self.config));
+        let (mut files, mut groups) = (Vec::new(), Vec::new());
+        for (zip, indexed) in found.iter().zip(&indexed) {
+            let (number, before) = (zips.add(zip), files.len());
+            if indexed.is_none() {
+                let entries = zips.list(number, &mut blocked);
+                files.extend(self.own_files(entries, &zips, all));
+            }
+            groups.push(indexed.as_ref().map_or_else(|| group_of(&files[before..]), |zip| zip.index.group()));
+        }
+
+        let live = self.entries.iter().filter(|entry| self.reader.likeliest(&entry.path).is_ok());
+        let live = live.map(|entry| FileGroup { newest: entry.stat.time(), files: 1, bytes: entry.stat.size });
+        let too_old = self.selection.too_old(live.chain(groups));
+        let is_recent = |stat: Stat| Some(stat.time()) > too_old;
+        self.has_older_files = too_old.is_some();
+        self.entries.retain(|entry| is_recent(entry.stat));
+        files.retain(|file| is_recent(file.entry.member.stat));
+        indexed.iter_mut().for_each(|zip| _ = zip.take_if(|zip| Some(zip.index.group().newest) <= too_old));
+
+        if let Some(index) = &index {
+            let live = self.entries.iter().filter_map(|entry| self.mark(&entry.path, entry.stat));
+            let mark = |file: &ArchivedFile| self.mark(&zips.original_path(&file.entry), file.entry.member.stat);
+            let (marks, mut indexed) =
+                (live.chain(files.iter().filter_map(mark)), Vec::from_iter(indexed.iter_mut().flatten()));
+            self.unread = choice::choose(index, &self.selection, &mut indexed, marks, too_old);
+        }
+        for (number, zip) in (0..).zip(&indexed) {
+            let Some(zip) = zip.as_ref().filter(|zip| !zip.is_all_closed()) else { continue };
+            let is_needed = |index: usize, _: &str| zip.closed.binary_search(&(index as u32)).is_err();
+            let mut entries = zips.list_some(number, is_needed, &mut blocked);
+            entries.retain(|entry| is_recent(entry.member.stat));
+            files.extend(self.own_files(entries, &zips, all));
+        }
+        if !files.is_empty() || !blocked.is_empty() {
+            self.add_entries(files, zips, blocked, heartbeat);
+        }
+    }
+
+    /// The listing of one zip alone.
+    pub(super) fn of_zip(config: SourceConfig, zip: &FoundZip, all: &Config) -> (Self, Arc<SourceWithZips>) {
+        let (mut zips, mut blocked, heartbeat) = (ZipCache::new(&config), Vec::new(), Arc::default());
+        let (mut listing, _) = SourceListing::connect(config, Selection::default(), &heartbeat);
+        let number = zips.add(zip);
+        let files = listing.own_files(zips.list(number, &mut blocked), &zips, all).collect();
+        let overlay = listing.add_entries(files, zips, blocked, &heartbeat);
+        (listing, overlay)
+    }
+
+    /// `None` if the path is no result file's.
+    pub(super) fn mark(&self, path: &str, stat: Stat) -> Option<Mark> {
+        Some(Mark::of(&self.reader.likeliest(path).ok()?, stat))
+    }
+
+    fn own_files(
+        &self,
+        entries: Vec<ListedEntry>,
+        zips: &ZipCache,
+        all: &Config,
+    ) -> impl Iterator<Item = ArchivedFile> {
+        let own = entries.into_iter().filter(|entry| !self.is_of_another_source(&entry.member, zips.path(entry), all));
+        own.map(|mut entry| {
+            // Nothing asks for it again, and there may be hundreds of thousands.
+            entry.member.sync = String::new();
+            ArchivedFile::new(entry, zips, &self.reader)
+        })
+    }
+
+    /// Whether an entry in a shared archive folder was archived from some other source's folder.
+    fn is_of_another_source(&self, member: &ZipMember, zip: &Path, all: &Config) -> bool {
+        let is_in = |dir: &Path| zip.parent() == Some(dir);
+        let location = &self.config.location;
+        match all.sync(&member.sync) {
+            Some(sync) if sync.location == *location => false,
+            Some(sync) if sync.archive.as_ref().is_some_and(|archive| is_in(&archive.dir)) => true,
+            // Its sync has been renamed or removed. An archive inside the source's folder goes wherever that is moved.
+            _ => {
+                let is_outside = |dir: &Path| location.folder().is_none_or(|root| !dir.starts_with(root));
+                member.is_from(location) == Some(false)
+                    && archive_dirs(&self.config).any(|dir| is_in(dir) && is_outside(dir))
+            }
+        }
+    }
+}
+
+fn group_of(files: &[ArchivedFile]) -> FileGroup {
+    FileGroup::of(files.iter().map(|file| file.entry.member.stat))
+}
