@@ -4,7 +4,7 @@ set -euo pipefail
 source .ci/environment.sh
 
 debian=(7zip bindfs chromium chromium-driver curl dpkg-dev gcc-mingw-w64-x86-64-win32 libfaketime nasm nginx
-  openssl prometheus prometheus-alertmanager shellcheck systemd unzip wine wine64)
+  iproute2 openssl prometheus prometheus-alertmanager shellcheck systemd unzip wine wine64)
 conda=(actionlint=1.7.12 docker-compose=5.5.1 mailpit=1.30.1)
 mapfile -t python <benches/peers/requirements.txt
 python+=(mypy==2.5.0 rotel==0.0.1a15 ruff==0.17.8)

@@ -19,3 +19,5 @@ mod support;
 mod terminal;
 #[cfg(target_os = "linux")]
 mod trouble;
+#[cfg(target_os = "linux")]
+mod tutorial;
