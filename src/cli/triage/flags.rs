@@ -16,9 +16,8 @@ use crate::results::keys::{Key, RowSample};
 use crate::results::{Need, Scan, ScannedRun, Selection, SourceListing, Target};
 use crate::run::Outcome;
 use crate::triage::errors::CauseFilter;
-use crate::triage::retry::runs_to_read;
 use crate::triage::scope::Scope;
-use crate::triage::timeline::{LedgerRuns, Timeline};
+use crate::triage::timeline::{self, LedgerRuns};
 use crate::triage::when::{When, Window};
 
 /// How many unreadable files are named.
@@ -112,7 +111,7 @@ impl Listing {
     }
 
     pub fn scan(self) -> anyhow::Result<Scanned> {
-        self.scan_and_review(|listing, scan| listing.add_later_runs(scan, &LedgerRuns::default()))
+        self.scan_and_review(|listing, scan| timeline::ask_for_later_runs(scan, &listing.scope, &LedgerRuns::default()))
     }
 
     /// Also gives what the agent's ledger has of the scanned time. It says so if there is a ledger that cannot be read.
@@ -121,7 +120,7 @@ impl Listing {
         let scanned = self.scan_and_review(|listing, scan| {
             let read = LedgerRuns::read(&listing.target.config, scan);
             ledger = read.map_err(|error| problem = Some(error)).unwrap_or_default();
-            listing.add_later_runs(scan, &ledger);
+            timeline::ask_for_later_runs(scan, &listing.scope, &ledger);
         })?;
         if let Some(error) = problem {
             tell(format!("The files were not checked against the agent's ledger: {error:#}"));
@@ -133,15 +132,6 @@ impl Listing {
         let scan = progress::scan_some(&self.target, &self.sources, self.selection(), |scan| review(&self, scan))?;
         let has_older_files = scan.places.iter().any(|place| place.has_older_files);
         Ok(Scanned { target: self.target, scope: self.scope, scan, has_older_files })
-    }
-
-    /// Adds to what a scan [lacks](Scan::lacks) the outlined runs that may bear on a failed row after all.
-    fn add_later_runs(&self, scan: &mut Scan, ledger: &LedgerRuns) {
-        if self.need.follows_failures() && scan.outlines().next().is_some() {
-            let own = self.scope.runs(scan).unwrap_or_default();
-            let marks = runs_to_read(&Timeline::new(scan, ledger), &own, self.scope.window);
-            scan.lacks.marks.extend(marks.into_iter().chain(ledger.disputed.iter().copied()));
-        }
     }
 
     /// The names of the syncs that were asked for, or else of all that are configured in its folders.

@@ -6,12 +6,11 @@ use std::collections::BTreeSet;
 use super::Request;
 use crate::base::time::Time;
 use crate::cause;
-use crate::results::{Mark, Outline, ScannedRun};
+use crate::results::ScannedRun;
 use crate::run::UNKNOWN_OBJECT;
 use crate::triage::job::SyncFamily;
 use crate::triage::load::{self, Load};
 use crate::triage::timeline::{Gap, PastRun, RunSpan, Timeline};
-use crate::triage::when::Window;
 
 pub struct History<'a> {
     pub(super) timeline: &'a Timeline<'a>,
@@ -23,23 +22,6 @@ pub struct History<'a> {
     families: BTreeSet<SyncFamily<'a>>,
     /// The prefixes of the IDs that the syncs have ever loaded.
     prefixes: BTreeSet<String>,
-}
-
-/// Which of the outlined runs may have a later result of a failed row after all. The index has looked for the keys of
-/// the failed runs that it covers. Any run that may be later than another failed run must be read.
-pub fn runs_to_read(timeline: &Timeline, own: &[&ScannedRun], window: Window) -> Vec<Mark> {
-    let is_followed = |run: &ScannedRun| {
-        Mark::of_run(&run.run).is_some_and(|[mark, _]| timeline.scan.places[run.place].unread.followed.contains(&mark))
-    };
-    let failed = || own.iter().filter(|run| run.failed > 0 && window.has_begun(run.time));
-    let earliest = failed().map(|run| timeline.span(run).start).min();
-    let unfollowed = failed().filter(|run| !is_followed(run)).map(|run| timeline.span(run).start).min();
-    let is_needed = |run: &&Outline| {
-        let may_be_later = |start: Option<Time>| start.is_some_and(|start| run.finished >= start);
-        // Before the window, no whole run stands for it.
-        may_be_later(unfollowed) || may_be_later(earliest) && !window.has_begun(run.finished)
-    };
-    timeline.scan.outlines().map(|(_, run)| run).filter(is_needed).flat_map(|run| run.marks).collect()
 }
 
 impl<'a> History<'a> {

@@ -31,7 +31,7 @@ use crate::base::file::Stat;
 use crate::results::ScannedRun;
 use crate::results::keys::Key;
 use failures::Failures;
-pub use history::{History, runs_to_read};
+pub use history::History;
 pub use output::RetryFile;
 pub use reason::{Counts, LeftOut};
 pub use source_rows::SourceRows;

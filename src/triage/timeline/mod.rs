@@ -7,6 +7,7 @@
 mod ledger_runs;
 mod name_dates;
 mod related;
+mod unread;
 
 use std::ptr;
 
@@ -21,6 +22,7 @@ pub use crate::run::RunSpan;
 use crate::run::{Outcome, Part, Run};
 pub use ledger_runs::LedgerRuns;
 use name_dates::NameDates;
+pub use unread::ask_for_later_runs;
 
 /// Why a run may have sent rows whose results cannot be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
