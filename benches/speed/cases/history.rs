@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use loadwatch::base::parallel;
 use loadwatch::base::time::{MINUTE, SECOND, Time};
 use loadwatch::demo::writer::{Failure, Results, key};
 
@@ -47,10 +46,8 @@ impl<'a> History<'a> {
     fn write(bench: &'a Bench, name: &str, runs: u64, is_encrypted: bool) -> Result<Self> {
         let (dir, newest) = (bench.folder(name)?, Time::now() - MINUTE);
         let job = job(&dir.join("status")).lasting(20 * SECOND);
-        let write = |later: &u64| job.at(newest - 5 * MINUTE * *later as u32).load_all(&results(*later)).map(drop);
-        let all: Vec<_> = (0..runs).collect();
-        let written = parallel::map(&Vec::from_iter(all.chunks(10 * 288)), |runs| runs.iter().try_for_each(write));
-        written.into_iter().collect::<std::io::Result<()>>()?;
+        (0..runs)
+            .try_for_each(|later| job.at(newest - 5 * MINUTE * later as u32).load_all(&results(later)).map(drop))?;
         inputs::job(&dir).input("source.csv", 0..ROWS)?;
         fs::write(dir.join("password"), "a password")?;
         let password = if is_encrypted { "password_file = \"password\"" } else { "" };
