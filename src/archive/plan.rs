@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::NaiveDate;
 
-use super::proof::{may_be_a_persons, may_have_unseen_writer};
+use super::proof::{may_be_hand_edited, may_have_unseen_writer};
 use crate::base::file::{Entry, Stat, split_path};
 use crate::base::parallel;
 use crate::base::time::{Time, Zone};
@@ -62,7 +62,7 @@ impl DueRun {
         let (key, first) = (run.key()?, run.parts.first()?);
         let is_sound = run.verdict.is_some() && run.parts.iter().all(|part| part.reading.problem().is_none());
         let folder = split_path(first.folder().trim_end_matches('/')).1;
-        (sync.archive.is_some() && is_sound && run.format().format().is_log()).then(|| DueRun {
+        (sync.archive.is_some() && is_sound && run.format().format().may_be_archived()).then(|| DueRun {
             id: run.id.unwrap_or_default(),
             sync: sync.clone(),
             time: run.time(),
@@ -216,7 +216,7 @@ fn due(run: &Run, copied: Option<u64>, views: &[SyncView], files: &[CountedFile]
     };
     due.files.retain(is_intact);
     if !due.is_copied {
-        due.files.retain(|file| run.part(&file.path).is_some_and(|part| !may_be_a_persons(run, part)));
+        due.files.retain(|file| run.part(&file.path).is_some_and(|part| !may_be_hand_edited(run, part)));
     }
     let written = due.files.iter().map(|file| file.stat.time()).filter(|time| *time <= now).max();
     let is_old = written.unwrap_or_default().max(run.verdict.as_ref()?.finished) + sync.archive.as_ref()?.after <= now;

@@ -17,7 +17,7 @@ const QUIET_WITHOUT_PROOF: Duration = DAY.saturating_mul(7);
 const MAX_CLOSING_GAP: Duration = MINUTE.saturating_mul(5);
 
 /// Whether a person may have made or edited this file of a run. Such a file may be the input of the next load.
-pub fn may_be_a_persons(run: &Run, file: &Part) -> bool {
+pub fn may_be_hand_edited(run: &Run, file: &Part) -> bool {
     let strength = file.claim.strength;
     let is_error_file = file.claim.role == Role::Error;
     let is_renamed = strength == Strength::Contents || strength == Strength::Hint && is_error_file && run.is_lone();

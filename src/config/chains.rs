@@ -1,4 +1,4 @@
-//! Checks the `depends_on` settings for `file`: each names a configured sync, and together they form no cycle.
+//! Checks the `depends_on` settings as the file is read: each names a configured sync, and together they form no cycle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

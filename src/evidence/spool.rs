@@ -22,9 +22,9 @@ const MAX_RECORD_BYTES: u64 = 16 << 20;
 /// What `exec` has seen of one command.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ExecRecord {
-    /// Of its exit, and of the last loader that it started.
+    /// The report on its exit, and on the last loader that it started.
     pub report: Report,
-    /// Of the loaders that it started before that one, by its console.
+    /// The reports on the loaders that it started before that one, from its console.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier: Vec<Report>,
     /// The codes that its console has stated, by a hash of each message.
@@ -113,7 +113,7 @@ pub fn list<'a>(spool: &Path, syncs: impl Iterator<Item = &'a str> + Clone, now:
             let _ = fs::remove_file(path);
         }
     }
-    // `exec` leaves its record before it gives up its mark, so in this order a loader that is ending shows in one list.
+    // Records are listed after marks. `exec` writes its record before it removes its mark, so none is missed as it ends.
     let mut records: Vec<_> = ending_in(".json").into_iter().map(|(_, name)| name).collect();
     records.sort();
     SpoolListing { running, records }

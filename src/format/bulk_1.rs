@@ -1,7 +1,7 @@
 //! The result of a Bulk API 1.0 batch: good and failed rows in one file, in the input's order and without its cells.
 
 use super::csv::Record;
-use super::{Claim, Columns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
+use super::{Claim, Columns, FailureColumns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
 
 pub struct Bulk1;
 
@@ -14,8 +14,8 @@ impl Format for Bulk1 {
 
     fn columns(&self, _: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
         let own @ [id, result, created, error] = super::layout::find_all(header, HEADER)?;
-        let (id, action, why) = (Some(id), Some(created), [None, None, Some(error)]);
-        Some(Columns { id, result, action, why, own: own.into(), ..Columns::new(Role::Mixed) })
+        let (id, action, failure) = (Some(id), Some(created), FailureColumns::message(error));
+        Some(Columns { id, result, action, failure, own: own.into(), ..Columns::new(Role::Mixed) })
     }
 
     fn expected(&self, _: Role) -> &'static str {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::csv::{Dialect, Record, SEPARATORS};
-use super::{Action, Claim, Columns, Failure, Format, Layout, Oddity, ReadSettings, Role, Row};
+use super::{Action, Claim, Columns, Failure, FailureColumns, Format, Layout, Oddity, ReadSettings, Role, Row};
 
 pub struct Custom;
 
@@ -70,7 +70,7 @@ impl Format for Custom {
         let result = place(&csv.result, &[Role::Mixed])?;
         let id = place(&csv.id, &[Role::Success, Role::Mixed])?;
         let why = |column| place(column, &[Role::Error, Role::Mixed]);
-        let why = [why(&csv.code)?, why(&csv.fields)?, why(&csv.message)?];
+        let why @ [code, fields, message] = [why(&csv.code)?, why(&csv.fields)?, why(&csv.message)?];
         // Unless a column's name has confirmed it, a record of one cell is more likely a title, or split at the wrong separator.
         let is_found_by_name = csv.header
             && [&csv.result, &csv.id, &csv.code, &csv.message].iter().any(|c| matches!(c, Some(Column::Name(_))));
@@ -81,7 +81,7 @@ impl Format for Custom {
         Some(Columns {
             id,
             result: result.unwrap_or(usize::MAX - 1),
-            why,
+            failure: FailureColumns { code, fields, message },
             own,
             has_header: csv.header,
             ..Columns::new(claim.role)

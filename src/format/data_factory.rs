@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use super::claim::stem;
 use super::csv::{Dialect, Record, SEPARATORS};
-use super::{Claim, Columns, Ending, Format, FormatId, Identity, Layout, Oddity, ReadSettings, Role, Row, Strength};
+use super::{
+    Claim, Columns, Ending, FailureColumns, Format, FormatId, Identity, Layout, Oddity, ReadSettings, Role, Row,
+    Strength,
+};
 use crate::base::file::split_path;
 
 /// Whether a file is named like a diagnostic log or an activity's saved output.
@@ -53,16 +56,24 @@ impl Format for DataFactory {
 
     fn columns(&self, claim: &Claim, first: &[String], _: &ReadSettings) -> Option<Columns> {
         if let Some([result, item, message]) = super::layout::find_all(first, HEADER) {
-            let (own, why) = ((0..first.len()).collect(), [None, None, Some(message)]);
-            return Some(Columns { result, nested: Some(item), why, own, ragged: true, ..Columns::new(Role::Error) });
+            let (own, failure) = ((0..first.len()).collect(), FailureColumns::message(message));
+            return Some(Columns {
+                result,
+                nested: Some(item),
+                failure,
+                own,
+                ragged: true,
+                ..Columns::new(Role::Error)
+            });
         }
         // The legacy form has no header: the source's cells, and then a code and a message.
         let [_, .., code, _] = first else { return None };
         let is_code = is_error_code(code);
         let is_of_other_form = first.iter().any(|cell| cell == SKIP || cell.to_lowercase().starts_with("operation"));
         let (code, message) = (first.len() - 2, first.len() - 1);
-        let (own, why) = (vec![code, message], [Some(code), None, Some(message)]);
-        let columns = Columns { result: code, why, own, has_header: false, ..Columns::new(Role::Error) };
+        let (own, failure) =
+            (vec![code, message], FailureColumns { code: Some(code), ..FailureColumns::message(message) });
+        let columns = Columns { result: code, failure, own, has_header: false, ..Columns::new(Role::Error) };
         (claim.strength >= Strength::Form && is_code && !is_of_other_form).then_some(columns)
     }
 
@@ -94,13 +105,13 @@ impl Format for DataFactory {
                 .then_some("a line has too few cells, and was passed over");
         }
         let item = record.cell(nested);
-        // Its own two quotes, and each of the row's doubled. A count that wraps at a byte is quick, and has that remainder.
+        // A valid cell has 4n + 2 quotes: its own two, and the row's pairs doubled. Counting in a `u8` is faster.
         let quotes = item.0.iter().fold(0u8, |quotes, byte| quotes.wrapping_add(u8::from(*byte == b'"')));
         let is_balanced = quotes % 4 == 2 || !item.0.contains(&b'"');
         (record.width() != layout.width || !is_balanced).then_some("the source row in OperationItem cannot be unpacked")
     }
 
-    /// An activity may write several files, and writes them behind its work.
+    /// An activity may write several files, some of them a while after its copy.
     fn ending(&self) -> Ending {
         Ending::Pause(Duration::from_secs(60))
     }

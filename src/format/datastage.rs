@@ -184,7 +184,7 @@ impl Format for DataStage {
         4 * MINUTE
     }
 
-    fn is_log(&self) -> bool {
+    fn may_be_archived(&self) -> bool {
         false
     }
 

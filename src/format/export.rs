@@ -48,7 +48,7 @@ impl Format for Export {
         Duration::ZERO
     }
 
-    fn is_log(&self) -> bool {
+    fn may_be_archived(&self) -> bool {
         false
     }
 

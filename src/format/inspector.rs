@@ -3,7 +3,9 @@
 
 use super::csv::{Cell, Record};
 use super::layout::find_all;
-use super::{Action, Claim, Columns, Failure, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
+use super::{
+    Action, Claim, Columns, Failure, FailureColumns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row,
+};
 use crate::cause::UNPROCESSED;
 
 pub struct Inspector;
@@ -38,8 +40,8 @@ impl Format for Inspector {
 
     fn columns(&self, _: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
         let own @ [result, id, action, errors] = find_all(header, ["__Status", "__Id", "__Action", "__Errors"])?;
-        let (id, action, why) = (Some(id), Some(action), [None, None, Some(errors)]);
-        Some(Columns { id, result, action, why, own: own.into(), ..Columns::new(Role::Mixed) })
+        let (id, action, failure) = (Some(id), Some(action), FailureColumns::message(errors));
+        Some(Columns { id, result, action, failure, own: own.into(), ..Columns::new(Role::Mixed) })
     }
 
     fn expected(&self, _: Role) -> &'static str {
@@ -51,9 +53,9 @@ impl Format for Inspector {
         if record.width() != layout.width {
             return Row::Odd(Oddity::Width);
         }
-        match layout.nearest(&record, Some(layout.columns.result)).among(STATUSES) {
+        match layout.cell_at(&record, Some(layout.columns.result)).among(STATUSES) {
             Some(Status::Succeeded) => {
-                Row::Loaded(layout.nearest(&record, layout.columns.action).among(ACTIONS).unwrap_or(Action::Loaded))
+                Row::Loaded(layout.cell_at(&record, layout.columns.action).among(ACTIONS).unwrap_or(Action::Loaded))
             }
             Some(Status::Failed) => Row::Failed(with_fields_apart(layout.failure(&record).message)),
             Some(Status::Unfinished) => {

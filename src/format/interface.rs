@@ -96,8 +96,8 @@ pub trait Format: Sync {
         false
     }
 
-    /// Whether its files are logs, which may be archived, rather than the business's own data.
-    fn is_log(&self) -> bool {
+    /// Whether its files may be moved into archives. That must be false for the business's own data.
+    fn may_be_archived(&self) -> bool {
         true
     }
 
@@ -145,6 +145,11 @@ pub trait Format: Sync {
     /// The format whose loader writes these files too, so that a sync with that `format` reads both.
     fn accompanies(&self) -> Option<FormatId> {
         None
+    }
+
+    /// Whether its columns are those of the rows that were sent, so that the `key` of a load applies to it.
+    fn has_input_columns(&self) -> bool {
+        true
     }
 
     /// Whether a job's files have the same columns from run to run, so that other columns mean another job.

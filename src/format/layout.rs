@@ -37,8 +37,8 @@ pub struct Columns {
     pub has_repeats: bool,
     /// False where the first record is already a row.
     pub has_header: bool,
-    /// The columns of a failure's code, fields and message, where those are not `result`.
-    pub why: [Option<usize>; 3],
+    /// Where a failed row says why, if that is not in `result`.
+    pub failure: FailureColumns,
     /// The column that says what was done to a good row, where that is not `result`.
     pub action: Option<usize>,
     /// The column that holds the whole input row, as CSV.
@@ -48,9 +48,23 @@ pub struct Columns {
     pub stage: Stage,
 }
 
+/// The columns of a failed row's cells. Most formats have only a message.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FailureColumns {
+    pub code: Option<usize>,
+    pub fields: Option<usize>,
+    pub message: Option<usize>,
+}
+
+impl FailureColumns {
+    pub fn message(column: usize) -> Self {
+        FailureColumns { message: Some(column), ..Self::default() }
+    }
+}
+
 impl Columns {
     pub fn new(role: Role) -> Self {
-        let (variant, id, result, own, why, action, nested, downloads, stage) = Default::default();
+        let (variant, id, result, own, failure, action, nested, downloads, stage) = Default::default();
         Columns {
             role,
             variant,
@@ -60,7 +74,7 @@ impl Columns {
             ragged: false,
             has_repeats: false,
             has_header: true,
-            why,
+            failure,
             action,
             nested,
             downloads,
@@ -260,22 +274,23 @@ impl Layout {
 
     #[inline(always)]
     pub(super) fn message<'a>(&self, record: &Record<'a>) -> Cell<'a> {
-        self.cell(record, self.columns.why[2])
+        self.cell(record, self.columns.failure.message)
     }
 
-    /// The cells in the columns of `why`, of a record that is as wide as the header.
+    /// The cells that say why a row failed, of a record that is as wide as the header.
     #[inline(always)]
     pub(super) fn failure<'a>(&self, record: &Record<'a>) -> Failure<'a> {
-        let [code, fields, message] = self.columns.why;
+        let FailureColumns { code, fields, message } = self.columns.failure;
         Failure {
-            code: self.nearest(record, code),
-            fields: self.nearest(record, fields),
-            message: self.nearest(record, message),
+            code: self.cell_at(record, code),
+            fields: self.cell_at(record, fields),
+            message: self.cell_at(record, message),
         }
     }
 
+    /// A cell of a record that is as wide as the header. It is counted from the nearer end, which is quicker.
     #[inline(always)]
-    pub(super) fn nearest<'a>(&self, record: &Record<'a>, column: Option<usize>) -> Cell<'a> {
+    pub(super) fn cell_at<'a>(&self, record: &Record<'a>, column: Option<usize>) -> Cell<'a> {
         match column {
             Some(column) if 2 * column >= self.width => record.cell_from_end(self.width - 1 - column),
             Some(column) => record.cell(column),

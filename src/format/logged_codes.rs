@@ -1,4 +1,4 @@
-//! The codes that Data Loader's log has stated for messages whose wording tells none. Over SOAP the error file has only
+//! The codes that Data Loader's log has stated for messages whose text reveals no code. Over SOAP the error file has only
 //! the message, so a validation rule's or a translated message would otherwise be `UNKNOWN`. The tracker fills the
 //! table, and every diagnosis of a row consults it. A message is kept only as a fingerprint under a secret key.
 
@@ -17,7 +17,7 @@ const STORED: usize = 500;
 #[derive(Clone, Debug, Default)]
 pub struct LoggedCodes(Arc<Mutex<Arc<CodeTable>>>);
 
-/// What has been learned is no setting, so it never makes two configurations differ.
+/// Always equal, so that learning a code does not count as a change of the configuration.
 impl PartialEq for LoggedCodes {
     fn eq(&self, _: &Self) -> bool {
         true

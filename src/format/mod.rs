@@ -31,7 +31,7 @@ pub use data_factory::{is_guid, may_hold_activities};
 pub use datastage::{DataStageSettings, DownloadProbe};
 pub use interface::{Ending, Format};
 pub use job_names::{is_dated, job_folder};
-pub use layout::{Columns, Head, Layout};
+pub use layout::{Columns, FailureColumns, Head, Layout};
 pub use loader_names::neutral_folder;
 pub use logged_codes::LoggedCodes;
 pub use reader::{Examined, Reader, ReadingSync, is_bulk_2_download};

@@ -29,6 +29,9 @@ pub struct ReadSettings {
 }
 
 impl ReadSettings {
+    /// The format of the files that `output` names.
+    pub const OUTPUT_FORMAT: FormatId = FormatId::Export;
+
     /// A sync's format: the `stated` one, or else the one whose table of settings the sync has.
     pub fn format_of(
         stated: Option<FormatId>,
@@ -71,7 +74,7 @@ impl ReadSettings {
     /// The claim to a file that one of the patterns matches.
     pub(super) fn claim(&self, path: &str) -> Option<Claim> {
         if let Some(output) = &self.output {
-            return output.wild_part(path).map(|_| Claim::whole_run(FormatId::Export, path, Strength::Setting));
+            return output.wild_part(path).map(|_| Claim::whole_run(Self::OUTPUT_FORMAT, path, Strength::Setting));
         }
         let patterns = self.result_patterns();
         let matches = patterns.iter().filter_map(|(role, pattern)| Some((*role, pattern.as_ref()?.wild_part(path)?)));

@@ -6,7 +6,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::claim::stem;
 use super::csv::{Cell, Record};
-use super::{Claim, Columns, Failure, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row, Strength, sfdmu};
+use super::{
+    Claim, Columns, Failure, FailureColumns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row, Strength, sfdmu,
+};
 use crate::cause::{CSV_ISSUE, MISSING_PARENT};
 
 pub struct SfdmuReport;
@@ -26,16 +28,16 @@ impl Format for SfdmuReport {
     fn columns(&self, _: &Claim, header: &[String], _: &ReadSettings) -> Option<Columns> {
         let find = |is_it: fn(&str) -> bool| header.iter().position(|name| is_it(&name.to_lowercase()));
         let date = find(|name| name == "date update")?;
-        let (variant, result, why) = match find(|name| name.starts_with("missing") && name.contains("parent")) {
-            Some(value) => {
-                (0, value, [None, find(|name| name.contains("lookup") && !name.contains("reference")), None])
-            }
-            None => {
-                let error = find(|name| name == "error")?;
-                (1, error, [None, find(|name| name == "child field" || name == "field name"), Some(error)])
-            }
-        };
-        Some(Columns { variant, result, why, own: vec![date], has_repeats: true, ..Columns::new(Role::Error) })
+        let (variant, result, fields, message) =
+            match find(|name| name.starts_with("missing") && name.contains("parent")) {
+                Some(value) => (0, value, find(|name| name.contains("lookup") && !name.contains("reference")), None),
+                None => {
+                    let error = find(|name| name == "error")?;
+                    (1, error, find(|name| name == "child field" || name == "field name"), Some(error))
+                }
+            };
+        let failure = FailureColumns { code: None, fields, message };
+        Some(Columns { variant, result, failure, own: vec![date], has_repeats: true, ..Columns::new(Role::Error) })
     }
 
     fn expected(&self, _: Role) -> &'static str {
@@ -48,6 +50,10 @@ impl Format for SfdmuReport {
         }
         let (.., code) = REPORTS[usize::from(layout.columns.variant)];
         Row::Failed(Failure { code: Cell(code.as_bytes()), ..layout.failure(&record) })
+    }
+
+    fn has_input_columns(&self) -> bool {
+        false
     }
 
     /// Each pass lists the same missing parent again, with another date.

@@ -2,7 +2,7 @@
 //! `Success` or the messages, and `Status` what was done or the codes, each joined by `; `.
 
 use super::csv::Record;
-use super::{Action, Claim, Columns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
+use super::{Action, Claim, Columns, FailureColumns, Format, FormatId, Layout, Oddity, ReadSettings, Role, Row};
 
 pub struct Workbench;
 
@@ -23,8 +23,15 @@ impl Format for Workbench {
         // The input's columns follow Workbench's own, and may have the same names.
         let first = |wanted: &str| header.iter().position(|name| name.eq_ignore_ascii_case(wanted));
         let own @ [id, result, status] = [first("Salesforce Id")?, first("Result")?, first("Status")?];
-        let (id, action, why) = (Some(id), Some(status), [Some(status), None, Some(result)]);
-        Some(Columns { id, result, action, why, own: own.into(), ..Columns::new(Role::Mixed) })
+        let failure = FailureColumns { code: Some(status), ..FailureColumns::message(result) };
+        Some(Columns {
+            id: Some(id),
+            result,
+            action: Some(status),
+            failure,
+            own: own.into(),
+            ..Columns::new(Role::Mixed)
+        })
     }
 
     fn expected(&self, _: Role) -> &'static str {

@@ -40,7 +40,7 @@ macro_rules! alerts {
             }
 
             /// When it fires, in Markdown.
-            pub fn condition(self) -> &'static str {
+            pub fn fires_when(self) -> &'static str {
                 match self { $(Alert::$id => $when,)+ }
             }
 

@@ -115,7 +115,7 @@ impl Health {
             (Alert::RowsSkipped, fault_since(RunFault::Skipped)),
             (Alert::NoRowsFlowing, if unusual.is_none() { self.no_rows_since(policy) } else { None }),
             (Alert::UnusualVolume, unusual.map(|runs| runs.since)),
-            (Alert::SameRowsAgain, self.stale_since()),
+            (Alert::SameRowsAgain, self.same_rows_since()),
             (Alert::NewRowsFailing, failing.and_then(|rows| rows.new_since)),
             (Alert::RowsUnresolved, failing.and_then(|rows| rows.unresolved_since(policy, now))),
             (Alert::RowsRejected, rejection.map(|(since, _)| since)),

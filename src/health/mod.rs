@@ -151,7 +151,7 @@ impl Health {
         let time_off = policy.time_off(&self.circumstances.pauses);
         self.repeat = Repeat::find(policy, time_off, runs);
         self.volume.update(policy, time_off, &self.usual, runs, now);
-        // A dry spell keeps the name under which it was first told: `UnusualVolume` only if that came first.
+        // Of `NoRowsFlowing` and `UnusualVolume`, only the one that began first is raised.
         if self.volume.unusual.is_some() && self.no_rows_since(policy).is_some() {
             self.volume.unusual.take_if(|unusual| Some(unusual.noticed) >= self.last_success);
         }

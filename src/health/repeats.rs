@@ -52,7 +52,7 @@ impl Repeat {
 }
 
 impl Health {
-    pub(super) fn stale_since(&self) -> Option<Time> {
+    pub(super) fn same_rows_since(&self) -> Option<Time> {
         self.repeat.as_ref().filter(|repeat| repeat.runs >= STALE_RUNS).map(|repeat| repeat.since)
     }
 

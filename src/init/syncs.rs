@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::draft::SyncDraft;
 use super::job::LoaderJob;
-use crate::format::{FormatId, Operation};
+use crate::format::{Operation, ReadSettings};
 
 /// A sync for each job whose runs can be told from all others', by their files or else by what those hold. Jobs that
 /// cannot be told apart share one.
@@ -95,7 +95,7 @@ fn draft(jobs: &[LoaderJob], is_shared: bool) -> SyncDraft {
         success: first.output.success.clone(),
         error: first.output.error.clone(),
         // With a format, no other file in a folder of business data is opened.
-        format: first.output.data.as_ref().map(|_| FormatId::Export.to_string()),
+        format: first.output.data.as_ref().map(|_| ReadSettings::OUTPUT_FORMAT.to_string()),
         output: first.output.data.clone(),
         input: common(|job| &job.input),
         columns: if is_shared { first.columns.clone() } else { Vec::new() },

@@ -71,7 +71,7 @@ impl Ledger {
     }
 
     /// A ledger that leaves nothing behind. SQLite keeps it in memory up to 24 MB, and the rest in a temporary file.
-    pub fn in_memory() -> anyhow::Result<Self> {
+    pub fn temporary() -> anyhow::Result<Self> {
         let ledger = Self::prepare(Connection::open("")?, None)?;
         ledger.lock().pragma_update(None, "cache_size", -24 * 1024)?;
         Ok(ledger)

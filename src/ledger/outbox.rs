@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn every_span_is_waiting_or_counted_once_and_the_bound_holds() {
-        let (ledger, mut random) = (Ledger::in_memory().unwrap(), fastrand::Rng::with_seed(4));
+        let (ledger, mut random) = (Ledger::temporary().unwrap(), fastrand::Rng::with_seed(4));
         let (bound, mut made, mut under_way) = (Bound { traces: 6, bytes: 400 }, 0, None);
         for step in 1..2000 {
             ledger

@@ -152,7 +152,7 @@ impl Count {
 
 /// A ledger with no runs, in which the jobs have the names that the agent has given them.
 pub fn temporary_ledger(config: &Config, now: Time) -> anyhow::Result<Arc<Ledger>> {
-    let ledger = Arc::new(Ledger::in_memory()?);
+    let ledger = Arc::new(Ledger::temporary()?);
     names::adopt(config, &ledger, now)?;
     tracker::follow_config(&ledger, config, now, |_| {})?;
     Ok(ledger)

@@ -39,7 +39,7 @@ impl Gauges {
         }
         let standings = self.post(syncs.iter().map(|sync| &*sync.view.config), now)?;
         let judged = syncs.iter().map(|sync| &sync.view.state.health.circumstances);
-        Ok(judged.zip(standings).any(|(judged, standing)| standing.bear_on(judged) != *judged))
+        Ok(judged.zip(standings).any(|(judged, standing)| standing.apply_to(judged) != *judged))
     }
 
     pub fn post<'a>(&self, syncs: impl Iterator<Item = &'a SyncConfig>, now: Time) -> ledger::Result<Vec<Standing>> {

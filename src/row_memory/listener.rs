@@ -23,8 +23,8 @@ struct PendingMemory {
     /// Absent while a replay is due, since only the replay may change the memory then.
     memory: Option<RowMemory>,
     /// The time of the first run that is left for a replay. So are all runs after it.
-    left_since: Option<Time>,
-    leaves_history: bool,
+    replay_from: Option<Time>,
+    replay_includes_history: bool,
 }
 
 /// Keyed by thread too: a source's thread that hangs is replaced, and may still hold uncommitted changes.
@@ -80,12 +80,12 @@ impl Listener for RunListener {
         let can_wait = verdict.history && !run.is_fixed();
         let is_next = |memory: &&mut RowMemory| memory.summary.newest <= Some(verdict.finished);
         match changes.memory.as_mut().filter(is_next).zip(self.ledger()) {
-            Some((memory, ledger)) if !can_wait && changes.left_since.is_none() => {
+            Some((memory, ledger)) if !can_wait && changes.replay_from.is_none() => {
                 memory.read(KeyReader { source, reader, secret: ledger.secret(), key: &key, archives: None }, &[run]);
             }
             _ => {
-                changes.left_since = Some(changes.left_since.unwrap_or(verdict.finished).min(verdict.finished));
-                changes.leaves_history |= verdict.history;
+                changes.replay_from = Some(changes.replay_from.unwrap_or(verdict.finished).min(verdict.finished));
+                changes.replay_includes_history |= verdict.history;
             }
         }
         let shared = shared.clone();
@@ -101,7 +101,7 @@ impl Listener for RunListener {
     }
 
     fn circumstances(&self, tables: &Tables, sync: &str, now: Time, known: &mut Circumstances) -> ledger::Result<()> {
-        *known = Standing::by_name(tables, sync, now)?.bear_on(known);
+        *known = Standing::by_name(tables, sync, now)?.apply_to(known);
         Ok(())
     }
 }
@@ -111,11 +111,11 @@ impl PendingMemory {
         if let Some(memory) = self.memory {
             memory.pack(now).save(tables, sync)?;
         }
-        let Some(since) = self.left_since else { return Ok(()) };
+        let Some(since) = self.replay_from else { return Ok(()) };
         store::follow_key(tables, sync, Some(key), now)?;
         let summary = Summary::load(tables, sync, key)?;
         // Old files that are copied in later must not take away figures that alerts rest on.
-        if self.leaves_history && summary.newest.is_none() {
+        if self.replay_includes_history && summary.newest.is_none() {
             tables.save_row_summary(sync, &Summary { is_partial: true, ..summary })?;
         }
         tables.add_row_backlog(sync, since)

@@ -55,7 +55,7 @@ impl Standing {
     }
 
     /// `circumstances`, with this pause and ack put in.
-    pub fn bear_on(&self, circumstances: &Circumstances) -> Circumstances {
+    pub fn apply_to(&self, circumstances: &Circumstances) -> Circumstances {
         let acknowledged = self.ack.is_some() && self.rows.is_some_and(|rows| rows.unacknowledged == 0);
         Circumstances { pauses: self.pauses.clone(), acknowledged, ..circumstances.clone() }
     }

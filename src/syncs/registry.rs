@@ -126,7 +126,9 @@ impl SyncRegistry {
         }
         let format = state.and_then(|state| state.format).or(sync.read.format);
         // A report has columns of its own, so the key of the loads beside it is not its key.
-        if format == Some(FormatId::SfdmuReport) && state.is_some_and(|state| state.found.is_some()) {
+        if format.is_some_and(|format| !format.format().has_input_columns())
+            && state.is_some_and(|state| state.found.is_some())
+        {
             Arc::make_mut(&mut sync).key = None;
         }
         if format.is_some_and(|format| !format.format().counts_successes(&sync.read))

@@ -16,7 +16,7 @@ use crate::ledger::{self, Durability, FileKind, FileRow, Tables};
 use crate::run::{Checksum, Part, Run, copies, judge};
 use crate::syncs::SyncRegistry;
 
-/// In a first catch-up, so many steps judge the syncs' health. Later ones go back in time, and seldom change it.
+/// In a first catch-up, only this many steps work out the syncs' health. Later ones go back in time, and seldom change it.
 const EARLY_COMMITS: u64 = 4;
 
 pub struct Committer {

@@ -40,6 +40,13 @@ fn named_in(text: &str) -> BTreeSet<String> {
 }
 
 #[test]
+fn an_alert_is_named_after_its_condition() {
+    for alert in Alert::ALL {
+        assert_eq!(alert.to_string(), format!("Loadwatch{}", alert.condition_name()));
+    }
+}
+
+#[test]
 fn the_rules_have_the_tables_alerts_and_severities_and_say_what_to_do() {
     let rules = alerting_rules();
     let of_rules: BTreeSet<_> = rules
@@ -89,7 +96,7 @@ fn the_manual_lists_the_table() {
     let (before, rest) = page.split_once(HEAD).unwrap();
     let row = |alert: &Alert| {
         let severities: Vec<_> = alert.severities().iter().map(|severity| severity.name()).collect();
-        format!("| [{alert}](runbooks/{alert}.md) | {} | {} |\n", severities.join(" or "), alert.condition())
+        format!("| [{alert}](runbooks/{alert}.md) | {} | {} |\n", severities.join(" or "), alert.fires_when())
     };
     let rows: String = Alert::ALL.iter().map(row).collect();
     let wanted = format!("{before}{HEAD}{rows}\n{}", rest.split_once("\n\n").unwrap().1);

@@ -55,15 +55,15 @@ impl PassSchedule {
     }
 
     /// The usual time between passes; `None` if no sync is archived.
-    fn pause(&self) -> Option<Duration> {
+    fn interval(&self) -> Option<Duration> {
         let after = self.views.iter().filter_map(|view| Some(view.config.archive.as_ref()?.after)).min()?;
         Some((after / 4).clamp(SECOND, MAX_PAUSE))
     }
 
-    /// The job to start now, if any. Without `has_turn`, that can only be a copy.
-    pub fn due(&self, source: &str, queue: &ArchiveQueue, has_turn: bool) -> Option<JobKind> {
-        let (now, may_go) = (Instant::now(), has_turn && self.is_ready);
-        let pass = self.pause().and_then(|_| {
+    /// The job to start now, if any. With no free slot, only the copying of files with fixed names may start.
+    pub fn due(&self, source: &str, queue: &ArchiveQueue, has_free_slot: bool) -> Option<JobKind> {
+        let (now, may_go) = (Instant::now(), has_free_slot && self.is_ready);
+        let pass = self.interval().and_then(|_| {
             queue.with(source, |pending| {
                 let is_due = now >= self.not_before && (now >= self.next_pass || pending.has_old_run);
                 let kind =
@@ -80,7 +80,7 @@ impl PassSchedule {
     pub fn collect(&mut self) {
         let Some(status) = self.running.as_ref().and_then(|running| running.status.try_recv().ok()) else { return };
         let Some(RunningJob { kind, began, .. }) = self.running.take() else { return };
-        let (now, pause) = (Instant::now(), self.pause().unwrap_or(MAX_PAUSE));
+        let (now, pause) = (Instant::now(), self.interval().unwrap_or(MAX_PAUSE));
         self.status = status;
         let soon = now + pause.min(SECOND * 2u32.pow(self.failures.min(9) + 1));
         match kind {

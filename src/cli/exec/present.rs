@@ -54,7 +54,7 @@ fn stored(state: &StateDir, sync: &SyncConfig, now: Time) -> anyhow::Result<Opti
     };
     let stored = ledger.read_many(|tables| {
         let Some(SyncState { mut health, .. }) = tables.sync_state(&sync.name)? else { return Ok(None) };
-        health.circumstances = Standing::by_name(tables, &sync.name, now)?.bear_on(&health.circumstances);
+        health.circumstances = Standing::by_name(tables, &sync.name, now)?.apply_to(&health.circumstances);
         Ok(Some((health, tables.history(&sync.name, WINDOW, sync.policy.max_failed_ratio)?)))
     });
     stored.map_err(ledger::explain)

@@ -1,4 +1,4 @@
-//! Decides whether an activity whose sink is hidden loads Salesforce: it does if another run of it has shown that.
+//! Decides whether an activity loads Salesforce where its log names no destination: it does if another run has shown that.
 //! The tracker passes every report through here, and stores what has been seen with its checkpoint.
 
 use std::collections::BTreeSet;

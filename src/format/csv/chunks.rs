@@ -60,7 +60,7 @@ impl<R: Read> Chunks<R> {
         }
     }
 
-    /// The whole records that the last [`Self::advance`] found. Empty lines are none.
+    /// The whole records that the last [`Self::advance`] found. Empty lines are skipped.
     #[inline(always)]
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         Records { chunk: self.record(0, self.filled), ends: self.index.ends().iter() }

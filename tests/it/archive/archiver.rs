@@ -29,7 +29,7 @@ pub struct Archiver {
 impl Archiver {
     /// `archive` is the body of the `[archive]` table. Days are those of UTC.
     pub fn new(archive: &str) -> Self {
-        let archiver = Archiver { home: Home::new(), ledger: Arc::new(Ledger::in_memory().unwrap()), writer: None };
+        let archiver = Archiver { home: Home::new(), ledger: Arc::new(Ledger::temporary().unwrap()), writer: None };
         archiver.configure(archive);
         archiver
     }

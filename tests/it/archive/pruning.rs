@@ -55,7 +55,7 @@ fn a_zip_on_a_share_with_a_slow_clock_is_spared_for_a_week_whichever_ledger_the_
         archiver.pass(now);
         set_mtime(&archiver.zip("LOGS-20230501.zip"), at("2023-05-01 05:00"));
         archiver.configure(&format!("keep = \"{keep}\""));
-        archiver.ledger = loadwatch::ledger::Ledger::in_memory().unwrap().into();
+        archiver.ledger = loadwatch::ledger::Ledger::temporary().unwrap().into();
         assert_eq!(archiver.pass(now + MINUTE).spared, [(archiver.zip("LOGS-20230501.zip"), now + spared)]);
         assert_eq!([now + spared - MINUTE, now + spared].map(|now| left_after(&archiver, now)), [1, 0]);
     }

@@ -52,7 +52,7 @@ fn a_report_does_not_take_the_key_of_the_loads_beside_it() {
     let home = Home::new();
     home.write("status/target/Account_insert_target.csv", "Id,Old Id,Name,Errors\n#N/A,001A,a,entity is deleted\n");
     home.write("status/MissingParentRecordsReport.csv", "Date update,Child Id,Missing parent value\n2026-03-09,1,a\n");
-    let shown = home.run(&["check", &home.config("key = \"Old Id\"")]).stdout;
+    let shown = home.run(&["check", home.config("key = \"Old Id\"")]).stdout;
     assert!(shown.contains("missing-parents") && shown.matches("Old Id").count() == 1, "{shown}");
 }
 

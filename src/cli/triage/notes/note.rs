@@ -80,7 +80,7 @@ impl Args {
         let state = StateDir::new(config.state_dir()?);
         let existing = state.existing_ledger()?;
         let is_new = existing.is_none();
-        let ledger = Arc::new(existing.map_or_else(Ledger::in_memory, Ok)?);
+        let ledger = Arc::new(existing.map_or_else(Ledger::temporary, Ok)?);
         let known = KnownSyncs::load(&config, &ledger, now).map_err(ledger::explain)?;
         ensure!(!known.0.is_empty(), "{}", super::no_syncs(&state));
         let targets = targets(&known, &self.names)?;
