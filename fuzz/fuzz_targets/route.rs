@@ -8,11 +8,13 @@ use loadwatch::web::{Query, Route, Subject};
 use loadwatch::base::url::{sync_path};
 
 const PREFIXES: [&str; 3] = ["", "/ops/lw", "/syncs"];
-const SEEDS: [&str; 5] = [
+const SEEDS: [&str; 7] = [
     "/ops/lw/syncs/a%20b/?range=7d&before=12&runs=faults&refresh",
     "/runs/12/failed.csv?code=UNKNOWN",
     "/api/v1/runs/3",
     "/runbooks/LoadwatchAgentDown",
+    "/syncs/a/worklist.xlsx?key=K&from=2026-03-09&after=3",
+    "/report?month=2026-03&day=2026-03-09&sync=a",
     "/-/ready",
 ];
 

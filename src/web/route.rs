@@ -23,6 +23,10 @@ pub enum Route {
     Json(Subject),
     Runbook(String),
     Download(i64, Download),
+    /// A sync's records that still fail, as a page or as a file.
+    Worklist(String, Option<Download>),
+    /// The history of one of a sync's records.
+    Find(String),
     Unknown,
 }
 
@@ -94,6 +98,11 @@ impl Route {
             ["assets", "style.css"] => Route::Style,
             ["assets", "icon.svg"] => Route::Icon,
             ["syncs", name] => Route::Page(Subject::Sync(name.into())),
+            ["syncs", name, "find"] => Route::Find(name.into()),
+            ["syncs", name, "worklist"] => Route::Worklist(name.into(), None),
+            ["syncs", name, file] => {
+                Download::of(file, "worklist").map_or(Route::Unknown, |kind| Route::Worklist(name.into(), Some(kind)))
+            }
             ["runs", id] => of_run(id, |id| Route::Page(Subject::Run(id))),
             ["runs", id, file] => match (id.parse(), Download::of(file, "failed")) {
                 (Ok(id), Some(kind)) => Route::Download(id, kind),
@@ -119,6 +128,8 @@ pub struct Query {
     pub only_faults: bool,
     /// Show only the failed rows with this code.
     pub code: Option<String>,
+    /// The key or ID of the record to find.
+    pub key: String,
     pub refreshes: bool,
     pub period: WantedPeriod,
     /// The sync that a runbook is read for, or the sync or group that a report is limited to.
@@ -142,6 +153,7 @@ impl Query {
                 "sync" => query.sync = Some(value.into()),
                 "runs" if value == "faults" => query.only_faults = true,
                 "runs" => return Err(bad("only the value faults")),
+                "key" => query.key = value.trim().into(),
                 "code" => query.code = Some(value.into()),
                 "refresh" => query.refreshes = true,
                 _ => {}

@@ -2,23 +2,29 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
+use tokio::time::timeout;
 
 use super::access::{Access, Login, WebSettings, WrongLogins};
 use super::blocking_pool::BlockingPool;
 use super::download::DownloadBody;
 use super::facts::{self, Overview, RunFacts, SyncCommands, SyncFacts};
-use super::pages::{self, Frame};
+use super::pages::{self, Frame, Records};
 use super::reply::{self, Coding, HTML, JSON, Refusal, Reply, TEXT, whole, with};
 use super::route::{Download, Query, Route, Subject};
+use super::rows::FailingRecords;
 use super::{download, json, rows};
 use crate::base::time::Time;
 use crate::base::url::escaped;
 use crate::metrics;
-use crate::status::Shared;
+use crate::status::{Shared, SyncStatus};
+
+/// How long a sync's page waits for its worklist. The page is where an alert leads, so it must open soon.
+const WORKLIST_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Site {
     pub access: Arc<Access>,
@@ -29,6 +35,8 @@ pub struct Site {
     pages: BlockingPool,
     passwords: BlockingPool,
     reports: BlockingPool,
+    /// For the work that may read all of a sync's files.
+    searches: BlockingPool,
     files: BlockingPool,
     /// A download keeps its thread for as long as its client takes, so these are apart from the pages' reads of `files`.
     downloads: BlockingPool,
@@ -40,14 +48,22 @@ struct AdmittedRequest {
     frame: Frame,
     query: Query,
     coding: Coding,
-    login: Option<Login>,
+    login: Option<Arc<Login>>,
+}
+
+impl AdmittedRequest {
+    fn login_for_rows(&self) -> Result<Arc<Login>, Refusal> {
+        let text = "Rows are customer data, so they take a login. See basic_auth_users in --web.config.file.";
+        self.login.clone().ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, text))
+    }
 }
 
 impl Site {
     pub fn new(shared: Arc<Shared>, access: Arc<Access>, prefix: String) -> Self {
-        let [scrapes, pages, passwords, reports, files, downloads] = [2, 1, 1, 1, 4, 16].map(BlockingPool::new);
+        let [scrapes, pages, passwords, reports, searches, files, downloads] =
+            [2, 1, 1, 1, 2, 4, 16].map(BlockingPool::new);
         let wrong_logins = WrongLogins::default();
-        Site { access, shared, prefix, scrapes, pages, passwords, reports, files, downloads, wrong_logins }
+        Site { access, shared, prefix, scrapes, pages, passwords, reports, searches, files, downloads, wrong_logins }
     }
 
     pub async fn answer(&self, request: &Parts, client: IpAddr) -> Reply {
@@ -73,7 +89,7 @@ impl Site {
             return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Only GET and HEAD are served."));
         }
         // The edit that broke the file may have been meant to remove this very user.
-        let login = if settings.are_outdated { None } else { login };
+        let login = if settings.are_outdated { None } else { login.map(Arc::new) };
         let (query, coding) = (Query::of(&request.uri)?, Coding::wanted(&request.headers));
         Ok(AdmittedRequest { frame: frame.clone(), query, coding, login })
     }
@@ -105,6 +121,17 @@ impl Site {
             Route::Page(subject) => self.show(subject, request, false).await,
             Route::Json(subject) => self.show(subject, request, true).await,
             Route::Download(id, kind) => self.download(id, kind, request).await,
+            Route::Worklist(name, kind) => self.worklist(&name, kind, request).await,
+            Route::Find(name) => {
+                let (login, sync) = (request.login_for_rows()?, facts::status_of(&shared, &name)?);
+                let AdmittedRequest { frame, query, coding, .. } = request;
+                let search = move || {
+                    let history =
+                        (!query.key.is_empty()).then(|| rows::find(&login, &shared, &sync, &query.key)).transpose()?;
+                    coding.reply(HTML, pages::find(&frame, &sync.view, &query.key, history.as_ref()))
+                };
+                self.searches.run(search).await
+            }
             Route::Unknown => Err(Refusal::not_found("There is no such page.")),
         }
     }
@@ -118,10 +145,25 @@ impl Site {
                 let facts = Overview::gather(&shared, now)?;
                 Ok(if as_json { json::overview(&facts) } else { pages::overview(&frame, &facts, &query) })
             }),
-            Subject::Sync(name) => Box::new(move || {
-                let facts = SyncFacts::gather(&shared, &name, &query, now)?;
-                Ok(if as_json { json::sync(&facts) } else { pages::sync(&frame, &facts, &query) })
-            }),
+            Subject::Sync(name) => {
+                let facts = {
+                    let (shared, query) = (shared.clone(), query.clone());
+                    self.pages.run(move || SyncFacts::gather(&shared, &name, &query, now)).await?
+                };
+                let records = match login {
+                    Some(login) if !as_json && facts.line.may_have_failing_records() => {
+                        let reading = self.failing_records(login, facts.line.status.clone(), None);
+                        timeout(WORKLIST_WAIT, reading)
+                            .await
+                            .map_or(Records::Slow, |read| Records::Read(read.map(Box::new)))
+                    }
+                    Some(_) => Records::NoneFailing,
+                    None => Records::Locked,
+                };
+                Box::new(move || {
+                    Ok(if as_json { json::sync(&facts) } else { pages::sync(&frame, &facts, &records, &query) })
+                })
+            }
             Subject::Report => Box::new(move || {
                 let report = facts::report(&shared, &query, now)?;
                 Ok(if as_json { serde_json::to_string(&report)? } else { pages::report(&frame, &report, &query) })
@@ -149,17 +191,45 @@ impl Site {
         self.pages.run(move || RunFacts::gather(&shared, id).map(Arc::new)).await
     }
 
+    async fn failing_records(
+        &self,
+        login: Arc<Login>,
+        sync: SyncStatus,
+        code: Option<String>,
+    ) -> Result<FailingRecords, Refusal> {
+        let shared = self.shared.clone();
+        self.searches.run(move || FailingRecords::read(&login, &shared, sync, code)).await
+    }
+
+    async fn worklist(&self, name: &str, kind: Option<Download>, request: AdmittedRequest) -> Result<Reply, Refusal> {
+        let (login, shared) = (request.login_for_rows()?, self.shared.clone());
+        let records = self.failing_records(login.clone(), facts::status_of(&shared, name)?, request.query.code).await?;
+        let Some(kind) = kind else {
+            return self.pages.run(move || request.coding.reply(HTML, pages::worklist(&request.frame, &records))).await;
+        };
+        let name = records.file_name(kind);
+        self.attachment(&name, kind, move |body| records.send(&login, kind, shared.state.path(), body)).await
+    }
+
     async fn download(&self, id: i64, kind: Download, request: AdmittedRequest) -> Result<Reply, Refusal> {
-        let text = "Rows are customer data, so they take a login. See basic_auth_users in --web.config.file.";
-        let login = request.login.ok_or_else(|| Refusal::new(StatusCode::FORBIDDEN, text))?;
-        let (facts, shared) = (self.run_facts(id).await?, self.shared.clone());
-        let code = request.query.code;
+        let login = request.login_for_rows()?;
+        let (facts, shared, code) = (self.run_facts(id).await?, self.shared.clone(), request.query.code);
         let name = rows::file_name(&facts, code.as_deref(), kind);
-        let fill =
-            move |body: &mut DownloadBody| rows::send(&login, &facts, code.as_deref(), kind, shared.state.path(), body);
+        self.attachment(&name, kind, move |body| {
+            rows::send(&login, &facts, code.as_deref(), kind, shared.state.path(), body)
+        })
+        .await
+    }
+
+    async fn attachment(
+        &self,
+        name: &str,
+        kind: Download,
+        fill: impl FnOnce(&mut DownloadBody) -> Result<(), Refusal> + Send + 'static,
+    ) -> Result<Reply, Refusal> {
         let mut reply = download::reply(&self.downloads, kind.content_type(), fill).await?;
         let plain = name.replace(|c: char| !c.is_ascii(), "_");
-        let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", escaped(&name));
+        let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{}", escaped(name));
         reply.headers_mut().insert(header::CONTENT_DISPOSITION, disposition.try_into()?);
         Ok(reply)
     }
@@ -167,7 +237,7 @@ impl Site {
 
 /// Says why not, in the form that was asked for.
 fn refuse(refusal: &Refusal, route: &Route, frame: &Frame) -> Reply {
-    let is_for_people = matches!(route, Route::Page(_) | Route::Runbook(_) | Route::Download(..) | Route::Unknown);
+    let is_for_people = !matches!(route, Route::Metrics | Route::Healthy | Route::Ready | Route::Style | Route::Icon);
     let mut reply = match route {
         Route::Json(_) => whole(JSON, json::refusal(refusal)),
         // Without a login a page would not get its style sheet.

@@ -62,6 +62,10 @@ impl SyncLine {
         Ok(SyncLine { status: sync.status, standing, conditions, run_again: sync.run_again, recent, runs_at })
     }
 
+    pub fn may_have_failing_records(&self) -> bool {
+        self.status.view.config.key.is_some() && self.standing.rows.is_none_or(|rows| rows.outstanding > 0)
+    }
+
     pub fn worst(&self) -> &StatusLine {
         &self.conditions[0]
     }
@@ -87,6 +91,7 @@ impl Overview {
 pub struct SyncFacts {
     /// What is wrong with the agent itself.
     pub agent: Vec<StatusLine>,
+    pub commands: SyncCommands,
     pub line: SyncLine,
     pub incidents: Incidents,
     pub timeline: Timeline,
@@ -115,6 +120,7 @@ impl SyncFacts {
         let pauses = ledger.read(|tables| PauseFacts::gather(tables, &view, now))?;
         Ok(SyncFacts {
             agent: condition::of_agent(shared),
+            commands: SyncCommands::of(shared, name)?,
             line,
             incidents,
             timeline,
@@ -183,7 +189,7 @@ impl RunFacts {
     }
 }
 
-fn status_of(shared: &Shared, name: &str) -> Result<SyncStatus, Refusal> {
+pub fn status_of(shared: &Shared, name: &str) -> Result<SyncStatus, Refusal> {
     let status = shared.registry.syncs().into_iter().find(|sync| *sync.view.config.name == *name);
     status.ok_or_else(|| unknown_sync(name))
 }

@@ -8,6 +8,7 @@ mod overview;
 mod parts;
 mod pauses;
 mod plot;
+mod records;
 mod report;
 mod run;
 mod run_list;
@@ -16,6 +17,7 @@ mod sync;
 
 pub use frame::{Frame, ICON, STYLE, refusal};
 pub use overview::overview;
+pub use records::{Records, find, worklist};
 pub use report::{report, report_file};
 pub use run::run;
 pub use runbook::runbook;

@@ -66,6 +66,15 @@ pub fn sync_name(name: &str) -> Markup {
     html! { span { @for part in name.split_inclusive('_') { (part) @if part.ends_with('_') { wbr; } } } }
 }
 
+/// Stands in for rows that `command` lists, where there is no login.
+pub fn locked(sync: &SyncCommands, command: &str) -> Markup {
+    html! { div.card.padded {
+        h3 { "Rows and messages are customer data, so they take a login." }
+        p { "On the agent's host, " code { (command_for(sync, command)) } " lists them." }
+        p.faint { (prose("To see them here, add a user to `--web.config.file` with `loadwatch password NAME`.")) }
+    } }
+}
+
 pub fn tab(name: &str, link: &str, is_current: bool) -> Markup {
     html! { a href=(link) aria-current=[is_current.then_some("true")] { (name) } }
 }

@@ -23,8 +23,8 @@ pub fn report(frame: &Frame, report: &Report, query: &Query) -> String {
             nav.tabs aria-label="Length" { @for other in [Period::Day(day), Period::month_of(day)] {
                 (tab(if let Period::Day(_) = other { "Day" } else { "Month" }, &link(other), other == period))
             } }
-            a href=(link(period.previous())) rel="prev" { "Previous " (unit) }
-            @if report.complete { a href=(link(period.next())) rel="next" { "Next " (unit) } }
+            a href=(link(period.previous())) rel="prev" { "Previous" }
+            @if report.complete { a href=(link(period.next())) rel="next" { "Next" } }
             @if query.sync.is_some() { a href={ "?" (unit) "=" (period) } { "All syncs" } }
             form.end {
                 @if let Some(name) = &query.sync { input type="hidden" name="sync" value=(name); }

@@ -5,11 +5,11 @@ use maud::{Markup, html};
 
 use super::causes::{breakdown, causes};
 use super::frame::{Frame, Page};
-use super::parts::{count, downloads, figure, known, number, outcome, prose, prose_for, relative, scrolling};
+use super::parts::{count, downloads, figure, known, locked, number, outcome, prose, prose_for, relative, scrolling};
 use crate::base::time::show_span;
 use crate::format::OTHER;
 use crate::run::Outcome;
-use crate::web::facts::{RunFacts, SyncCommands};
+use crate::web::facts::RunFacts;
 use crate::web::reply::Refusal;
 use crate::web::route::Query;
 use crate::web::rows::Preview;
@@ -33,7 +33,7 @@ pub fn run(frame: &Frame, facts: &RunFacts, rows: Option<&Result<Preview, Refusa
             @match rows {
                 Some(Ok(preview)) => (failed_rows(facts, preview, &link, query.code.as_deref())),
                 Some(Err(refusal)) => { h2 #rows { "Failed rows" } p.card.padded { (prose(&refusal.text)) } },
-                None => (locked(&facts.commands)),
+                None => { h2 #rows { "Failed rows" } (locked(&facts.commands, "loadwatch errors --sync NAME")) },
             }
             @if is_a_load { p.faint {
                 "Once the cause is mended, "
@@ -77,17 +77,6 @@ fn percent(share: f64) -> String {
         ..0.001 => "under 0.1%".into(),
         0.999..1.0 => "over 99.9%".into(),
         _ => format!("{}%", (share * 1000.0).round() / 10.0),
-    }
-}
-
-fn locked(sync: &SyncCommands) -> Markup {
-    html! {
-        h2 #rows { "Failed rows" }
-        div.card.padded {
-            h3 { "Rows and messages are customer data, so they take a login." }
-            p { (prose_for(sync, "On the agent's host, `loadwatch errors --sync NAME` lists them.")) }
-            p.faint { (prose("To see them here, add a user to `--web.config.file` with `loadwatch password NAME`.")) }
-        }
     }
 }
 

@@ -13,6 +13,7 @@ use super::parts::{
 };
 use super::pauses::pauses;
 use super::plot::plot;
+use super::records::{self, Records};
 use super::run_list::run_list;
 use crate::base::time::{Time, Zone};
 use crate::base::url::escaped;
@@ -23,7 +24,7 @@ use crate::tracker::SyncView;
 use crate::web::facts::{PlotRange, SyncFacts, SyncLine};
 use crate::web::route::Query;
 
-pub fn sync(frame: &Frame, facts: &SyncFacts, query: &Query) -> String {
+pub fn sync(frame: &Frame, facts: &SyncFacts, records: &Records, query: &Query) -> String {
     let (line, view) = (&facts.line, &facts.line.status.view);
     let (config, zone) = (&view.config, view.config.policy.zone);
     let last_run = view.state.health.last_run();
@@ -38,6 +39,7 @@ pub fn sync(frame: &Frame, facts: &SyncFacts, query: &Query) -> String {
         }
         (recent_incidents(frame, facts))
         (rejection(frame, facts))
+        (records::section(frame, facts, records))
         (pauses(frame, &facts.pauses, zone))
         (unreadable(facts, zone))
         div.heading #plot {

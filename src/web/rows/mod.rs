@@ -1,7 +1,8 @@
-//! A run's failed rows, read again from its files, live or archived. This is the only part of the server that
+//! A run's failed rows and a sync's records, read again from their files, live or archived. This is the only part of the server that
 //! touches customer data, and each way in takes a [`Login`]. It blocks, so it runs in a blocking pool.
 
 mod failures;
+mod records;
 mod sheets;
 
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ use crate::format::OTHER;
 use crate::output::{self, Sheet, Value};
 use crate::source::Outage;
 use failures::Failures;
+pub use records::{FailingRecords, find};
 use sheets::SheetOpener;
 
 /// How much a page shows. A download has everything.
@@ -66,7 +68,7 @@ fn first_rows(failures: Failures, is_wanted: &dyn Fn(&str) -> bool) -> Result<Pr
     Ok(Preview { columns: failures.columns, lost_files: failures.lost, ..preview })
 }
 
-fn cropped(text: &str) -> String {
+pub fn cropped(text: &str) -> String {
     text.char_indices().nth(MAX_CELL_CHARS).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 

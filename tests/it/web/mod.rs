@@ -3,6 +3,7 @@
 mod history;
 mod logins;
 mod pages;
+mod records;
 mod rows;
 mod server;
 

@@ -77,10 +77,24 @@ impl Browser {
         });
     }
 
+    /// The path of the first element that is found.
+    fn find(&self, using: &str, value: &str) -> String {
+        let found = self.post("element", json!({"using": using, "value": value}));
+        format!("element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    }
+
     pub fn click(&self, link: &str) {
-        let found = self.post("element", json!({"using": "link text", "value": link}));
-        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-        self.post(&format!("element/{id}/click"), json!({}));
+        self.post(&format!("{}/click", self.find("link text", link)), json!({}));
+    }
+
+    pub fn click_on(&self, selector: &str) {
+        self.post(&format!("{}/click", self.find("css selector", selector)), json!({}));
+    }
+
+    /// Types into a form's field, and presses Enter.
+    pub fn submit(&self, field: &str, text: &str) {
+        let field = self.find("css selector", &format!("input[name={field}]"));
+        self.post(&format!("{field}/value"), json!({"text": format!("{text}{ENTER}")}));
     }
 
     /// Presses Tab until the link has the focus, and then Enter.
@@ -89,7 +103,7 @@ impl Browser {
             let actions = ["keyDown", "keyUp"].map(|action| json!({"type": action, "value": key}));
             self.post("actions", json!({"actions": [{"type": "key", "id": "keys", "actions": actions}]}));
         };
-        let is_reached = (0..15).any(|_| {
+        let is_reached = (0..30).any(|_| {
             press(TAB);
             self.evaluate("document.activeElement.textContent") == link
         });
@@ -111,6 +125,10 @@ impl Browser {
         });
         assert_ne!(light, dark);
         assert_eq!(self.evaluate("document.documentElement.scrollWidth"), 320, "the page scrolls sideways");
+        let targets = "[...document.querySelectorAll('a, button, input:not([type=hidden])')]";
+        let small =
+            format!("{targets}.filter(one => one.getBoundingClientRect().height < 43.9).map(one => one.outerHTML)");
+        assert_eq!(self.evaluate(&small), json!([]), "these are too small for a finger");
         emulate("clearDeviceMetricsOverride", json!({}));
     }
 

@@ -1,10 +1,12 @@
 //! The status pages in real Chromium, and TLS against curl and Prometheus.
 
 mod driver;
+mod finding;
 mod tls;
 
 use std::fs;
 use std::io::{Read, Write};
+use std::path::PathBuf;
 
 use loadwatch::base::time::{HOUR, MINUTE};
 use loadwatch::demo::writer::Failure;
@@ -16,6 +18,16 @@ use driver::Browser;
 
 const MARKUP: &str = "<img src=x onerror=\"document.title='run'\"><b>bold</b>";
 
+/// Waits for the browser to save a file whose name ends so.
+fn download(home: &Home, ending: &str) -> PathBuf {
+    let saved = || {
+        let mut paths = fs::read_dir(home.path("downloads")).ok()?.filter_map(|file| Some(file.ok()?.path()));
+        paths.find(|path| path.to_string_lossy().ends_with(ending))
+    };
+    until("whether the download is saved", true, || saved().is_some());
+    saved().unwrap()
+}
+
 #[test]
 fn a_person_follows_an_alert_reads_the_cause_logs_in_and_downloads_the_rows() {
     let home = Home::new();
@@ -26,7 +38,8 @@ fn a_person_follows_an_alert_reads_the_cause_logs_in_and_downloads_the_rows() {
     run.close().unwrap();
     home.write("web.yml", "");
     let port = free_port();
-    let mut command = home.command(&["run", home.config("every = \"1h\""), "--web.config.file=web.yml"]);
+    let mut command =
+        home.command(&["run", home.config("every = \"1h\"\nkey = \"EXT_ID\""), "--web.config.file=web.yml"]);
     command.arg(format!("--web.listen-address=127.0.0.1:{port}"));
     command.arg(format!("--web.external-url=http://127.0.0.1:{port}/loadwatch"));
     let _agent = Server::start(command, home.path("agent.log"));
@@ -66,14 +79,24 @@ fn a_person_follows_an_alert_reads_the_cause_logs_in_and_downloads_the_rows() {
     browser.expect_to_fit_a_phone_in_light_and_dark();
 
     browser.follow_by_keyboard("Download CSV");
-    let saved = || {
-        let mut paths = fs::read_dir(home.path("downloads")).ok()?.filter_map(|file| Some(file.ok()?.path()));
-        paths.find(|path| path.to_string_lossy().ends_with("-failed.csv"))
-    };
-    until("whether the download is saved", true, || saved().is_some());
-    let rows: Vec<_> = csv::Reader::from_path(saved().unwrap()).unwrap().into_records().map(Result::unwrap).collect();
+    let saved = download(&home, "-failed-INVALID_EMAIL_ADDRESS.csv");
+    let rows: Vec<_> = csv::Reader::from_path(saved).unwrap().into_records().map(Result::unwrap).collect();
     assert_eq!(rows.len(), 20);
     assert_eq!(rows[0].iter().skip(5).collect::<Vec<_>>(), ["K-X", MARKUP, "not an address", "'=1+1"]);
+
+    browser.click("contacts");
+    browser.expect_text("20 records.");
+    browser.click("Download Excel");
+    let book = fs::File::open(download(&home, "-INVALID_EMAIL_ADDRESS.xlsx")).unwrap();
+    let sheet =
+        std::io::read_to_string(zip::ZipArchive::new(book).unwrap().by_name("xl/worksheets/sheet1.xml").unwrap());
+    let sheet = sheet.unwrap();
+    assert!(sheet.contains("<t>failing_since</t>") && sheet.contains("<t>K-X</t>"), "{sheet}");
+    assert_eq!(sheet.matches("<row ").count(), 1 + 20);
+    browser.submit("key", "k-x");
+    browser.expect_text("1 result, the newest first.");
+    browser.expect_text(MARKUP);
+    browser.expect_to_fit_a_phone_in_light_and_dark();
     assert_eq!(browser.complaints(), Vec::<String>::new());
 }
 
