@@ -222,7 +222,7 @@ pub fn propose_keys(sample: &RowSample) -> String {
     let lines = unique.choices.iter().map(|key| format!("\n  {}", Vec::from_iter(key.iter().map(flag)).join(" ")));
     match lines.collect::<String>() {
         lines if lines.is_empty() => lines,
-        lines => format!(" In {} that it looked at, each of these is unique:{lines}", count(unique.rows, "row")),
+        lines => format!(" Among the {} checked, each of these is unique:{lines}", count(unique.rows, "row")),
     }
 }
 

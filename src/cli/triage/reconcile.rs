@@ -108,7 +108,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         tell(format!("Left out: {} of another job, by its columns or operation.", count(*others, "run")));
     }
     if let Some(run) = reconciliation.runs.damaged(reconciliation.reach()) {
-        tell(format!("A run's files are missing or have been saved again, so results may be lost: {}.", run.name));
+        tell(format!("A run's files are missing, renamed or saved again, so results may be lost: {}.", run.name));
     } else if runs.is_empty() {
         tell("No run's results were found, so no row is known to have failed.");
     }

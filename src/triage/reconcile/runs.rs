@@ -82,7 +82,8 @@ impl<'a> SourceRuns<'a> {
 
     /// The newest run since `since` whose results have been lost or changed.
     pub fn damaged(&self, since: Option<Time>) -> Option<&PastRun<'a>> {
-        let is_damaged = |past: &&PastRun| matches!(past.gap, Some(Gap::FileMissing | Gap::FileAltered));
+        let is_damaged =
+            |past: &&PastRun| matches!(past.gap, Some(Gap::FileMissing | Gap::FileAltered | Gap::Uncounted));
         self.past.iter().rfind(is_damaged).filter(|past| Some(past.span.end) >= since)
     }
 }

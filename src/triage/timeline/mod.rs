@@ -7,6 +7,7 @@
 mod ledger_runs;
 mod name_dates;
 mod related;
+mod uncounted;
 mod unread;
 
 use std::ptr;
@@ -34,6 +35,8 @@ pub enum Gap {
     FileMissing,
     /// A file has been saved again by something other than the loader, which may have changed its keys.
     FileAltered,
+    /// Its success file has been renamed or packed, so that no scan counts it.
+    Uncounted,
     /// Its loader lists only the rows that failed.
     FailuresOnly,
     /// It wrote over the files of the run before it, which nobody may have seen.

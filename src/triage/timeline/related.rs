@@ -3,7 +3,7 @@
 
 use foldhash::HashSet;
 
-use super::{Gap, PastRun, Timeline};
+use super::{Gap, PastRun, RunSpan, Timeline};
 use crate::base::file::Entry;
 use crate::base::time::{Time, Zone};
 use crate::format::{Claim, Examined, Role, Stamp, Strength};
@@ -81,6 +81,7 @@ impl<'a> Timeline<'a> {
                 related.push(PastRun { run: None, span, gap, name: name(run) });
             }
         }
+        let earliest = own.first().map_or(Time(0), |run| self.span(run).start);
         for &place in &traits.places {
             for run in self.orphans(place).into_iter().filter(|run| traits.fit(run, key)) {
                 let gap = if run.is_lone() { Gap::FileMissing } else { Gap::FailuresOnly };
@@ -90,6 +91,12 @@ impl<'a> Timeline<'a> {
                     gap: Some(gap),
                     name: name(&run),
                 });
+            }
+            for file in self.uncounted(place, earliest) {
+                if file.part.is_none_or(|part| traits.fit(&Run::of([part]), key)) {
+                    let (span, gap) = (RunSpan::until(file.time), Some(Gap::Uncounted));
+                    related.push(PastRun { run: None, span, gap, name: file.name });
+                }
             }
         }
         related.sort_by_key(|run| run.span.end);

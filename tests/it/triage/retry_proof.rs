@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use encoding_rs::{Encoding, SHIFT_JIS, WINDOWS_1250, WINDOWS_1252};
+use loadwatch::archive::write_zip;
 use loadwatch::base::time::{DAY, HOUR, MINUTE, SECOND, Time};
 use loadwatch::demo::writer::{Action, Api, Failure, Job, Pair, id};
 
@@ -379,4 +380,62 @@ fn an_ordinary_folder_gives_all_its_failing_rows_at_any_time_of_day() {
     assert_eq!(first_cells(&retry(&home, 0, &["--sync=status"])), wanted);
     count(&home);
     assert_eq!(first_cells(&retry(&home, 0, &["--sync=status"])), wanted);
+}
+
+/// Moves a pair into `status/mail.zip`.
+fn zip_up(home: &Home, pair: &Pair, password: Option<&str>) {
+    let entries = [&pair.success, &pair.error].map(|path| {
+        let (name, bytes) = (path.file_name().unwrap().to_string_lossy().into_owned(), fs::read(path).unwrap());
+        let time = Time::from(path.metadata().unwrap().modified().unwrap());
+        fs::remove_file(path).unwrap();
+        (name, time, move |out: &mut dyn std::io::Write| out.write_all(&bytes))
+    });
+    write_zip(fs::File::create(home.path("status/mail.zip")).unwrap(), password, entries).unwrap();
+}
+
+#[test]
+fn a_later_run_holds_rows_back_wherever_someone_has_put_its_files() {
+    let rename = |pair: &Pair, ending: &str| {
+        for path in [&pair.success, &pair.error] {
+            fs::rename(path, path.to_string_lossy().replace(".csv", ending)).unwrap();
+        }
+    };
+    for way in [" (2).csv", ".txt", " - Copy.csv", "zip", "locked zip"] {
+        for job in [narrow, |home: &Home| narrow(home).fixed("x")] {
+            let home = Home::new();
+            let later = load_cells(&job(&home), 1, &["a,mended"], &[]);
+            match way {
+                "zip" => zip_up(&home, &later, None),
+                "locked zip" => zip_up(&home, &later, Some("a password")),
+                ending => rename(&later, ending),
+            }
+            load_cells(&job(&home), 2, &["z,z"], &["a,stale"]);
+            let done = retry(&home, 0, &[]);
+            assert_eq!((rows(&done), accounted(&done)), (vec![], 1), "{way}: {}", done.stderr);
+            assert_says(&done.stderr, if way == " (2).csv" { "other values" } else { "is not counted" });
+        }
+    }
+}
+
+#[test]
+fn a_copy_an_earlier_run_and_another_jobs_run_hold_nothing_back_under_any_name() {
+    let home = Home::new();
+    zip_up(&home, &load_cells(&narrow(&home), 3, &["a,earlier"], &[]), None);
+    let own = load_cells(&narrow(&home), 2, &["z,z"], &["a,latest"]);
+    home.write("status/kept.txt", fs::read(&own.success).unwrap());
+    home.write("status/checked.txt", fs::read_to_string(&own.success).unwrap().replace('"', ""));
+    let other = load_cells(&home.job().columns(&["ACCOUNT_NO"]).prefix("001"), 1, &["a"], &[]);
+    fs::rename(other.success, home.path("status/accounts.txt")).unwrap();
+    fs::remove_file(other.error).unwrap();
+    assert_eq!(rows(&retry(&home, 0, &[])), ["a,latest"]);
+}
+
+#[test]
+fn a_result_file_that_is_named_may_be_of_any_age() {
+    let home = Home::new();
+    let old = load_cells(&narrow(&home), 30 * 24, &[], &["a,Ada", "b,Bo"]);
+    let command = ["retry", old.error.to_str().unwrap()];
+    assert_eq!(rows(&home.expect(0, &command)), ["a,Ada", "b,Bo"]);
+    load_cells(&narrow(&home), 20 * 24, &["a,Ada"], &[]);
+    assert_eq!(rows(&home.expect(0, &[&command[..], &["--key=ext_id"]].concat())), ["b,Bo"]);
 }

@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     new: bool,
 
-    /// Show every row or cause in the table, not only the first 40
+    /// Show every row or cause in the table, not only 40
     #[arg(long)]
     all: bool,
 

@@ -24,7 +24,9 @@ use crate::triage::timeline::{LedgerRuns, Timeline};
 use crate::triage::when::{When, Window};
 
 #[derive(clap::Args)]
-#[command(after_help = "Without --since it covers the last 7 days. What it leaves out is said on standard error.")]
+#[command(
+    after_help = "Without --since it covers the last 7 days, or the result files that are named. What it leaves out is said on standard error."
+)]
 pub struct Args {
     /// Write the rows to this file, and not to standard output
     #[arg(long = "output.file", value_name = "FILE")]
@@ -72,12 +74,15 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
         !args.file.as_ref().is_some_and(is_workbook),
         "a loader takes only CSV: name a .csv file. `loadwatch errors` can write a workbook"
     );
-    args.runs.since.get_or_insert(When::Away(7 * DAY));
+    if !args.names_files() {
+        args.runs.since.get_or_insert(When::Away(7 * DAY));
+    }
     let ((mut scanned, mut ledger), mut named_files) = (scan(&args)?, None);
     let is_by_order = |run: &ScannedRun| scanned.scan.columns(run).is_some_and(|columns| columns.is_empty());
     if args.names_files() && !scanned.scan.runs.last().is_some_and(is_by_order) {
         // The rows come from the named files, but any run in their folder may have loaded them since.
         named_files = Some(scanned.scan.runs.iter().flat_map(|run| &run.run.parts).map(|part| part.stat).collect());
+        args.runs.since = args.runs.since.or(scanned.scan.runs.first().map(|run| When::Instant(run.time)));
         let folders = scanned.scan.places.iter().filter_map(|place| place.config.location.folder());
         args.runs.paths.extend(folders.map(Path::to_owned));
         (scanned, ledger) = scan(&args)?;

@@ -87,6 +87,11 @@ fn explain_gap(gap: Gap, name: &str) -> String {
         Gap::Interrupted => format!("a later run stopped early ({name}), and may have lost results"),
         Gap::FileMissing => format!("not all the files of a later run are here ({name})"),
         Gap::FileAltered => format!("{name} has been saved again, which may have changed its keys"),
+        Gap::Uncounted => {
+            format!(
+                "{name} looks like a later run's success file, but is not counted. Unpack it, or give it its name back"
+            )
+        }
         Gap::FailuresOnly => format!("a later run lists only its failures ({name})"),
         Gap::Overwrote => format!("{name} has replaced files that the agent may not have seen"),
         Gap::NoKey => format!("{name} has no column by the key's name (--key.alias gives another)"),
