@@ -10,8 +10,10 @@ use super::output::{self, count, printable};
 use super::{Status, otlp, progress, prometheus};
 use crate::base::time::{Time, show_span};
 use crate::health::{Condition, Health, Observations, Origin, WINDOW};
+use crate::results::keys::{Key, RowSample};
 use crate::results::{Need, Scan, ScannedRun, Selection};
 use crate::tracker::SyncView;
+use crate::triage::load::has_rows;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -151,12 +153,22 @@ fn describe_found_logs(view: &SyncView) -> Vec<String> {
     }
 }
 
-/// Says whether the sync's `key` is among the columns of its newest run that has any.
+/// Says whether the sync's `key` is among the columns of its newest run that has any, and tells that run's rows apart.
 fn describe_key(scan: &Scan, view: &SyncView, runs: &[&ScannedRun]) -> Option<(&'static str, String)> {
-    let key = view.config.key.as_ref()?;
+    let Some(key) = &view.config.key else {
+        return view.config.policy.max_row_age.map(|_| ("key", "none, so `max_row_age` has no effect".into()));
+    };
     let columns = runs.iter().rev().find_map(|run| scan.columns(run).filter(|columns| !columns.is_empty()));
-    Some(match columns.filter(|columns| !crate::results::keys::Key::new(key).is_in(columns)) {
-        Some(columns) => ("key", format!("PROBLEM: `{key}` is none of its columns, which are {}", columns.join(", "))),
-        None => ("key", key.to_string()),
-    })
+    if let Some(columns) = columns.filter(|columns| !Key::new(key).is_in(columns)) {
+        return Some(("key", format!("PROBLEM: `{key}` is none of its columns, which are {}", columns.join(", "))));
+    }
+    let sample = runs.iter().rfind(|run| has_rows(run)).and_then(|run| RowSample::of_scanned(scan, run).ok());
+    let Some(sample) = sample.filter(|sample| sample.shares(&Key::new(key))) else {
+        return Some(("key", key.to_string()));
+    };
+    let better = sample.unique_columns().choices.first().map(|columns| format!(". None of them share {columns:?}"));
+    Some((
+        "key",
+        format!("{key} (not unique: rows of its last run share it, and count as one{})", better.unwrap_or_default()),
+    ))
 }

@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Key;
 use crate::results::file::{self, ResultFile, positions};
+use crate::results::{RunFiles, Scan, ScannedRun};
 
 /// How many rows and columns are looked at.
 const MAX_ROWS: usize = 10_000;
@@ -56,6 +58,10 @@ impl RowSample {
         Ok(sample)
     }
 
+    pub fn of_scanned(scan: &Scan, run: &ScannedRun) -> anyhow::Result<Self> {
+        RowSample::of_run(&RunFiles::of_scan(scan, run).open(&[])?)
+    }
+
     pub fn is_full(&self) -> bool {
         self.seen >= MAX_ROWS
     }
@@ -81,7 +87,7 @@ impl RowSample {
         for (size, most) in (1..).zip(TRIED) {
             for columns in combinations(&likeliest[..most.min(likeliest.len())], size) {
                 let has_smaller = found.iter().any(|smaller| smaller.iter().all(|column| columns.contains(column)));
-                if !has_smaller && self.is_unique(&columns) {
+                if !has_smaller && are_unique(self.rows.iter(), &columns) {
                     found.push(columns);
                 }
             }
@@ -91,10 +97,17 @@ impl RowSample {
         UniqueColumns { choices: found.iter().take(MAX_CHOICES).map(names).collect(), rows: self.seen as u64 }
     }
 
-    fn is_unique(&self, columns: &[usize]) -> bool {
-        let mut keys = HashSet::default();
-        self.rows.iter().all(|row| keys.insert(columns.iter().fold(0u64, |hash, &n| hash.rotate_left(21) ^ row[n])))
+    /// Whether different rows have the same key, other than a blank one.
+    pub fn shares(&self, key: &Key) -> bool {
+        let Some(columns) = key.in_header(&self.columns).map(|at| at.cells()) else { return false };
+        let has_key = |row: &&Vec<u64>| columns.iter().any(|&n| row[n] != xxh3_64(b""));
+        !are_unique(self.rows.iter().filter(has_key), &columns)
     }
+}
+
+fn are_unique<'a>(mut rows: impl Iterator<Item = &'a Vec<u64>>, columns: &[usize]) -> bool {
+    let mut keys = HashSet::default();
+    rows.all(|row| keys.insert(columns.iter().fold(0u64, |hash, &n| hash.rotate_left(21) ^ row[n])))
 }
 
 fn is_named_like_a_key(name: &str) -> bool {

@@ -19,7 +19,7 @@ use crate::format::Secret;
 use crate::ledger::{self, Ledger};
 use crate::results::file::{self, ResultFile};
 use crate::results::keys::{Key, RowSample, Texts};
-use crate::results::{RunFiles, Scan, ScannedRun};
+use crate::results::{Scan, ScannedRun};
 use crate::row_memory::{KeyReader, Outstanding, Remembered, RowsByHash, hash_failed};
 pub use notes::Notes;
 pub use record::{HEADINGS, Record};
@@ -80,7 +80,7 @@ impl Worklist {
         let key = scan.key_or(sync, request.key);
         if key.is_empty() {
             let Some(run) = runs.iter().rfind(|run| run.failed > 0) else { return Ok(None) };
-            return Ok(Some(Notes { sample: Some(sample(scan, run)?), ..Notes::default() }));
+            return Ok(Some(Notes { sample: Some(RowSample::of_scanned(scan, run)?), ..Notes::default() }));
         }
         let secret = request.ledger.map(Ledger::secret).unwrap_or_default();
         let files = KeyReader { source: &*place.source, reader: &place.reader, secret, key, archives: None };
@@ -91,7 +91,7 @@ impl Worklist {
         let mut notes = Notes { key: key.into(), gaps: outstanding.gaps.clone(), ..Notes::default() };
         notes.has_key_now = outstanding.has_key_now();
         if let (Some(run), false) = (runs.iter().rfind(|run| has_rows(run)), notes.has_key_now) {
-            notes.sample = Some(sample(scan, run)?);
+            notes.sample = Some(RowSample::of_scanned(scan, run)?);
         }
         let mut rows = outstanding.into_rows();
         // The agent remembers only how things stand now.
@@ -111,7 +111,7 @@ impl Worklist {
                 is_shared |= self.read_file(file, &key, secret, &rows, &request.causes, &mut latest)?;
             }
             if is_shared && notes.sample.is_none() {
-                notes.sample = Some(sample(scan, run)?);
+                notes.sample = Some(RowSample::of_scanned(scan, run)?);
             }
         }
         self.keep(latest.into_values(), &place.config.syncs[0].read.messages);
@@ -158,8 +158,4 @@ impl Worklist {
         }
         origins.into_iter().for_each(|origin| errors::add_columns(&mut self.columns, &self.origins[origin].columns));
     }
-}
-
-fn sample(scan: &Scan, run: &ScannedRun) -> anyhow::Result<RowSample> {
-    RowSample::of_run(&RunFiles::of_scan(scan, run).open(&[])?)
 }

@@ -56,6 +56,16 @@ fn a_key_that_is_not_unique_is_said_with_the_columns_that_are() {
 }
 
 #[test]
+fn check_says_that_a_key_is_not_unique_or_is_needed() {
+    let home = Home::new();
+    load_cells(&prices(&home), 1, &["1,B1,P1", "5,,P3", "6,,P4"], &["2,B2,P1", "3,B1,P2"]);
+    let check = |settings: &str| home.run(&["check", home.config(settings)]).stdout;
+    assert_says(&check("key = 'BOOK_ID'"), r#"count as one. None of them share ["BOOK_ID", "PRODUCT_ID"]"#);
+    assert!(!check("key = ['BOOK_ID', 'PRODUCT_ID']").contains("unique"));
+    assert_says(&check("max_row_age = '14d'"), "`max_row_age` has no effect");
+}
+
+#[test]
 fn with_no_key_retry_writes_every_failed_row_of_a_run_that_no_other_has_followed() {
     let home = Home::new();
     load_cells(&prices(&home), 2, &["1,B1,P1"], &["2,B2,P1", "3,B1,P2", "2,B2,P1", "1,B1,P1"]);
