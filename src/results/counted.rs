@@ -114,6 +114,8 @@ impl<'a> RunFiles<'a> {
         let what = match stat {
             Some(_) if self.run.is_fixed() => "has been written over since",
             Some(_) => "has been edited since it was counted",
+            // The zip that cannot be read may well hold it.
+            None if !blocked.is_empty() => "is no longer in its folder",
             None => "has been moved, deleted or pruned",
         };
         let more = if self.archives.is_some() { ", and no archive holds it" } else { ": run the command again" };

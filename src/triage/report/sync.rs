@@ -14,9 +14,9 @@ use crate::base::label::labels;
 use crate::base::time::{Time, Zone};
 use crate::base::words::count;
 use crate::cause::{Class, Explanation, MessageRules};
-use crate::health::Incident;
+use crate::health::{Alert, Incident};
 use crate::row_memory::standing::{Note, NoteKind};
-use crate::run::Outcome;
+use crate::run::{Outcome, RunSummary};
 use crate::schedule::TimeOff;
 
 labels! {
@@ -173,10 +173,11 @@ impl Facts<'_> {
     fn warnings(&self) -> Vec<String> {
         let (Period::Day(_), policy) = (self.period, &self.sync.policy) else { return Vec::new() };
         let warnings = self.health.warnings(policy, &self.history.runs, self.span.clone()).into_iter();
-        let warnings = warnings.filter(|(alert, _)| !alert.is_about_failed_rows());
-        warnings
-            .map(|(alert, run)| format!("{}, as of the run of {}.", alert.summary(), policy.zone.show(run.finished)))
-            .collect()
+        let sentence = |(alert, run): (Alert, &RunSummary)| {
+            let (time, rows) = (policy.zone.show(run.finished), count(run.succeeded.unwrap_or(0) + run.failed, "row"));
+            format!("{}: the run of {time} sent {rows}.", alert.summary())
+        };
+        warnings.filter(|(alert, _)| !alert.is_about_failed_rows()).map(sentence).collect()
     }
 
     fn loaded(&self, span: &Range<Time>) -> Option<u64> {

@@ -96,8 +96,16 @@ fn list(frame: &Frame, records: &FailingRecords, heading: Markup, most: usize) -
         @for note in records.list.notes.values().flat_map(|notes| notes.sentences()) {
             p.card.notice.warning { (icon("warning")) (prose(&note)) }
         }
+        (unreadable(&records.unreadable))
         @if all > 0 { (scrolling("Records that still fail", table)) }
     }
+}
+
+fn unreadable(files: &[(String, String)]) -> Markup {
+    html! { @if let Some((file, why)) = files.first() { p.card.notice.warning {
+        (icon("warning")) "This may be incomplete: " (count(files.len() as u64, "file")) " could not be read, such as "
+        code { (file) } ": " (why) "."
+    } } }
 }
 
 fn search_box(frame: &Frame, view: &SyncView, key: &str) -> Markup {
@@ -151,10 +159,7 @@ fn results(frame: &Frame, view: &SyncView, history: &History) -> Markup {
             }
             @if !history.without_key.is_empty() { " Its files have no key column, so any cell counted." }
         }
-        @if let Some((file, why)) = history.unreadable.first() { p.card.notice.warning {
-            (icon("warning")) (count(history.unreadable.len() as u64, "file")) " could not be searched, such as "
-            code { (file) } ": " (why) "."
-        } }
+        (unreadable(&history.unreadable))
         @if !history.hits.is_empty() { (scrolling("Results", table)) }
     }
 }

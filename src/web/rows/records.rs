@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::bail;
 use hyper::StatusCode;
 
 use super::{folder_is_down, sheets};
@@ -26,6 +27,8 @@ use crate::web::route::Download;
 pub struct FailingRecords {
     pub sync: SyncStatus,
     pub list: Worklist,
+    /// The files and archives that the list lacks, each with the reason.
+    pub unreadable: Vec<(String, String)>,
     /// Only the records whose last failure has this code are meant.
     pub code: Option<String>,
 }
@@ -35,16 +38,24 @@ impl FailingRecords {
         if sync.view.config.key.is_none() {
             return Err(Refusal::not_found("The sync has no `key`, so its records cannot be told apart."));
         }
-        let list = read_files(shared, &sync, |target, scope, now| {
+        let (list, unreadable) = read_files(shared, &sync, |target, scope, now| {
             let scan = Scan::settle(target, &scope.sources(target), Selection::of(Need::Outstanding), |places, _| {
                 let mut scan = Scan::take(&target.config, places, now)?;
                 timeline::ask_for_later_runs(&mut scan, scope, &LedgerRuns::default());
                 Ok(scan)
             })?;
+            let runs = scope.runs(&scan)?;
+            let unreadable = scope.unreadable(&scan, &runs);
+            // An empty list must not pass for good news.
+            match (runs.first(), unreadable.first()) {
+                (None, Some((file, why))) => bail!("{file} cannot be read: {why}"),
+                (None, None) => bail!("the sync's folder and archives hold none of its runs"),
+                (Some(_), _) => {}
+            }
             let request = worklist::Request { ledger: Some(&shared.ledger), ..Default::default() };
-            Worklist::of(&scan, &scope.runs(&scan)?, &request, now)
+            Ok((Worklist::of(&scan, &runs, &request, now)?, unreadable))
         })?;
-        Ok(FailingRecords { sync, list, code })
+        Ok(FailingRecords { sync, list, unreadable, code })
     }
 
     /// The oldest failure first.

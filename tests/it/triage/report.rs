@@ -199,3 +199,13 @@ fn a_month_has_the_same_incidents_from_files_from_an_agent_and_from_one_that_sto
     let _agent = home.agent(&[config]);
     assert_eq!(month(&[]), (json!("ledger"), sync));
 }
+
+#[test]
+fn a_days_warning_is_the_one_that_its_run_raised() {
+    let home = three_weeks();
+    let config = home.config(&format!("{SETTINGS}\nmax_rows = 500"));
+    home.job().zone(zone()).at(zone().instant(date(5).and_hms_opt(12, 0, 0).unwrap())).load(600, 0).unwrap();
+    let [spike, next] = [5, 4].map(|days_ago| of_day(&home, days_ago, config)["syncs"][0].take());
+    let finding = format!("An unusual number of rows: the run of {} 12:00:00 sent 600 rows.", date(5));
+    assert_eq!((&spike["findings"], &next["verdict"]), (&json!([finding]), &json!("well")));
+}

@@ -6,7 +6,7 @@ use loadwatch::base::time::{DAY, HOUR};
 use loadwatch::demo::writer::Failure;
 
 use super::{Site, assert_has};
-use crate::support::{Home, ago};
+use crate::support::{Home, ago, until};
 
 const KEY: &str = "key = \"EXT_ID\"";
 
@@ -72,5 +72,21 @@ fn without_a_login_no_record_is_shown_or_searched_for() {
     assert!(!page.contains("&lt;b&gt;") && !page.contains("name=\"key\""));
     for path in ["worklist", "worklist.csv", "worklist.xlsx", "worklist.zip", "find?key=007"] {
         assert_eq!(site.get(&format!("/syncs/contacts/{path}")).status, 403, "{path}");
+    }
+}
+
+#[test]
+fn archives_that_cannot_be_opened_never_make_an_empty_list() {
+    let home = home();
+    let key = home.write("zip.key", "a long enough password\n");
+    let site = Site::logged_in(&home, &[home.config(&format!("{KEY}\n[archive]\npassword_file = \"zip.key\""))]);
+    until("the files in the folder", 1, || std::fs::read_dir(home.status()).unwrap().count());
+    assert_has(&site.page("/syncs/contacts/worklist"), &["2 records."]);
+    std::fs::remove_file(key).unwrap();
+    for path in
+        ["/syncs/contacts/worklist", "/syncs/contacts/worklist.csv", "/syncs/contacts/find?key=007", &site.last_run()]
+    {
+        let text = site.get(path).text();
+        assert!(text.contains("the password file") && !text.contains("pruned"), "{path}: {text}");
     }
 }

@@ -10,9 +10,12 @@ use crate::base::time::Time;
 use crate::cli::flags::ConfigFlags;
 use crate::cli::output::{self, Destination, number, printable};
 use crate::cli::progress;
+use crate::cli::triage::flags::tell_unreadable;
 use crate::ledger::{self, StateDir};
+use crate::results::{Scan, Target};
 use crate::triage::known_syncs::{KnownSync, KnownSyncs};
 use crate::triage::report::{Facts, Period, Report, SyncReport, WantedPeriod};
+use crate::triage::scope::Scope;
 
 /// How many causes of each sync the text shows.
 const CAUSES_SHOWN: usize = 5;
@@ -84,11 +87,18 @@ pub fn main(args: Args) -> anyhow::Result<()> {
 
 fn of_files(args: &Args, now: Time) -> anyhow::Result<Report> {
     let target = args.config.target(&args.paths)?;
-    let scan = progress::scan(&target)?;
+    let scan = scan(&target)?;
     let (syncs, period) = args.choose(KnownSyncs(scan.syncs.iter().cloned().map(KnownSync::from).collect()), now)?;
     let mut facts: Vec<_> = syncs.iter().map(|sync| Facts::new(sync, period, now)).collect();
     facts.iter_mut().for_each(|facts| facts.read_files(&scan));
     Ok(Report::new(period, &facts, &target.config.messages, "files", now))
+}
+
+/// The runs of a file that cannot be read would look like a stall, so such files are named.
+fn scan(target: &Target) -> anyhow::Result<Scan> {
+    let scan = progress::scan(target)?;
+    tell_unreadable(&Scope::default().unreadable(&scan, &[]));
+    Ok(scan)
 }
 
 /// `None` if only the files are to be read.
@@ -114,7 +124,7 @@ fn of_ledger(args: &Args, now: Time) -> anyhow::Result<Option<Report>> {
     }
     let mut made_from = "ledger";
     if !has_agent && facts.iter().any(Facts::may_lack_runs) {
-        match args.config.target(&[]).and_then(|target| progress::scan(&target)) {
+        match args.config.target(&[]).and_then(|target| scan(&target)) {
             Ok(scan) => {
                 facts.iter_mut().for_each(|facts| facts.read_files(&scan));
                 made_from = "ledger and files";
