@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::script::Language;
+use super::syntax::{Condition, Language};
 use crate::base::words::shell_word;
 use crate::init::SyncDraft;
 use crate::init::draft::JobNames;
@@ -39,7 +39,7 @@ pub struct Command {
     pub is_subroutine: bool,
     /// The next command does not wait for it.
     pub is_in_background: bool,
-    pub is_conditional: bool,
+    pub condition: Condition,
 }
 
 fn file_name(word: &str) -> String {
@@ -82,6 +82,15 @@ impl Command {
             ["echo", "printf", "logger", "title", "write-host", "write-output"].contains(&&*word.to_lowercase())
         };
         self.words.iter().take_while(|word| !is_loader(word) && !is_script(word)).any(is_printer)
+    }
+
+    /// Whether an `exit` or `goto` reports an error, by its code or its label.
+    pub fn is_error_exit(&self) -> bool {
+        let is_error = |word: &String| {
+            word.parse::<i32>().is_ok_and(|code| code != 0)
+                || ["err", "fail", "usage"].iter().any(|sign| word.to_lowercase().contains(sign))
+        };
+        self.words.iter().any(is_error)
     }
 
     /// The line that it hands to a shell, as `cmd /c "..."` and `sh -c '...'` do.

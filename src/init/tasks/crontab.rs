@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::Task;
-use super::script::{self, Language};
+use super::script;
+use super::syntax::Language;
 use super::timing::{Timing, Trigger};
 
 pub fn parse(text: &str) -> Vec<Task> {

@@ -4,6 +4,7 @@
 mod command;
 mod crontab;
 mod script;
+mod syntax;
 mod task_scheduler;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use super::{SyncDraft, read_text};
 use crate::base::time::{MINUTE, Time, Zone, show_span};
 use crate::health::Policy;
 use command::Command;
+use syntax::Condition;
 use timing::{Timing, Trigger};
 
 /// The time that is allowed for each job which a script runs before this one.
@@ -63,7 +65,8 @@ pub fn add_to(drafts: &mut [SyncDraft], tasks: &[Task]) -> Vec<String> {
             for job in command.jobs(drafts) {
                 let earlier_others = earlier.iter().copied().take_while(|other| *other != job).collect();
                 calls[job].push(Call { task, command, earlier: earlier_others });
-                earlier.extend((!command.is_in_background && !earlier.contains(&job)).then_some(job));
+                let is_waited_for = !command.is_in_background && command.condition == Condition::None;
+                earlier.extend((is_waited_for && !earlier.contains(&job)).then_some(job));
             }
         }
     }
@@ -92,7 +95,7 @@ fn add_schedule(draft: &mut SyncDraft, calls: &[Call]) {
     let mut triggers = Vec::new();
     for Call { task, command, earlier } in calls {
         draft.comment_once(format!("It is run by {}{}.", task.title, command.place()));
-        if command.is_conditional {
+        if command.condition != Condition::None {
             draft.comment_once(
                 "A condition decides whether it runs there, so those times are not in its schedule.".into(),
             );

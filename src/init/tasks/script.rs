@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::command::{Command, is_loader, is_script};
+use super::syntax::{self, Condition, Language, Piece, defined_function, first_word, is_name, reference, split};
 use crate::init::read_text;
 
 /// Limits for one command line, which also end a script that calls itself.
@@ -14,13 +15,6 @@ const MAX_DEPTH: usize = 5;
 const MAX_SCRIPTS: usize = 200;
 const MAX_COMMANDS: usize = 10_000;
 const MAX_LINE_BYTES: usize = 8192;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    Cmd,
-    PowerShell,
-    Sh,
-}
 
 /// `folder` is where the line starts, and `variables` are its environment.
 pub fn commands(line: &str, shell: Language, folder: Option<&str>, variables: &[(String, String)]) -> Vec<Command> {
@@ -46,8 +40,8 @@ struct Script {
     folder: Option<PathBuf>,
     /// By their names in lower case.
     variables: HashMap<String, String>,
-    /// For each block that is open, whether a condition decides if it runs.
-    blocks: Vec<bool>,
+    /// The condition of each block that is open.
+    blocks: Vec<Condition>,
     /// The command that started it, whose conditions and background it shares.
     caller: Command,
     depth: usize,
@@ -55,39 +49,25 @@ struct Script {
 
 impl Script {
     fn read(mut self, text: &str, found: &mut Found) {
-        let joiner = match self.shell {
-            Language::Cmd => "^\n",
-            Language::PowerShell => "`\n",
-            Language::Sh => "\\\n",
-        };
-        let mut text = text.replace("\r\n", "\n").replace(joiner, " ");
-        if self.shell == Language::PowerShell {
-            let outside = text
-                .split("<#")
-                .enumerate()
-                .map(|(n, part)| if n == 0 { part } else { part.split_once("#>").unwrap_or_default().1 });
-            text = outside.collect();
-        }
-        let lines = text.lines().map(|line| line.trim().trim_start_matches('@'));
-        let is_comment = |line: &&str| line.starts_with(['#', ':']) || first_word(line) == "rem";
-        let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !is_comment(line)).collect();
+        let lines = syntax::lines(text, self.shell);
         let starts_loader = lines.iter().any(|line| line.split([' ', '"']).any(is_loader));
         let functions: Vec<_> = lines.iter().filter_map(|line| defined_function(line)).collect();
-        let mut was_conditional = false;
-        for line in lines {
+        let mut condition_before = Condition::None;
+        for line in &lines {
             if self.assign(line) {
                 continue;
             }
             self.enter_loop(line);
             let line = self.expand(line);
-            let is_conditional = self.follow_blocks(&line, std::mem::take(&mut was_conditional));
-            was_conditional = is_conditional;
-            for (words, is_in_background) in split(&line, self.shell) {
+            let condition = self.follow_blocks(&line, condition_before);
+            condition_before = condition;
+            for Piece { words, is_in_background, is_fallback } in split(&line, self.shell) {
                 let is_call = |word: &String| word.starts_with(':') || functions.contains(&word.to_lowercase());
                 let mut command = Command::new(words, self.shell != Language::Sh);
                 command.is_subroutine = starts_loader && command.words.first().is_some_and(is_call);
                 command.is_in_background |= is_in_background || self.caller.is_in_background;
-                command.is_conditional = is_conditional || self.blocks.contains(&true) || self.caller.is_conditional;
+                let own = if is_fallback { condition.max(Condition::Failure) } else { condition };
+                command.condition = self.blocks.iter().copied().fold(own.max(self.caller.condition), Ord::max);
                 command.script.clone_from(&self.path);
                 self.run(command, found);
             }
@@ -100,8 +80,12 @@ impl Script {
         if ["cd", "pushd", "set-location"].contains(&&*program) {
             self.folder = command.words.last().map(|folder| self.resolve(folder));
         } else if ["goto", "exit", "return"].contains(&&*program) {
-            // Whatever follows may be skipped.
-            self.caller.is_conditional |= command.is_conditional;
+            // What follows may be skipped, or is a batch file's labelled part. To stop on an error skips nothing that is due.
+            let may_skip = command.condition == Condition::Other && !command.is_error_exit()
+                || command.condition == Condition::None && self.shell == Language::Cmd;
+            if may_skip {
+                self.caller.condition = Condition::Other;
+            }
         } else if self.depth < MAX_DEPTH && found.scripts_read < MAX_SCRIPTS && !command.prints() {
             if let Some((shell, line)) = command.inner_line() {
                 found.scripts_read += 1;
@@ -189,7 +173,7 @@ impl Script {
         let Some((name, value)) = text.trim_start_matches(['"', '$']).split_once('=') else { return false };
         let (name, value) = (name.trim(), value.trim());
         let is_alone = self.shell != Language::Sh
-            || split(text, self.shell).iter().map(|(words, _)| words.len()).sum::<usize>() == 1;
+            || split(text, self.shell).iter().map(|piece| piece.words.len()).sum::<usize>() == 1;
         let is_assignment =
             name.chars().all(is_name) && is_alone && !value.starts_with('&') && first_word(value) != "start-process";
         if is_assignment {
@@ -198,30 +182,31 @@ impl Script {
         is_assignment
     }
 
-    /// Notes the blocks that a line opens and closes, and says whether the line itself has a condition.
-    /// `after_condition` is that answer for the line before.
-    fn follow_blocks(&mut self, line: &str, after_condition: bool) -> bool {
+    /// Notes the blocks that a line opens and closes, and gives the line's own condition. `before` is that of the line
+    /// before it.
+    fn follow_blocks(&mut self, line: &str, before: Condition) -> Condition {
         let first = first_word(line);
-        let closed = (line.starts_with([')', '}']) || ["fi", "esac", "done"].contains(&&*first))
-            .then(|| self.blocks.pop())
-            .flatten();
-        let lower = line.to_lowercase();
-        // A script that goes on only after a success runs each job whenever all is well.
-        let is_on_failure = ["errorlevel", "$?", "lastexitcode"].iter().any(|sign| lower.contains(sign))
-            || line.split([' ', '"']).any(is_loader) && self.shell == Language::Sh && first == "if";
-        let has_test =
-            ["if", "case", "switch", "test"].contains(&&*first) || self.shell == Language::Sh && line.starts_with('[');
-        let is_conditional = has_test && !is_on_failure
-            || line == "{" && after_condition
-            || closed == Some(true) && lower.contains("else");
+        let closes = line.starts_with([')', '}']) || ["fi", "esac", "done"].contains(&&*first);
+        let is_else = ["else", "elif", "elseif"].contains(&&*first_word(line.trim_start_matches([')', '}', ' '])));
+        let closed = if closes || is_else && self.shell == Language::Sh { self.blocks.pop() } else { None };
+        let tests_loader = self.shell == Language::Sh && first == "if" && line.split([' ', '"']).any(is_loader);
+        let condition = match Condition::of(line, self.shell) {
+            _ if tests_loader => Condition::None,
+            Some(condition) => condition,
+            None if is_else => {
+                closed.filter(|_| !line.to_lowercase().contains("if")).map_or(Condition::Other, Condition::otherwise)
+            }
+            None if line == "{" => before,
+            None => Condition::None,
+        };
         let opens = match self.shell {
-            Language::Sh if ["if", "case", "for", "while"].contains(&&*first) => {
+            Language::Sh if ["if", "elif", "else", "case", "for", "while"].contains(&&*first) => {
                 !["fi", "esac", "done"].iter().any(|end| line.ends_with(end))
             }
             _ => line.ends_with(['(', '{']),
         };
-        self.blocks.extend(opens.then_some(is_conditional));
-        is_conditional
+        self.blocks.extend(opens.then_some(condition));
+        condition
     }
 
     /// Gives a loop's variable all of its values at once.
@@ -235,72 +220,4 @@ impl Script {
             self.variables.insert(name.to_lowercase(), list.trim().into());
         }
     }
-}
-
-fn is_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
-fn first_word(line: &str) -> String {
-    line.split(|c: char| c.is_whitespace() || "(;".contains(c)).next().unwrap_or_default().to_lowercase()
-}
-
-/// The name in `load() {` or `function Load`.
-fn defined_function(line: &str) -> Option<String> {
-    match line.to_lowercase().strip_prefix("function ") {
-        Some(rest) => Some(first_word(rest.trim_start())),
-        None => line.contains("()").then(|| first_word(line)),
-    }
-}
-
-/// The name of the variable that `text` begins with, after its `%` or `$`, and the text after it.
-fn reference(text: &str, shell: Language) -> Option<(&str, &str)> {
-    let length = |text: &str| text.find(|c| !is_name(c)).unwrap_or(text.len());
-    match (shell, text.as_bytes()) {
-        (Language::Cmd, [b'~', b'd', b'p', b'0', ..]) => text[1..].split_at_checked(3),
-        (Language::Cmd, [b'~' | b'%', ..]) => text[1..].split_at_checked(1),
-        (_, [b'0'..=b'9' | b'*' | b'@', ..]) => text.split_at_checked(1),
-        (Language::Cmd, _) => text.split_once('%'),
-        (_, [b'{', ..]) => text[1..].split_once('}'),
-        _ => Some(text.split_at(length(text))),
-    }
-}
-
-/// A line's commands, each as its words and whether it is put in the background. Redirections are left out.
-fn split(line: &str, shell: Language) -> Vec<(Vec<String>, bool)> {
-    let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
-    let (mut quote, mut is_redirected) = (None, false);
-    let mut chars = line.chars().chain(['\n']).peekable();
-    while let Some(c) = chars.next() {
-        let ends_command = "&|\n".contains(c)
-            || c == ';' && shell != Language::Cmd
-            || c == '#' && shell != Language::Cmd && word.is_empty();
-        match quote {
-            Some(open) if c == open => quote = None,
-            Some(_) if c != '\n' => word.push(c),
-            None if c == '"' || c == '\'' && shell != Language::Cmd => quote = Some(c),
-            None if c == '\\' && shell == Language::Sh => word.extend(chars.next_if(|next| *next != '\n')),
-            None if "<>".contains(c) => {
-                while chars.next_if(|next| "<>&".contains(*next)).is_some() {}
-                let before = std::mem::take(&mut word);
-                words.extend((before.len() > 1 && !is_redirected).then_some(before));
-                is_redirected = true;
-            }
-            None if !ends_command && !c.is_whitespace() && !"()".contains(c) => word.push(c),
-            _ => {
-                if !word.is_empty() {
-                    let whole = std::mem::take(&mut word);
-                    words.extend((!std::mem::take(&mut is_redirected)).then_some(whole));
-                }
-                if ends_command {
-                    let is_single = chars.next_if_eq(&c).is_none();
-                    commands.push((std::mem::take(&mut words), c == '&' && is_single && shell == Language::Sh));
-                }
-                if c == '#' {
-                    break;
-                }
-            }
-        }
-    }
-    commands
 }

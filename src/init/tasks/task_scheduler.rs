@@ -6,7 +6,8 @@ use std::time::Duration;
 use chrono::{DateTime, Datelike, NaiveDateTime, TimeDelta, Timelike};
 
 use super::Task;
-use super::script::{self, Language};
+use super::script;
+use super::syntax::Language;
 use super::timing::{Timing, Trigger, span_text, time_fields};
 use super::xml::Element;
 use crate::base::time::{DAY, HOUR, MINUTE, Time, Zone};

@@ -161,6 +161,19 @@ fn a_script_gives_the_order_of_its_jobs() {
             "process.sh conf a\nif [ \"$(date +%u)\" = 1 ]; then\n process.sh conf b\nfi\n[ -f x ] && process.sh conf c\nprocess.sh HERE/sandbox d",
             &chain[..1],
         ),
+        (
+            "11.bat",
+            "if not exist in.csv (\n exit /b 2\n)\ncall process.bat conf a || goto end\nset RC=%ERRORLEVEL%\nif %RC% NEQ 0 (\n \
+             call process.bat conf d\n) else (\n call process.bat conf b\n)\nif not errorlevel 1 call process.bat conf c\n\
+             exit /b\n:end\ncall process.bat conf d",
+            &chain,
+        ),
+        (
+            "12.sh",
+            "process.sh conf a || process.sh conf d\nif [ $? -eq 0 ]; then\n process.sh conf b\nelse\n process.sh conf d\nfi\n\
+             [ -f in.csv ] || exit 1\nprocess.sh conf c",
+            &chain,
+        ),
         ("10.sh", "process.sh conf a\nHERE/10.sh\nHERE/10.sh", &["a 0 2 * * *"]),
     ] {
         let host =

@@ -1,0 +1,141 @@
+//! Takes the text of a script apart into lines, commands and words. Pure.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    Cmd,
+    PowerShell,
+    Sh,
+}
+
+/// What decides whether a command runs. Of several, the greatest holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Condition {
+    /// It runs whenever all is well.
+    #[default]
+    None,
+    /// It runs only after another has failed.
+    Failure,
+    Other,
+}
+
+impl Condition {
+    /// That of the commands under a line's `if` or the like, if it has one.
+    pub fn of(line: &str, shell: Language) -> Option<Condition> {
+        let first = first_word(line);
+        if !["if", "case", "switch", "test"].contains(&&*first) && !(shell == Language::Sh && line.starts_with('[')) {
+            return None;
+        }
+        let test = line.to_lowercase().replace([' ', '"'], "");
+        let has = |signs: &[&str]| signs.iter().any(|sign| test.contains(sign));
+        Some(if !has(&["errorlevel", "$?", "lastexitcode"]) {
+            Condition::Other
+        } else if has(&["==0", "equ0", "-eq0", "($?)", "errorlevel0"]) != test.starts_with("ifnot") {
+            Condition::None
+        } else {
+            Condition::Failure
+        })
+    }
+
+    /// That of its `else`.
+    pub fn otherwise(self) -> Condition {
+        match self {
+            Condition::None => Condition::Failure,
+            Condition::Failure => Condition::None,
+            Condition::Other => Condition::Other,
+        }
+    }
+}
+
+/// The lines that do something, with continued ones joined.
+pub fn lines(text: &str, shell: Language) -> Vec<String> {
+    let joiner = match shell {
+        Language::Cmd => "^\n",
+        Language::PowerShell => "`\n",
+        Language::Sh => "\\\n",
+    };
+    let mut text = text.replace("\r\n", "\n").replace(joiner, " ");
+    if shell == Language::PowerShell {
+        text = format!("#>{text}").split("<#").filter_map(|part| Some(part.split_once("#>")?.1)).collect();
+    }
+    let lines = text.lines().map(|line| line.trim().trim_start_matches('@'));
+    let is_comment = |line: &str| line.starts_with(['#', ':']) || first_word(line) == "rem";
+    lines.filter(|line| !line.is_empty() && !is_comment(line)).map(Into::into).collect()
+}
+
+pub fn is_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+pub fn first_word(line: &str) -> String {
+    line.split(|c: char| c.is_whitespace() || "(;".contains(c)).next().unwrap_or_default().to_lowercase()
+}
+
+/// The name in `load() {` or `function Load`.
+pub fn defined_function(line: &str) -> Option<String> {
+    match line.to_lowercase().strip_prefix("function ") {
+        Some(rest) => Some(first_word(rest.trim_start())),
+        None => line.contains("()").then(|| first_word(line)),
+    }
+}
+
+/// The name of the variable that `text` begins with, after its `%` or `$`, and the text after it.
+pub fn reference(text: &str, shell: Language) -> Option<(&str, &str)> {
+    let length = |text: &str| text.find(|c| !is_name(c)).unwrap_or(text.len());
+    match (shell, text.as_bytes()) {
+        (Language::Cmd, [b'~', b'd', b'p', b'0', ..]) => text[1..].split_at_checked(3),
+        (Language::Cmd, [b'~' | b'%', ..]) => text[1..].split_at_checked(1),
+        (_, [b'0'..=b'9' | b'*' | b'@', ..]) => text.split_at_checked(1),
+        (Language::Cmd, _) => text.split_once('%'),
+        (_, [b'{', ..]) => text[1..].split_once('}'),
+        _ => Some(text.split_at(length(text))),
+    }
+}
+
+/// One of a line's commands.
+pub struct Piece {
+    pub words: Vec<String>,
+    pub is_in_background: bool,
+    /// It follows `||`.
+    pub is_fallback: bool,
+}
+
+/// Redirections are left out.
+pub fn split(line: &str, shell: Language) -> Vec<Piece> {
+    let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
+    let (mut quote, mut is_redirected, mut is_fallback) = (None, false, false);
+    let mut chars = line.chars().chain(['\n']).peekable();
+    while let Some(c) = chars.next() {
+        let ends_command = "&|\n".contains(c)
+            || c == ';' && shell != Language::Cmd
+            || c == '#' && shell != Language::Cmd && word.is_empty();
+        match quote {
+            Some(open) if c == open => quote = None,
+            Some(_) if c != '\n' => word.push(c),
+            None if c == '"' || c == '\'' && shell != Language::Cmd => quote = Some(c),
+            None if c == '\\' && shell == Language::Sh => word.extend(chars.next_if(|next| *next != '\n')),
+            None if "<>".contains(c) => {
+                while chars.next_if(|next| "<>&".contains(*next)).is_some() {}
+                let before = std::mem::take(&mut word);
+                words.extend((before.len() > 1 && !is_redirected).then_some(before));
+                is_redirected = true;
+            }
+            None if !ends_command && !c.is_whitespace() && !"()".contains(c) => word.push(c),
+            _ => {
+                if !word.is_empty() {
+                    let whole = std::mem::take(&mut word);
+                    words.extend((!std::mem::take(&mut is_redirected)).then_some(whole));
+                }
+                if ends_command {
+                    let is_single = chars.next_if_eq(&c).is_none();
+                    let is_in_background = c == '&' && is_single && shell == Language::Sh;
+                    commands.push(Piece { words: std::mem::take(&mut words), is_in_background, is_fallback });
+                    is_fallback = c == '|' && !is_single;
+                }
+                if c == '#' {
+                    break;
+                }
+            }
+        }
+    }
+    commands
+}
