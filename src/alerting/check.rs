@@ -23,7 +23,7 @@ use crate::metrics::catalogue::health::FIRST_SEEN;
 
 /// How long each step of servers that have just started can take: to listen; to find a target and scrape it; to
 /// evaluate the rules; and to send an alert again whose first sending failed.
-const STARTING: Duration = Duration::from_secs(5);
+const STARTING: Duration = Duration::from_secs(20);
 const SCRAPING: Duration = Duration::from_secs(30);
 const EVALUATING: Duration = Duration::from_secs(45);
 const RESENDING: Duration = Duration::from_secs(100);
@@ -232,7 +232,7 @@ impl Check<'_> {
         if servers.is_empty() {
             let remedy =
                 "Add one under `alerting` in prometheus.yml, as `loadwatch generate` does, and restart Prometheus";
-            return fault("Prometheus knows of none", remedy, 2 * STARTING);
+            return fault("Prometheus knows of none", remedy, STARTING);
         }
         Ok(self.alertmanager.clone().map_or(servers, |given| vec![given]))
     }

@@ -84,9 +84,9 @@ pub struct Settings {
     alertmanager: String,
 
     /// Grafana's address, for the links in notifications
-    #[arg(long, value_name = "URL", value_parser = grafana_url, default_value = SHIPPED_GRAFANA)]
+    #[arg(long, value_name = "URL", value_parser = grafana_url)]
     #[arg(help_heading = "Servers")]
-    grafana: String,
+    grafana: Option<String>,
 }
 
 /// One way of notifying: the key of its list in a receiver, and its settings.
@@ -115,7 +115,17 @@ impl Settings {
     }
 
     pub fn templates(&self) -> String {
-        TEMPLATES.replace(SHIPPED_GRAFANA, &self.grafana)
+        let without_link = |line: &str| match line.split_once("}}") {
+            Some((start, _)) if start.contains("define \"loadwatch.dashboard.") => {
+                format!("{start}}}}}{{{{ \"\" }}}}{{{{ end }}}}\n")
+            }
+            _ => format!("{line}\n"),
+        };
+        match &self.grafana {
+            Some(url) => TEMPLATES.replace(SHIPPED_GRAFANA, url),
+            None if self.has_receiver() => TEMPLATES.lines().map(without_link).collect(),
+            None => TEMPLATES.into(),
+        }
     }
 
     pub fn alertmanager(&self) -> anyhow::Result<String> {

@@ -104,11 +104,15 @@ pub fn main(args: Args) -> anyhow::Result<()> {
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    files.iter().try_for_each(|(name, _)| writeln!(io::stdout(), "{}", place(name).display()))?;
+    // The many pages and scripts are named by their folders.
+    let folder = |name: &str| ["man", "completions"].into_iter().find(|folder| name.starts_with(folder));
+    let mut names: Vec<_> = files.iter().map(|(name, _)| folder(name).unwrap_or(name)).collect();
+    names.dedup();
+    names.iter().try_for_each(|name| writeln!(io::stdout(), "{}", place(name).display()))?;
     if args.settings.has_receiver() {
-        eprintln!("\nStart or restart the two servers, and test the way of the alerts:");
-        eprintln!("  alertmanager --config.file=\"{}\"", place(ALERTMANAGER).display());
-        eprintln!("  prometheus --config.file=\"{}\"", place(PROMETHEUS).display());
+        eprintln!(
+            "\nStart or restart Prometheus and Alertmanager, each with its file as --config.file. Then test the way:"
+        );
         eprintln!("  loadwatch check --config.file loadwatch.toml --prometheus http://localhost:9090 --send-trial");
     } else if files.iter().any(|(name, _)| name == ALERTMANAGER) {
         eprintln!("alertmanager.yml has example addresses. To have yours filled in, see `loadwatch generate --help`.");

@@ -158,6 +158,7 @@ fn each_broken_link_after_prometheus_is_named_and_a_trial_is_delivered() {
         assert!(text.contains("delivered to pager (email to duty@crm.test)"), "{text}");
         let [mail] = site.mailbox.take(["[critical] Trial alert from loadwatch"]);
         assert_eq!(mail["To"][0]["Address"], "duty@crm.test");
+        assert!(!mail.to_string().contains("Dashboard"), "no Grafana was named: {mail}");
     }
 
     let sandbox = "[group = sandbox]\n      receiver: mail";
