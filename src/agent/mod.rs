@@ -5,6 +5,7 @@
 mod archiver;
 mod backlog_gate;
 mod indexer;
+pub mod requests;
 pub mod row_keeper;
 mod watcher;
 mod worker;
@@ -25,6 +26,7 @@ use crate::status::{AgentPaths, Shared, Stopper};
 use crate::tracker::{self, Listener};
 use crate::{otlp, web};
 use backlog_gate::BacklogGate;
+use requests::Request;
 use watcher::FolderWatcher;
 use worker::Worker;
 
@@ -47,6 +49,7 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let mut loaded = (file_before_loading, calendar_stats(&config));
     let state = StateDir::new(config.state_dir()?);
     let _locks = state.lock_for_agent()?;
+    requests::clear(&state);
     let ledger = state.ledger()?;
     tracker::follow_config(&ledger, &config, Time::now(), |_| {}).map_err(ledger::explain)?;
     let shared = Shared::new(config, ledger, state, options.web.external_url.clone(), options.stopper.clone());
@@ -96,6 +99,11 @@ pub fn run(options: Options) -> anyhow::Result<()> {
                 Err(error) => error!("the configuration is bad, so the one before it stays in use: {error:#}"),
             }
         }
+        requests::serve(&shared.state, |request| match request {
+            Request::Overview => web::overview_json(&shared),
+            // The file may have been saved only a moment ago.
+            Request::Recount => sources.reload((options.load)()?).and_then(|()| sources.recount()),
+        });
     }
     sources.workers.clear();
     shared.ledger.flush();
@@ -143,6 +151,15 @@ impl Sources {
         let followed = followed.map(|()| shared.set_config(config)).context("the ledger cannot take it in");
         // The workers that were stopped are started again, with the old settings if the new ones were refused.
         self.apply().and(followed)
+    }
+
+    /// Sorts every source's runs again while no worker counts, and gives what was done as JSON.
+    fn recount(&mut self) -> anyhow::Result<String> {
+        self.workers.clear();
+        let recounts = tracker::recount(&self.shared.ledger, &self.shared.config(), false, Time::now());
+        // An agent with no workers would go on showing what they last published.
+        self.apply().unwrap_or_else(|error| self.shared.fail(error));
+        Ok(serde_json::to_string(&recounts?)?)
     }
 
     /// Replaces the workers whose settings have changed. The others are not disturbed.

@@ -13,9 +13,11 @@ mod overwrite;
 mod password;
 mod progress;
 mod prometheus;
+mod recount;
 mod run;
 mod scan;
 mod setup;
+mod status;
 mod triage;
 
 use std::io::ErrorKind;
@@ -33,19 +35,23 @@ struct Cli {
 
 const AFTER_HELP: &str = "Start with `loadwatch scan FOLDER`, or without a loader at hand, `loadwatch demo`.
 
-Exit codes: 0, all is well. 1, scan found a run that went wrong, or find found nothing. 2, the command could not do \
+Exit codes: 0, all is well. 1, scan found a run that went wrong, status a sync that needs attention, or find found nothing. 2, the command could not do \
 its job.";
 
 #[derive(Subcommand)]
 enum Command {
     /// Watch folders, and serve metrics and a status page
     Run(run::Args),
+    /// Show how each sync of the running agent stands
+    Status(status::Args),
     /// Read result files once, and list their runs, totals and causes
     Scan(scan::Args),
     /// Print a configuration made from process-conf.xml, or from what a folder holds
     Init(init::Args),
     /// Validate the configuration, and show what each sync matches and when it is due, or test the way of its alerts
     Check(check::Args),
+    /// Sort the counted runs again, after `columns` or patterns were corrected
+    Recount(recount::Args),
     /// Run a loader, and record its start, end and exit code
     Exec(exec::Args),
     /// Archive and prune once, as the agent does by itself
@@ -78,6 +84,8 @@ fn run_command() -> anyhow::Result<Status> {
     }
     match cli.command {
         Command::Run(args) => run::main(args),
+        Command::Status(args) => status::main(args),
+        Command::Recount(args) => recount::main(args),
         Command::Scan(args) => scan::main(args),
         Command::Init(args) => init::main(args),
         Command::Check(args) => check::main(args),

@@ -143,6 +143,11 @@ impl Reading {
         self.whole.causes.iter_mut().for_each(|cause| cause.examples.truncate(1));
     }
 
+    /// What a stored run keeps of its columns' names.
+    pub fn signature_of(columns: &[String]) -> u64 {
+        xxh3_64(columns.join("\0").to_lowercase().as_bytes())
+    }
+
     /// Reads on from where this reading of the same bytes left off.
     pub(super) fn continued(&self, rows: &Rows, secret: Secret) -> Result<Reading, Problem> {
         let (cursor, before) =
@@ -168,7 +173,7 @@ impl Reading {
             whole: counted.whole,
             unended: (counted.tail == Tail::Unended).then_some(counted.unended),
             check: check(rows.content, rows.size)?,
-            signature: Some(xxh3_64(columns.join("\0").to_lowercase().as_bytes())),
+            signature: Some(Reading::signature_of(&columns)),
             columns,
             quoted: layout.quoted,
             copies: datastage::count_copies(layout),

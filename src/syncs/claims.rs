@@ -15,7 +15,7 @@ use crate::run::Run;
 const RUNS_READ: u32 = 600;
 
 pub struct Claims {
-    registry: SyncRegistry,
+    pub(super) registry: SyncRegistry,
     reader: Reader,
 }
 
@@ -74,7 +74,7 @@ impl Claims {
     }
 
     /// A stored run, with what its paths say under the present configuration.
-    fn reclaimed(&self, mut run: Run) -> Run {
+    pub(super) fn reclaimed(&self, mut run: Run) -> Run {
         for part in &mut run.parts {
             let claims = self.reader.claims(&part.path).unwrap_or_default();
             let claim = claims.into_iter().find(|claim| claim.format == part.claim.format);

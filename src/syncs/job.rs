@@ -101,6 +101,11 @@ impl Job {
         self.variants.iter().any(|one| self.variants.iter().any(|other| one.surrounds_a_run_of(other)))
     }
 
+    /// Each form that it has had lately.
+    pub fn all_traits(&self) -> impl Iterator<Item = &Traits> {
+        self.variants.iter().map(|variant| &variant.traits)
+    }
+
     /// Its present form.
     pub fn traits(&self) -> Option<&Traits> {
         self.variants.iter().max_by_key(|variant| variant.span.map(|(_, last)| last)).map(|variant| &variant.traits)

@@ -9,6 +9,7 @@ mod job;
 mod learned;
 mod owner;
 mod registry;
+mod sorter;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -19,5 +20,6 @@ pub use claims::{Claimed, Claims};
 pub use job::Job;
 pub use learned::Learned;
 pub use registry::{FoundAs, SyncRegistry, SyncState, first_free_name};
+pub use sorter::Sorter;
 pub use split::Split;
 pub use traits::{Traits, shown_object};

@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::{Job, Learned};
 use crate::base::time::Time;
 use crate::config::{SourceConfig, SyncConfig, SyncName};
-use crate::format::{FormatId, ReadSettings};
+use crate::format::{FormatId, ReadSettings, Reading};
 use crate::health::{Health, Origin, Policy};
 use crate::ledger::{self, SourceId, Tables};
 use crate::run::Totals;
 use crate::schedule::Schedule;
+
+/// How many sets of columns a sync remembers.
+const MAX_KNOWN_COLUMNS: usize = 20;
 
 /// All that a ledger of format 1 knows of a sync's job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,6 +50,9 @@ pub struct SyncState {
     pub format: Option<FormatId>,
     /// The input's columns in its latest run, by which a sync that is configured later knows it for its own job.
     pub columns: Arc<[String]>,
+    /// The columns of the jobs that the configuration has taken away, by their signatures, for a recount.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub former_columns: Vec<(u64, Arc<[String]>)>,
     pub totals: Totals,
     pub health: Health,
     /// The longest that a good run has kept its files empty.
@@ -61,6 +67,15 @@ impl SyncState {
     /// Its job, if it has one now.
     pub fn job(&self) -> Option<&Job> {
         self.job.as_ref().filter(|job| !job.is_empty())
+    }
+
+    /// The columns that it remembers of its runs, which keep only the signature. Where a signature comes twice, the
+    /// first has more: a job's traits lack the columns that are named like the loader's own.
+    pub fn known_columns(&self) -> Vec<(u64, Arc<[String]>)> {
+        let traits = self.job().into_iter().flat_map(Job::all_traits);
+        let of_job = traits.filter_map(|traits| Some((traits.signature?, traits.columns.iter().cloned().collect())));
+        let latest = (Reading::signature_of(&self.columns), self.columns.clone());
+        [latest].into_iter().chain(of_job).chain(self.former_columns.iter().cloned()).take(MAX_KNOWN_COLUMNS).collect()
     }
 }
 

@@ -89,7 +89,8 @@ impl Reconfiguration<'_> {
         }
         syncs.iter().try_for_each(|sync| self.follow_job(source, &claims, &sync.name))?;
         let mut successors = BTreeSet::new();
-        for of_found in [false, true] {
+        // A found sync that is renamed along with its parent is met again only in the last round.
+        for of_found in [false, true, true] {
             let mut others = self.unconfigured(source)?;
             others.retain(|(_, state)| state.found.is_some() == of_found && (!of_found || state.job().is_some()));
             others.sort_by_key(|(_, state)| Reverse(state.totals.runs.values().sum::<u64>()));
@@ -104,7 +105,8 @@ impl Reconfiguration<'_> {
         let claimed = claims.of(self.tables, name, &state)?;
         let job = if claimed.by.as_deref() == Some(name) { claimed.job } else { None };
         if claimed.is_sure && job.as_ref() != state.job() {
-            self.save(source, name, &SyncState { job: Some(job.unwrap_or_default()), ..state })?;
+            let former_columns = state.known_columns();
+            self.save(source, name, &SyncState { job: Some(job.unwrap_or_default()), former_columns, ..state })?;
         }
         Ok(())
     }
@@ -169,6 +171,11 @@ impl Reconfiguration<'_> {
         match others.into_iter().chain([successor]).find(is_twin) {
             Some((twin, mut kept)) => {
                 kept.totals.add(&state.totals);
+                // A sync's columns are those of its latest run.
+                let latest = |state: &SyncState| state.health.last_run().map(|run| run.finished);
+                if latest(&state) > latest(&kept) {
+                    kept.columns = state.columns;
+                }
                 self.save(source, &twin, &SyncState { job, ..kept })?;
                 self.tables.merge_sync(name, &twin)
             }

@@ -7,6 +7,7 @@ mod history;
 mod job_model;
 mod jobs;
 mod naming;
+mod recount;
 mod succession;
 
 use std::fs;
