@@ -22,7 +22,8 @@ impl Condition {
     /// That of the commands under a line's `if` or the like, if it has one.
     pub fn of(line: &str, shell: Language) -> Option<Condition> {
         let first = first_word(line);
-        if !["if", "case", "switch", "test"].contains(&&*first) && !(shell == Language::Sh && line.starts_with('[')) {
+        let is_bare_test = shell == Language::Sh && line.starts_with('[');
+        if !is_bare_test && !["if", "case", "switch", "test"].contains(&&*first) {
             return None;
         }
         let test = line.to_lowercase().replace([' ', '"'], "");

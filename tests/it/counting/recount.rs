@@ -34,7 +34,10 @@ fn tally<'a>(syncs: impl Iterator<Item = &'a str>) -> BTreeMap<String, usize> {
 
 fn stored(home: &Home) -> BTreeMap<String, usize> {
     let (ledger, mut syncs) = (StateDir::new(&home.path("state")).ledger().unwrap(), Vec::new());
-    let visit = |_, run: loadwatch::run::Run| Ok::<_, anyhow::Error>(syncs.extend(run.verdict.and(run.sync)));
+    let visit = |_, run: loadwatch::run::Run| {
+        syncs.extend(run.verdict.and(run.sync));
+        anyhow::Ok(())
+    };
     ledger.read(|tables| Ok(tables.each_run(visit))).unwrap().unwrap();
     tally(syncs.iter().map(String::as_str))
 }
