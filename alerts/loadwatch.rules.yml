@@ -132,6 +132,7 @@ groups:
               {{ with printf "loadwatch:sync_last_seen:timestamp{instance=%q,url!=''}" $labels.instance | query }}
               {{- first . | label "url" | reReplaceAll "/syncs/[^/]*$" "" }}
               {{- else }}http://{{ $labels.instance }}{{ end }}/runbooks/{{ $labels.alertname }}
+              {{- with $labels.sync }}?sync={{ urlquery . }}{{ end }}
             dashboard: /d/loadwatch-sync?var-instance={{ urlquery $labels.instance }}&var-sync={{ urlquery $labels.sync }}
           summary: '{{ $labels.sync }} is stalled'
           description: No good run came by its deadline.

@@ -40,7 +40,7 @@ tests:
               next_step: Mend it
               run_again: s, t
               sync_runbook_url: https://wiki.example.org/s
-              runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRunFatal
+              runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRunFatal?sync=s
       - alertname: LoadwatchRowsFailing
         eval_time: 9m
         exp_alerts:
@@ -50,7 +50,7 @@ tests:
               summary: s has too many rows failing
               description: The failed share is above the sync's limit of 5%.
               rows: 1200000 failed, 30 loaded, in the latest bad run
-              runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRowsFailing
+              runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRowsFailing?sync=s
       - alertname: LoadwatchRowsRejected
         eval_time: 9m
         exp_alerts:
@@ -59,4 +59,4 @@ tests:
               <<: [*links, *no_advice]
               summary: s had rows refused
               description: "Rows that failed in the last 26 hours: 7."
-              runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRowsRejected
+              runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRowsRejected?sync=s

@@ -26,7 +26,10 @@ impl Health {
     /// no incident. `incidents` are those of `range`.
     pub fn on_time(&self, policy: &Policy, history: &History, incidents: &[Incident], range: Range<Time>) -> OnTime {
         let (timetable, watched) = (self.timetable(policy), &history.watched);
-        let Some(cycle) = timetable.schedule.cycle(range.start, policy.zone) else { return OnTime::default() };
+        let (Some(cycle), true) = (timetable.schedule.cycle(range.start, policy.zone), watched.end > range.start)
+        else {
+            return OnTime::default();
+        };
         let is_cron = matches!(timetable.schedule, EffectiveSchedule::Cron(_));
         let is_good = |run: &RunSummary| {
             let is_in_incident = || incidents.iter().any(|incident| incident.span().contains(&run.finished));

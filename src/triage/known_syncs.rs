@@ -17,11 +17,13 @@ pub struct KnownSync {
     pub config: Arc<SyncConfig>,
     /// Absent if it has never been counted.
     pub state: Option<SyncState>,
+    /// Only some of the files that were there at the first start have been counted.
+    pub is_half_counted: bool,
 }
 
 impl From<SyncView> for KnownSync {
     fn from(view: SyncView) -> Self {
-        KnownSync { config: view.config, state: Some(view.state) }
+        KnownSync { config: view.config, state: Some(view.state), is_half_counted: !view.caught_up }
     }
 }
 
@@ -40,15 +42,22 @@ impl KnownSyncs {
                 continue;
             }
             for config in place.syncs {
-                members.push(KnownSync { state: ledger.read(|tables| tables.sync_state(&config.name))?, config });
+                members.push(KnownSync {
+                    state: ledger.read(|tables| tables.sync_state(&config.name))?,
+                    config,
+                    is_half_counted: false,
+                });
             }
         }
         if config.syncs.is_empty() {
             for (name, location) in ledger.read(|tables| tables.counted_syncs())? {
                 let config =
                     SyncConfig::new(SyncName::like(&name), Location::Folder(location.into()), Origin::Argument);
-                members
-                    .push(KnownSync { config: config.into(), state: ledger.read(|tables| tables.sync_state(&name))? });
+                members.push(KnownSync {
+                    config: config.into(),
+                    state: ledger.read(|tables| tables.sync_state(&name))?,
+                    is_half_counted: false,
+                });
             }
         }
         Ok(KnownSyncs(members))

@@ -13,7 +13,7 @@ use crate::web::reply::Refusal;
 
 pub const STYLE: &str = include_str!("style.css");
 pub const ICON: &str = include_str!("icon.svg");
-pub(super) const SYMBOLS: &str = include_str!("symbols.svg");
+const SYMBOLS: &str = include_str!("symbols.svg");
 
 /// Part of the assets' addresses, so that a browser may keep them until they change.
 static ASSETS_HASH: LazyLock<u64> = LazyLock::new(|| xxhash_rust::xxh3::xxh3_64([STYLE, ICON].concat().as_bytes()));
@@ -66,49 +66,56 @@ impl Frame {
 
     pub(super) fn around(&self, page: Page, content: Markup) -> String {
         let root = &self.root;
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta name="color-scheme" content="light dark";
-                    @if page.refreshes { meta http-equiv="refresh" content="30"; }
-                    title { (page.title) " · loadwatch" }
-                    link rel="stylesheet" href={ (root) "assets/style.css?" (*ASSETS_HASH) };
-                    link rel="icon" type="image/svg+xml" href={ (root) "assets/icon.svg?" (*ASSETS_HASH) };
+        let head = html! {
+            @if page.refreshes { meta http-equiv="refresh" content="30"; }
+            link rel="stylesheet" href={ (root) "assets/style.css?" (*ASSETS_HASH) };
+            link rel="icon" type="image/svg+xml" href={ (root) "assets/icon.svg?" (*ASSETS_HASH) };
+        };
+        let body = html! {
+            header { nav aria-label="Breadcrumb" {
+                a.brand href=(root) { (icon("brand")) "loadwatch" }
+                @if let Some(sync) = page.sync {
+                    span.faint aria-hidden="true" { "/" }
+                    a href=(self.sync_link(sync)) { (sync) }
                 }
-                body {
-                    (PreEscaped(SYMBOLS))
-                    header { nav aria-label="Breadcrumb" {
-                        a.brand href=(root) { (icon("brand")) "loadwatch" }
-                        @if let Some(sync) = page.sync {
-                            span.faint aria-hidden="true" { "/" }
-                            a href=(self.sync_link(sync)) { (sync) }
-                        }
-                        a.end href={ (root) "report" } { "Report" }
-                    } }
-                    main {
-                        @if self.settings_are_bad {
-                            p.card.notice.warning {
-                                (icon("warning"))
-                                "The web settings file is bad or needs a restart, so the earlier settings stay in use "
-                                "and no rows are shown. The agent's log says why."
-                            }
-                        }
-                        (content)
-                    }
-                    footer {
-                        span { "As of " (page.zone.show(self.now)) " " (page.zone.name_at(self.now)) }
-                        @if let Some(json) = page.json { a href={ (root) "api/v1/" (json) } { "JSON" } }
-                        a href={ (root) "metrics" } { "Metrics" }
-                        span { "loadwatch " (env!("CARGO_PKG_VERSION")) }
+                a.end href={ (root) "report" } { "Report" }
+            } }
+            main {
+                @if self.settings_are_bad {
+                    p.card.notice.warning {
+                        (icon("warning"))
+                        "The web settings file is bad or needs a restart, so the earlier settings stay in use "
+                        "and no rows are shown. The agent's log says why."
                     }
                 }
+                (content)
+            }
+            footer {
+                span { "As of " (page.zone.show(self.now)) " " (page.zone.name_at(self.now)) }
+                @if let Some(json) = page.json { a href={ (root) "api/v1/" (json) } { "JSON" } }
+                a href={ (root) "metrics" } { "Metrics" }
+                span { "loadwatch " (env!("CARGO_PKG_VERSION")) }
             }
         };
-        page.into_string()
+        document(page.title, head, body)
     }
+}
+
+pub(super) fn document(title: &str, head: Markup, body: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                title { (title) " · loadwatch" }
+                (head)
+            }
+            body { (PreEscaped(SYMBOLS)) (body) }
+        }
+    };
+    page.into_string()
 }
 
 pub fn refusal(frame: &Frame, refusal: &Refusal) -> String {

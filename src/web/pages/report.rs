@@ -1,8 +1,8 @@
 //! `/report`, and the same report as a file of its own, which has no links to the agent and nothing to fetch.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, PreEscaped, html};
 
-use super::frame::{Frame, Page, STYLE, SYMBOLS};
+use super::frame::{Frame, Page, STYLE, document};
 use super::incidents::incidents;
 use super::parts::{count, icon, number, prose, sync_name, tab};
 use crate::base::url::escaped;
@@ -18,7 +18,7 @@ pub fn report(frame: &Frame, report: &Report, query: &Query) -> String {
     let link = |period: Period| format!("?{}={period}{only}", period.unit());
     let (unit, day) = (period.unit(), period.first_day());
     let content = html! {
-        (heading(report))
+        h1 { (title(report)) }
         div.bar {
             nav.tabs aria-label="Length" { @for other in [Period::Day(day), Period::month_of(day)] {
                 (tab(if let Period::Day(_) = other { "Day" } else { "Month" }, &link(other), other == period))
@@ -34,33 +34,24 @@ pub fn report(frame: &Frame, report: &Report, query: &Query) -> String {
         }
         (body(Some(frame), report))
     };
-    let (title, json) = (format!("{}: {}", report.title(), report.headline()), format!("report{}", link(period)));
+    let (title, json) = (title(report), format!("report{}", link(period)));
     frame.around(Page { title: &title, json: Some(&json), ..Page::default() }, content)
 }
 
 pub fn report_file(report: &Report) -> String {
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { "loadwatch, " (report.title()) ": " (report.headline()) }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                (PreEscaped(SYMBOLS))
-                main { (heading(report)) (body(None, report)) }
-                footer { "Made by loadwatch at " (report.made) ", from the " (report.made_from) "." }
-            }
-        }
+    let head = html! {
+        meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+        style { (PreEscaped(STYLE)) }
     };
-    page.into_string()
+    let content = html! {
+        main { h1 { (title(report)) } (body(None, report)) }
+        footer { "Made by loadwatch at " (report.made) ", from the " (report.made_from) "." }
+    };
+    document(&title(report), head, content)
 }
 
-fn heading(report: &Report) -> Markup {
-    html! { h1 { (report.title()) ": " (report.headline()) } }
+fn title(report: &Report) -> String {
+    format!("{}: {}", report.title(), report.headline())
 }
 
 fn body(frame: Option<&Frame>, report: &Report) -> Markup {

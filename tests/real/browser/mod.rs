@@ -55,6 +55,7 @@ fn a_person_follows_an_alert_reads_the_cause_logs_in_and_downloads_the_rows() {
     until("whether the alert has its link", true, || link("status_url").is_some());
     browser.go(&link("runbook_url").unwrap());
     browser.expect_text("Mitigation");
+    browser.expect_text("Back to contacts");
     browser.go(&link("status_url").unwrap());
     browser.expect_text("Too many rows are failing");
     browser.expect_text("An email address is not well formed.");

@@ -119,8 +119,15 @@ fn of_ledger(args: &Args, now: Time) -> anyhow::Result<Option<Report>> {
     let has_agent = !state.try_lock_for_counting().is_ok_and(|lock| lock.is_some());
     let (syncs, period) = args.choose(known, now)?;
     let mut facts: Vec<_> = syncs.iter().map(|sync| Facts::new(sync, period, now)).collect();
-    for facts in &mut facts {
-        facts.read_ledger(&ledger, has_agent.then_some(now)).map_err(ledger::explain)?;
+    for (facts, sync) in facts.iter_mut().zip(&syncs) {
+        // The gaps in a history that is half counted are no stalls.
+        let seen_until = match (has_agent, sync.is_half_counted) {
+            (true, false) => Some(now),
+            (true, true) => Some(Time(i64::MIN)),
+            (false, false) => None,
+            (false, true) => continue,
+        };
+        facts.read_ledger(&ledger, seen_until).map_err(ledger::explain)?;
     }
     let mut made_from = "ledger";
     if !has_agent && facts.iter().any(Facts::may_lack_runs) {
