@@ -124,14 +124,14 @@ fn show(command: &str) -> String {
 }
 
 fn beside_grep(year: &History, find: Cost) -> Result<Row> {
-    let lines = || anyhow::Ok(fs::read_to_string(year.bench.output())?.lines().count() as u64);
+    let hits = |count: usize| Counts::from([("hits".into(), count as u64)]);
     year.run(&commands()[5], "state")?;
-    let ours = Counts::from([("hits".into(), lines()? - 1)]);
+    let ours = hits(csv::Reader::from_path(year.bench.output())?.records().count());
     let zips = year.dir.join("status/Archive/*.zip");
     let pipeline =
         [r#"unzip -p "$0" | LC_ALL=C grep -F "\"$1\"""#, zips.to_str().context("the path is not Unicode")?, &sought()];
     let theirs = year.bench.command("sh", &[&["-c"], &pipeline[..]].concat())?;
-    agree(&ours, "grep", &Counts::from([("hits".into(), lines()?)]))?;
+    agree(&ours, "grep", &hits(fs::read_to_string(year.bench.output())?.lines().count()))?;
     Ok(Row::timed("`find KEY --sync`", find).beside("unzip and grep", theirs).faster(20.0))
 }
 
