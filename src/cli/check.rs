@@ -12,6 +12,7 @@ use crate::base::time::{Time, show_span};
 use crate::health::{Condition, Health, Observations, Origin, WINDOW};
 use crate::results::keys::{Key, RowSample};
 use crate::results::{Need, Scan, ScannedRun, Selection};
+use crate::run::RunSummary;
 use crate::tracker::SyncView;
 use crate::triage::load::has_rows;
 
@@ -125,14 +126,11 @@ fn describe_sync(view: &SyncView, runs: &[&ScannedRun], now: Time) -> Vec<(&'sta
 
 /// A sync's health by all its runs. The scan has judged it without those that it did not count.
 fn health(view: &SyncView, runs: &[&ScannedRun], now: Time) -> Health {
-    let mut summaries: Vec<_> = runs.iter().flat_map(|run| run.summaries()).collect();
-    summaries.sort_by_key(|run| run.finished);
     let (policy, mut health) = (&view.config.policy, Health::default());
-    let with_rows = summaries.iter().rposition(|run| run.succeeded > Some(0));
-    let success = summaries.iter().rposition(|run| run.is_success(policy.max_failed_ratio));
-    let from = with_rows.into_iter().chain(success).fold(summaries.len().saturating_sub(WINDOW), usize::min);
+    let is_success = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
+    let summaries = ScannedRun::summaries(runs, WINDOW, &[&is_success, &|run| run.succeeded > Some(0)]);
     health.circumstances = view.state.health.circumstances.clone();
-    health.update(policy, view.state.first_seen, &summaries[from..], now);
+    health.update(policy, view.state.first_seen, &summaries, now);
     health
 }
 

@@ -70,10 +70,10 @@ impl Ledger {
         path.try_exists().with_context(|| Self::cannot_open(path))?.then(|| Self::connect(path)).transpose()
     }
 
-    /// A ledger that leaves nothing behind. SQLite keeps it in memory up to 24 MB, and the rest in a temporary file.
+    /// A ledger that leaves nothing behind. SQLite keeps it in memory up to 12 MB, and the rest in a temporary file.
     pub fn temporary() -> anyhow::Result<Self> {
         let ledger = Self::prepare(Connection::open("")?, None)?;
-        ledger.lock().pragma_update(None, "cache_size", -24 * 1024)?;
+        ledger.lock().pragma_update(None, "cache_size", -12 * 1024)?;
         Ok(ledger)
     }
 

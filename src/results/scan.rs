@@ -29,27 +29,29 @@ pub struct ScannedRun {
     pub succeeded: Option<u64>,
     pub failed: u64,
     pub time: Time,
-    /// The earlier runs of its kind that are not in the scan whole, the oldest first.
-    pub alike: Vec<Outline>,
-    /// How many of those are from before the command's window.
-    pub(super) alike_too_early: usize,
+    /// The earlier runs of its kind in the command's window that are not in the scan whole, in no order. Whoever counts
+    /// runs counts these with it.
+    pub stands_for: Vec<Outline>,
 }
 
 impl ScannedRun {
-    /// Those of [`Self::alike`] that are in the command's window. Whoever counts runs counts these with it.
-    pub fn stands_for(&self) -> &[Outline] {
-        &self.alike[self.alike_too_early..]
-    }
-
     /// How many runs these are, with those that they stand for.
     pub fn count<'a>(runs: impl IntoIterator<Item = &'a ScannedRun>) -> u64 {
-        runs.into_iter().map(|run| 1 + run.stands_for().len() as u64).sum()
+        runs.into_iter().map(|run| 1 + run.stands_for.len() as u64).sum()
     }
 
-    /// Its own summary if it is over, and those of the runs that it stands for.
-    pub fn summaries(&self) -> impl Iterator<Item = RunSummary> {
-        let own = self.run.verdict.as_ref().map(outline::summary);
-        self.stands_for().iter().map(Outline::summary).chain(own)
+    /// The summaries of these runs and of those that they stand for, the oldest first: the `most` newest, and back to the
+    /// newest that each of `tests` holds for.
+    pub fn summaries(runs: &[&ScannedRun], most: usize, tests: &[&dyn Fn(&RunSummary) -> bool]) -> Vec<RunSummary> {
+        let whole = || runs.iter().filter_map(|run| run.run.verdict.as_ref()).map(outline::summary);
+        let all = || runs.iter().flat_map(|run| &run.stands_for).map(Outline::summary).chain(whole());
+        let mut times: Vec<_> = all().map(|run| run.finished).collect();
+        let recent = times.len().checked_sub(most).map(|older| *times.select_nth_unstable(older).1);
+        let newest = |test: &&dyn Fn(&RunSummary) -> bool| all().filter(|run| test(run)).map(|run| run.finished).max();
+        let from = recent.map(|recent| tests.iter().filter_map(newest).fold(recent, Time::min));
+        let mut summaries: Vec<_> = all().filter(|run| Some(run.finished) >= from).collect();
+        summaries.sort_by_key(|run| run.finished);
+        summaries
     }
 }
 
@@ -61,6 +63,8 @@ pub struct Scan {
     pub runs: Vec<ScannedRun>,
     pub ignored: Vec<Ignored>,
     pub syncs: Vec<SyncView>,
+    /// The outlined runs from before the command's window, each with its place. No run stands for them.
+    too_early: Vec<(usize, Outline)>,
     /// Unless this is empty, the scan may differ from one of all the files, and is to be taken again.
     pub lacks: MoreRuns,
 }
@@ -131,23 +135,26 @@ impl Scan {
                 continue;
             }
             lacks.counts_all |= depends_on_all_runs(&count, n, whole.iter().map(|(_, run)| run));
-            lacks.marks.extend(with_other_evidence(&count, n, &unread).flat_map(|outline| outline.marks));
-            for outline in unread {
-                match newest.get_mut(&(n, outline.kind)).map(Vec::as_mut_slice) {
-                    Some([only]) => only.earlier.push(outline),
-                    _ => lacks.counts_all = true,
+            let spans = spans_with_other_evidence(&count, n);
+            for of_zip in unread {
+                lacks.marks.extend(within(&spans, &of_zip).flat_map(|outline| outline.marks));
+                for alike in of_zip.chunk_by(|one, other| one.kind == other.kind) {
+                    match newest.get_mut(&(n, alike[0].kind)).map(Vec::as_mut_slice) {
+                        Some([only]) => only.earlier.extend(alike),
+                        _ => lacks.counts_all = true,
+                    }
                 }
             }
         }
-        for Newest { run: (number, mut run), mut earlier, .. } in newest.into_values().flatten() {
-            earlier.sort_by_key(|outline| outline.finished);
-            let selection = &count.places[run.place].selection;
-            run.alike_too_early = earlier.partition_point(|outline| !selection.has_begun(outline.finished));
-            whole.push((number, ScannedRun { alike: earlier, ..run }));
+        let mut too_early = Vec::new();
+        for Newest { run: (number, run), mut earlier, .. } in newest.into_values().flatten() {
+            let is_too_early = |outline: &mut Outline| !count.places[run.place].selection.has_begun(outline.finished);
+            too_early.extend(earlier.extract_if(.., is_too_early).map(|outline| (run.place, outline)));
+            whole.push((number, ScannedRun { stands_for: earlier, ..run }));
         }
         whole.sort_unstable_by_key(|(number, _)| *number);
         let runs = whole.into_iter().map(|(_, run)| run).collect();
-        Ok(Scan { runs, places: count.places, ignored: count.ignored, syncs: count.syncs, lacks })
+        Ok(Scan { runs, places: count.places, ignored: count.ignored, syncs: count.syncs, too_early, lacks })
     }
 
     /// The names of a run's input columns, read again from its files.
@@ -157,7 +164,8 @@ impl Scan {
 
     /// The runs that it has only outlines of, each with its place.
     pub fn outlines(&self) -> impl Iterator<Item = (usize, &Outline)> {
-        self.runs.iter().flat_map(|run| run.alike.iter().map(|outline| (run.place, outline)))
+        let in_window = self.runs.iter().flat_map(|run| run.stands_for.iter().map(|outline| (run.place, outline)));
+        in_window.chain(self.too_early.iter().map(|(place, outline)| (*place, outline)))
     }
 }
 
@@ -176,12 +184,17 @@ fn depends_on_all_runs<'a>(count: &Count, place: usize, irregular: impl Iterator
         || irregular.filter(|run| run.place == place).any(is_open_question)
 }
 
-/// Those of the `unread` runs, which are in order, that a log or an `input` file may say more of than their own files.
-fn with_other_evidence<'a>(count: &Count, place: usize, unread: &'a [Outline]) -> impl Iterator<Item = &'a Outline> {
+/// The spans of time in which a log or an `input` file may say more of a run than its own files do.
+fn spans_with_other_evidence(count: &Count, place: usize) -> Vec<(Time, Time)> {
     let inputs = count.places[place].config.syncs.iter().filter_map(|sync| sync.input.as_ref()?.metadata().ok());
     let since_input = inputs.map(|metadata| (Stat::from(&metadata).time(), Time::now()));
-    count.notes[place].logged.iter().copied().chain(since_input).flat_map(|(from, to)| {
-        let later = &unread[unread.partition_point(|run| run.finished < from - MINUTE)..];
+    count.notes[place].logged.iter().copied().chain(since_input).collect()
+}
+
+/// Those of the runs, which are in order, that were under way in any of the spans.
+fn within<'a>(spans: &[(Time, Time)], runs: &'a [Outline]) -> impl Iterator<Item = &'a Outline> {
+    spans.iter().flat_map(|&(from, to)| {
+        let later = &runs[runs.partition_point(|run| run.finished < from - MINUTE)..];
         later.iter().take_while(move |run| run.finished < to + 2 * DAY).filter(move |run| run.started < to + MINUTE)
     })
 }

@@ -1,5 +1,6 @@
-//! The encrypted entries that were unpacked last. Deriving an entry's key is slow by design, and a command reads a file
-//! up to three times: to count it, for its header, and for its rows. Nothing here is written to disk.
+//! The entries that are slow to unpack again: encrypted ones, whose keys are slow to derive by design, and those that are
+//! scattered over many zips. A command reads a file up to three times: to count it, for its header, and for its rows.
+//! Nothing here is written to disk.
 
 use std::collections::VecDeque;
 use std::io;

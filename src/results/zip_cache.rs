@@ -5,10 +5,10 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
-use super::unpacked_cache::UnpackedCache;
+use super::unpacked_cache::{Unpacked, UnpackedCache};
 use super::zips::FoundZip;
 use crate::archive::{DayName, Zip, ZipHandle, ZipMember, day_zips};
 use crate::base::file::{Content, split_generation};
@@ -17,6 +17,8 @@ use crate::base::time::Zone;
 use crate::config::SourceConfig;
 
 const MAX_DIRECTORIES: usize = 8;
+/// How many bytes of one zip are unpacked before they are asked for.
+const MAX_PREFETCHED: u64 = 128 << 10;
 /// How many zips the whole process keeps open, well within the system's usual limit. Others are opened again.
 const MAX_HANDLES: usize = if cfg!(target_os = "macos") { 100 } else { 500 };
 static HANDLES: AtomicUsize = AtomicUsize::new(0);
@@ -49,7 +51,7 @@ impl Drop for KeptHandle {
 }
 
 pub struct ZipCache {
-    zips: Vec<(FoundZip, Option<KeptHandle>)>,
+    zips: Vec<(FoundZip, OnceLock<Option<KeptHandle>>)>,
     pub zone: Zone,
     passwords: Vec<String>,
     /// Why some sync's password could not be read.
@@ -75,12 +77,12 @@ impl ZipCache {
 
     /// Gives the zip a number. It is not opened yet.
     pub fn add(&mut self, zip: &FoundZip) -> u32 {
-        self.zips.push((zip.clone(), None));
+        self.zips.push((zip.clone(), OnceLock::new()));
         self.zips.len() as u32 - 1
     }
 
     /// Gives the entries of a zip that can be read. What cannot is added to `blocked`, with the reason.
-    pub fn list(&mut self, number: u32, blocked: &mut Vec<(String, String)>) -> Vec<ListedEntry> {
+    pub fn list(&self, number: u32, blocked: &mut Vec<(String, String)>) -> Vec<ListedEntry> {
         let (entries, zip) = self.read_directory(number, |_, _| true, blocked);
         if let Some(zip) = zip
             && let Err(error) = zip.check_layout()
@@ -92,7 +94,7 @@ impl ZipCache {
 
     /// The same, for the entries whose indexes and names are wanted.
     pub fn list_some(
-        &mut self,
+        &self,
         number: u32,
         is_wanted: impl Fn(usize, &str) -> bool,
         blocked: &mut Vec<(String, String)>,
@@ -100,16 +102,34 @@ impl ZipCache {
         self.read_directory(number, is_wanted, blocked).0
     }
 
+    /// The same, for a zip of which a command needs only some entries. If they are few, they are unpacked at once, while
+    /// the zip's directory is at hand.
+    pub fn prefetch_some(
+        &self,
+        number: u32,
+        is_wanted: impl Fn(usize, &str) -> bool,
+        blocked: &mut Vec<(String, String)>,
+    ) -> Vec<ListedEntry> {
+        let (entries, zip) = self.read_directory(number, is_wanted, blocked);
+        let bytes = entries.iter().fold(0, |sum, entry| entry.member.stat.size.saturating_add(sum));
+        if let (Some(mut zip), ..MAX_PREFETCHED) = (zip, bytes) {
+            // An entry that fails here fails again when it is opened, and is reported then.
+            entries.iter().for_each(|entry| _ = self.unpack_and_keep(&mut zip, entry, &entry.member));
+        }
+        entries
+    }
+
     /// Gives the zip too, if all of its directory could be read.
     fn read_directory(
-        &mut self,
+        &self,
         number: u32,
         is_wanted: impl Fn(usize, &str) -> bool,
         blocked: &mut Vec<(String, String)>,
     ) -> (Vec<ListedEntry>, Option<Zip>) {
         let (mut entries, mut problem) = (Vec::new(), None);
-        let listed = self.zip(number).and_then(|mut zip| {
-            self.zips[number as usize].1 = KeptHandle::of(&zip);
+        let (found, handle) = &self.zips[number as usize];
+        let listed = Zip::open(&found.path).and_then(|mut zip| {
+            handle.get_or_init(|| KeptHandle::of(&zip));
             let wanted = zip.names().enumerate().filter(|(index, name)| is_wanted(*index, name));
             let wanted: Vec<_> = wanted.map(|(index, _)| index).collect();
             let mut password = None;
@@ -132,7 +152,7 @@ impl ZipCache {
             Ok(zip)
         });
         let error = listed.as_ref().err().or(problem.as_ref());
-        blocked.extend(error.map(|error| (self.found(number).path.display().to_string(), error.to_string())));
+        blocked.extend(error.map(|error| (found.path.display().to_string(), error.to_string())));
         (entries, listed.ok())
     }
 
@@ -168,8 +188,7 @@ impl ZipCache {
     }
 
     pub fn open(&self, entry: &ListedEntry) -> io::Result<Box<dyn Content>> {
-        let (id, password) = ((entry.zip, entry.member.index), entry.password.map(|n| &self.passwords[n as usize][..]));
-        if let Some(unpacked) = lock(&self.unpacked).get(id) {
+        if let Some(unpacked) = lock(&self.unpacked).get((entry.zip, entry.member.index)) {
             return Ok(Box::new(unpacked));
         }
         let (mut zip, member) =
@@ -179,19 +198,29 @@ impl ZipCache {
                 _ => self.find_after_merge(entry)?,
             };
         if member.is_encrypted && member.is_small() {
-            let bytes = zip.unpack_whole(&member, password)?;
-            return Ok(Box::new(lock(&self.unpacked).insert(id, bytes)));
+            return Ok(Box::new(self.unpack_and_keep(&mut zip, entry, &member)?));
         }
-        zip.content(&member, password)
+        zip.content(&member, self.password(entry))
+    }
+
+    fn password(&self, entry: &ListedEntry) -> Option<&str> {
+        entry.password.map(|n| &self.passwords[n as usize][..])
+    }
+
+    /// `member` is the entry as `zip` has it now.
+    fn unpack_and_keep(&self, zip: &mut Zip, entry: &ListedEntry, member: &ZipMember) -> io::Result<Unpacked> {
+        let bytes = zip.unpack_whole(member, self.password(entry))?;
+        Ok(lock(&self.unpacked).insert((entry.zip, entry.member.index), bytes))
     }
 
     fn zip(&self, number: u32) -> io::Result<Zip> {
+        let (found, handle) = &self.zips[number as usize];
         let mut directories = lock(&self.directories);
         let known = directories.iter().position(|(other, _)| *other == number).and_then(|at| directories.remove(at));
-        let zip = match (known, &self.zips[number as usize]) {
+        let zip = match (known, handle.get()) {
             (Some((_, zip)), _) => zip,
-            (None, (_, Some(KeptHandle(handle)))) => handle.read_directory()?,
-            (None, (found, None)) => Zip::open(&found.path)?,
+            (None, Some(Some(KeptHandle(handle)))) => handle.read_directory()?,
+            (None, _) => Zip::open(&found.path)?,
         };
         directories.push_front((number, zip.clone()));
         directories.truncate(MAX_DIRECTORIES);

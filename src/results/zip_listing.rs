@@ -26,20 +26,21 @@ impl SourceListing {
         let index = index.flatten();
         let mut indexed = parallel::map(&found, |zip| {
             let (index, id) = index.as_ref().and_then(|index| Some((index, index.id(zip)?)))?;
-            Some(IndexedZip { id, index: index.load(id)?, closed: Vec::new() })
+            Some(IndexedZip::new(id, index.load(id)?))
         });
         let describe =
             |(dir, error): &(std::path::PathBuf, _)| (dir.display().to_string(), format!("cannot be listed: {error}"));
         let (mut blocked, mut zips): (Vec<_>, _) =
             (search.blocked.iter().map(describe).collect(), ZipCache::new(&self.config));
-        let (mut files, mut groups) = (Vec::new(), Vec::new());
-        for (zip, indexed) in found.iter().zip(&indexed) {
-            let (number, before) = (zips.add(zip), files.len());
-            if indexed.is_none() {
-                let entries = zips.list(number, &mut blocked);
-                files.extend(self.own_files(entries, &zips, all));
-            }
-            groups.push(indexed.as_ref().map_or_else(|| group_of(&files[before..]), |zip| zip.index.group()));
+        let numbers: Vec<_> = found.iter().map(|zip| zips.add(zip)).collect();
+        let mut groups: Vec<_> = indexed.iter().flatten().map(|zip| zip.index.group()).collect();
+        let others: Vec<_> = numbers.iter().filter(|number| indexed[**number as usize].is_none()).collect();
+        let list = |number: &&u32| self.own_files(&zips, all, |blocked| zips.list(**number, blocked));
+        let mut files = Vec::new();
+        for (_, (listed, problems)) in parallel::stream(&others, list) {
+            groups.push(FileGroup::of(listed.iter().map(|file| file.entry.member.stat)));
+            files.extend(listed);
+            blocked.extend(problems);
         }
 
         let live = self.entries.iter().filter(|entry| self.reader.likeliest(&entry.path).is_ok());
@@ -58,12 +59,14 @@ impl SourceListing {
                 (live.chain(files.iter().filter_map(mark)), Vec::from_iter(indexed.iter_mut().flatten()));
             self.unread = choice::choose(index, &self.selection, &mut indexed, marks, too_old);
         }
-        for (number, zip) in (0..).zip(&indexed) {
-            let Some(zip) = zip.as_ref().filter(|zip| !zip.is_all_closed()) else { continue };
-            let is_needed = |index: usize, _: &str| zip.closed.binary_search(&(index as u32)).is_err();
-            let mut entries = zips.list_some(number, is_needed, &mut blocked);
-            entries.retain(|entry| is_recent(entry.member.stat));
-            files.extend(self.own_files(entries, &zips, all));
+        let indexed = numbers.into_iter().zip(indexed).filter_map(|(number, zip)| Some((number, zip?)));
+        let needed: Vec<_> = indexed.filter(|(_, zip)| zip.has_needed_entries()).collect();
+        let list = |(number, zip): &(u32, IndexedZip)| {
+            self.own_files(&zips, all, |blocked| zips.prefetch_some(*number, |entry, _| zip.is_needed(entry), blocked))
+        };
+        for (_, (listed, problems)) in parallel::stream(&needed, list) {
+            files.extend(listed.into_iter().filter(|file| is_recent(file.entry.member.stat)));
+            blocked.extend(problems);
         }
         if !files.is_empty() || !blocked.is_empty() {
             self.add_entries(files, zips, blocked, heartbeat);
@@ -72,10 +75,10 @@ impl SourceListing {
 
     /// The listing of one zip alone.
     pub(super) fn of_zip(config: SourceConfig, zip: &FoundZip, all: &Config) -> (Self, Arc<SourceWithZips>) {
-        let (mut zips, mut blocked, heartbeat) = (ZipCache::new(&config), Vec::new(), Arc::default());
+        let (mut zips, heartbeat) = (ZipCache::new(&config), Arc::default());
         let (mut listing, _) = SourceListing::connect(config, Selection::default(), &heartbeat);
         let number = zips.add(zip);
-        let files = listing.own_files(zips.list(number, &mut blocked), &zips, all).collect();
+        let (files, blocked) = listing.own_files(&zips, all, |blocked| zips.list(number, blocked));
         let overlay = listing.add_entries(files, zips, blocked, &heartbeat);
         (listing, overlay)
     }
@@ -85,18 +88,19 @@ impl SourceListing {
         Some(Mark::of(&self.reader.likeliest(path).ok()?, stat))
     }
 
+    /// The source's own among the entries that `list` gives, and what it has found blocked.
     fn own_files(
         &self,
-        entries: Vec<ListedEntry>,
         zips: &ZipCache,
         all: &Config,
-    ) -> impl Iterator<Item = ArchivedFile> {
-        let own = entries.into_iter().filter(|entry| !self.is_of_another_source(&entry.member, zips.path(entry), all));
-        own.map(|mut entry| {
-            // Nothing asks for it again, and there may be hundreds of thousands.
-            entry.member.sync = String::new();
-            ArchivedFile::new(entry, zips, &self.reader)
-        })
+        list: impl FnOnce(&mut Vec<(String, String)>) -> Vec<ListedEntry>,
+    ) -> (Vec<ArchivedFile>, Vec<(String, String)>) {
+        let mut blocked = Vec::new();
+        let mut entries = list(&mut blocked);
+        entries.retain(|entry| !self.is_of_another_source(&entry.member, zips.path(entry), all));
+        // Nothing asks for it again, and there may be hundreds of thousands.
+        entries.iter_mut().for_each(|entry| entry.member.sync = String::new());
+        (entries.into_iter().map(|entry| ArchivedFile::new(entry, zips, &self.reader)).collect(), blocked)
     }
 
     /// Whether an entry in a shared archive folder was archived from some other source's folder.
@@ -114,8 +118,4 @@ impl SourceListing {
             }
         }
     }
-}
-
-fn group_of(files: &[ArchivedFile]) -> FileGroup {
-    FileGroup::of(files.iter().map(|file| file.entry.member.stat))
 }

@@ -58,8 +58,8 @@ pub fn index_zip(
     }
     let in_runs: HashSet<_> = runs.iter().flat_map(|run| run.entries).map(|index| index as usize).collect();
     let others = entries.all_entries().filter(|(_, member)| !in_runs.contains(&member.index));
-    let mut stored = ZipIndex::new(group, &runs);
-    stored.other_marks.extend(others.filter_map(|(path, member)| Some(scan.places[0].mark(&path, member.stat)?.0)));
+    let mut stored =
+        ZipIndex::new(group, &runs, others.filter_map(|(path, member)| scan.places[0].mark(&path, member.stat)));
     stored.failed_keys.extend(failed_keys);
     stored.mended_keys.extend(mended_keys);
     stored.zip_filter_bytes = values.zip_filter_bytes.try_into()?;

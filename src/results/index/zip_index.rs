@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use prost::Message;
+use prost::encoding::{decode_varint, encode_varint};
 
 use crate::base::time::Time;
 use crate::results::outline::{Mark, Outline};
@@ -18,9 +19,9 @@ pub struct ZipIndex {
     files: u64,
     #[prost(uint64, tag = 3)]
     bytes: u64,
-    /// Those of the entries that are in none of its runs. Such an entry is always read.
-    #[prost(uint64, repeated, tag = 4)]
-    pub other_marks: Vec<u64>,
+    /// [`MARK_BYTES`] for each file of its runs in their order, and then for the other entries, which are always read.
+    #[prost(bytes, tag = 4)]
+    marks: Vec<u8>,
     /// The hashes of the keys that failed, apart from those of the [mended](FailedKeys::Mended) runs, which come next.
     #[prost(uint64, repeated, tag = 5)]
     pub failed_keys: Vec<u64>,
@@ -31,19 +32,13 @@ pub struct ZipIndex {
     pub zip_filter_bytes: u32,
     #[prost(fixed64, repeated, tag = 8)]
     kinds: Vec<u64>,
-    /// [`Numbers`], which are decoded only if the zip is not too old to matter.
+    /// [`WIDTH`] variable-length numbers for each run. They are decoded only if the zip is not too old to matter.
     #[prost(bytes, tag = 9)]
     runs: Vec<u8>,
 }
 
-#[derive(Message)]
-struct Numbers {
-    /// [`WIDTH`] for each run.
-    #[prost(uint64, repeated, tag = 1)]
-    all: Vec<u64>,
-}
-
-const WIDTH: usize = 16;
+const WIDTH: usize = 14;
+const MARK_BYTES: usize = 5;
 
 /// A finished run of one or two readable files, all of which are in the zip.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +59,11 @@ impl IndexedRun {
     /// Whether it may have failed rows.
     pub fn has_failures(&self) -> bool {
         self.outline.is_none_or(|outline| outline.failed > 0)
+    }
+
+    /// Whether it is regular and has failed rows, all of which are [mended](FailedKeys::Mended).
+    pub fn is_mended(&self) -> bool {
+        self.keys.failed == FailedKeys::Mended && self.outline.is_some_and(|outline| outline.failed > 0)
     }
 }
 
@@ -91,10 +91,23 @@ impl ZipIndex {
         FileGroup { newest: Time(self.newest), files: self.files, bytes: self.bytes }
     }
 
-    pub fn new(FileGroup { newest, files, bytes }: FileGroup, runs: &[IndexedRun]) -> Self {
+    pub fn new(
+        FileGroup { newest, files, bytes }: FileGroup,
+        runs: &[IndexedRun],
+        others: impl Iterator<Item = Mark>,
+    ) -> Self {
         let mut index = ZipIndex { newest: newest.0, files, bytes, ..ZipIndex::default() };
-        let all = runs.iter().flat_map(|run| index.numbers(run)).collect();
-        ZipIndex { runs: Numbers { all }.encode_to_vec(), ..index }
+        for run in runs {
+            index.numbers(run).into_iter().for_each(|number| encode_varint(number, &mut index.runs));
+        }
+        let of_runs = runs.iter().flat_map(|run| &run.marks[..if run.entries[0] == run.entries[1] { 1 } else { 2 }]);
+        of_runs.copied().chain(others).for_each(|mark| index.marks.extend(&mark.0.to_le_bytes()[..MARK_BYTES]));
+        index
+    }
+
+    pub fn marks(&self) -> impl Iterator<Item = Mark> {
+        let mark = |&[a, b, c, d, e]: &[u8; MARK_BYTES]| Mark(u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]));
+        self.marks.as_chunks().0.iter().map(mark)
     }
 
     fn numbers(&mut self, run: &IndexedRun) -> [u64; WIDTH] {
@@ -112,8 +125,6 @@ impl ZipIndex {
             run.entries[1].into(),
             self.newest.abs_diff(newest.0),
             newest.0.abs_diff(oldest.0),
-            run.marks[0].0,
-            run.marks[1].0,
             run.files.into(),
             run.keys.filter.len() as u64,
             run.keys.has_key.into(),
@@ -129,13 +140,19 @@ impl ZipIndex {
 
     /// `None` if it is damaged.
     pub fn runs(&self) -> Option<Vec<IndexedRun>> {
-        let (numbers, mut filters_end) = (Numbers::decode(&self.runs[..]).ok()?, self.zip_filter_bytes);
-        let run = |numbers: &[u64; WIDTH]| {
-            let [first, last, age, spread, first_mark, last_mark, files, filter, has_key, listed, outlined @ ..] =
-                *numbers;
+        let (mut bytes, mut marks) = (&self.runs[..], self.marks());
+        let (mut runs, mut filters_end) =
+            (Vec::with_capacity(self.marks.len() / MARK_BYTES / 2), self.zip_filter_bytes);
+        while !bytes.is_empty() {
+            let mut numbers = [0; WIDTH];
+            for number in &mut numbers {
+                *number = decode_varint(&mut bytes).ok()?;
+            }
+            let [first, last, age, spread, files, filter, has_key, listed, outlined @ ..] = numbers;
             let [kind, contents, duration, outcome, succeeded, failed] = outlined;
             let before = |time: Time, span: u64| Time(time.0.saturating_sub_unsigned(span));
-            let (finished, marks) = (before(Time(self.newest), age), [Mark(first_mark), Mark(last_mark)]);
+            let (finished, first_mark) = (before(Time(self.newest), age), marks.next()?);
+            let marks = [first_mark, if first == last { first_mark } else { marks.next()? }];
             let outline = match kind.checked_sub(1) {
                 Some(kind) => {
                     let (kind, outcome) = (*self.kinds.get(kind as usize)?, *Outcome::ALL.get(outcome as usize)?);
@@ -147,15 +164,15 @@ impl ZipIndex {
             let filter = filters_end..filters_end.checked_add(filter as u32)?;
             filters_end = filter.end;
             let listed = *[FailedKeys::Unlisted, FailedKeys::Listed, FailedKeys::Mended].get(listed as usize)?;
-            Some(IndexedRun {
+            runs.push(IndexedRun {
                 entries: [first as u32, last as u32],
                 written: [before(finished, spread), finished],
                 marks,
                 files: files as u8,
                 keys: RunKeys { filter, has_key: has_key != 0, failed: listed },
                 outline,
-            })
-        };
-        numbers.all.as_chunks().0.iter().map(run).collect()
+            });
+        }
+        Some(runs)
     }
 }
