@@ -135,6 +135,12 @@ impl Tables<'_> {
         Ok(())
     }
 
+    /// Up to `most` of a sync's runs that come after the one with this time and id, the oldest first.
+    pub fn runs_after(&self, sync: &str, (time, id): (Time, i64), most: u32) -> Result<Vec<Run>> {
+        let sql = format!("{RUNS} WHERE sync = ? AND (finished, id) > (?, ?) ORDER BY finished, id LIMIT ?");
+        self.all(&sql, params![sync, time, id, most], run)
+    }
+
     /// The run that was stored last under a key that has no stamp.
     pub fn latest_run(&self, source: SourceId, key: &str) -> Result<Option<Run>> {
         let sql = format!("{RUNS} WHERE source = ? AND key = ? AND stamp IS NULL ORDER BY id DESC LIMIT 1");

@@ -22,7 +22,7 @@ pub struct Count {
     pub since: Option<Time>,
     /// For each of `places`.
     pub(super) notes: Vec<CountNotes>,
-    ledger: Arc<Ledger>,
+    pub(super) ledger: Arc<Ledger>,
     /// The ledger's ID for each of `places`.
     ids: Vec<SourceId>,
     /// The runs that are not over, the oldest first, each with its index in `places`.
@@ -125,8 +125,7 @@ impl Count {
     /// `None` for a run that is too early, or was counted only because its files lie beside one that a command was given.
     fn scanned(&self, place: usize, mut run: Run) -> Option<ScannedRun> {
         let listing = &self.places[place];
-        let is_wanted = run.parts.is_empty() || run.parts.iter().any(|part| listing.is_wanted(&part.path));
-        if !is_wanted || Some(run.time()) < self.since {
+        if !listing.wants(&run) || Some(run.time()) < self.since {
             return None;
         }
         let object = listing.config.object_name(run.object.as_deref().unwrap_or(UNKNOWN_OBJECT)).to_owned();

@@ -14,7 +14,7 @@ use crate::base::file::{Entry, Stat};
 use crate::base::time::Time;
 use crate::config::{Config, SourceConfig, absolute};
 use crate::format::{Reader, Secret};
-use crate::run::pairing;
+use crate::run::{Run, pairing};
 use crate::source::{self, Finder, Finding, Heartbeat, Source};
 
 /// What a command was pointed at.
@@ -206,6 +206,11 @@ impl SourceListing {
 
     pub fn is_wanted(&self, path: &str) -> bool {
         !self.neighbours.contains(path)
+    }
+
+    /// False for a run that is counted only because its files lie beside one that a command was given.
+    pub(super) fn wants(&self, run: &Run) -> bool {
+        run.parts.is_empty() || run.parts.iter().any(|part| self.is_wanted(&part.path))
     }
 
     /// How many bytes a scan of it will read.

@@ -1,7 +1,7 @@
 //! Most runs are *regular*: a stamped pair that its loader finished. Such a run says nothing of any other, so a command
 //! that does not need its rows keeps only its [`Outline`].
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::base::file::Stat;
 use crate::base::time::{MINUTE, Time};
@@ -43,13 +43,15 @@ pub struct Outline {
     /// A hash of all that tells its job from another. Runs of one kind differ only in their rows and times.
     pub kind: u64,
     pub marks: [Mark; 2],
-    /// A hash of its files' names and bytes.
-    pub contents: u64,
+    /// Those of its success file and its error file: see [`Outline::contents_of`].
+    pub contents: [u64; 2],
     pub started: Time,
     pub finished: Time,
     pub outcome: Outcome,
     pub succeeded: u64,
     pub failed: u64,
+    /// Its files were counted by this command, and were not left closed.
+    pub was_read: bool,
 }
 
 impl Outline {
@@ -68,13 +70,19 @@ impl Outline {
         Some(Outline {
             kind: kind(run),
             marks: Mark::of_run(run)?,
-            contents: contents(run),
+            contents: [success, error].map(Outline::contents_of),
             started: verdict.started?,
             finished: verdict.finished,
             outcome: verdict.outcome,
             succeeded: verdict.succeeded?,
             failed: verdict.failed,
+            was_read: true,
         })
+    }
+
+    /// A hash of a file's bytes.
+    pub fn contents_of(part: &Part) -> u64 {
+        shorten(xxh3_64_with_seed(&part.reading.check.to_le_bytes(), part.stat.size))
     }
 
     pub fn summary(&self) -> RunSummary {
@@ -99,14 +107,4 @@ fn kind(run: &Run) -> u64 {
     let has_rows = run.parts.iter().any(|part| part.reading.tally().rows() > 0);
     let described = (Traits::of(run), Vec::from_iter(run.parts.iter().map(of_part)), has_rows);
     xxh3_64(&serde_json::to_vec(&described).unwrap_or_default())
-}
-
-fn contents(run: &Run) -> u64 {
-    let mut hasher = Xxh3::new();
-    for part in &run.parts {
-        hasher.update(part.name().as_bytes());
-        hasher.update(&part.stat.size.to_le_bytes());
-        hasher.update(&part.reading.check.to_le_bytes());
-    }
-    shorten(hasher.digest())
 }

@@ -11,12 +11,15 @@ use super::{Count, Ignored, RunFiles, SourceListing, Target};
 use crate::base::file::Stat;
 use crate::base::time::{DAY, MINUTE, Time};
 use crate::config::{Config, SourceConfig};
+use crate::ledger::Ledger;
 use crate::run::{Outcome, Run, RunSummary};
 use crate::source::Heartbeat;
 use crate::tracker::SyncView;
 
 /// After so many scans that each needed more runs, the next reads them all.
 const MAX_PARTIAL_SCANS: usize = 3;
+
+const RUNS_AT_ONCE: u32 = 256;
 
 pub struct ScannedRun {
     /// Its place among [`Scan::places`].
@@ -56,7 +59,6 @@ impl ScannedRun {
 }
 
 /// A [`Count`] with its runs in memory.
-#[derive(Default)]
 pub struct Scan {
     pub places: Vec<SourceListing>,
     /// The oldest first.
@@ -65,6 +67,8 @@ pub struct Scan {
     pub syncs: Vec<SyncView>,
     /// The outlined runs from before the command's window, each with its place. No run stands for them.
     too_early: Vec<(usize, Outline)>,
+    /// The temporary one, which has each run that was counted.
+    ledger: Arc<Ledger>,
     /// Unless this is empty, the scan may differ from one of all the files, and is to be taken again.
     pub lacks: MoreRuns,
 }
@@ -154,7 +158,26 @@ impl Scan {
         }
         whole.sort_unstable_by_key(|(number, _)| *number);
         let runs = whole.into_iter().map(|(_, run)| run).collect();
-        Ok(Scan { runs, places: count.places, ignored: count.ignored, syncs: count.syncs, too_early, lacks })
+        let Count { places, ignored, syncs, ledger, .. } = count;
+        Ok(Scan { runs, places, ignored, syncs, too_early, ledger, lacks })
+    }
+
+    /// Visits a sync's finished runs in the command's window, the oldest first and a few at a time. That includes those
+    /// of which it has kept only outlines, unless the index has left their files closed.
+    pub fn each_counted(&self, place: usize, sync: &str, mut visit: impl FnMut(&[Run])) -> anyhow::Result<()> {
+        let (listing, mut after) = (&self.places[place], (Time(i64::MIN), 0));
+        loop {
+            let mut runs = self.ledger.read(|tables| tables.runs_after(sync, after, RUNS_AT_ONCE))?;
+            let Some(last) = runs.last() else { return Ok(()) };
+            after =
+                (last.verdict.as_ref().map_or(last.time(), |verdict| verdict.finished), last.id.unwrap_or_default());
+            runs.retain(|run| {
+                listing.wants(run)
+                    && listing.selection.has_begun(run.time())
+                    && !listing.selection.has_ended(run.time())
+            });
+            visit(&runs);
+        }
     }
 
     /// The names of a run's input columns, read again from its files.

@@ -117,9 +117,10 @@ impl Selection {
         by_need || self.has_ended(run.finished) || self.more.has(run)
     }
 
-    /// Whether a regular run that has been counted is kept whole. Its keys are not known, so any may be needed.
+    /// Whether a regular run that has been counted is kept whole. Its keys are not known, so any may be needed. The
+    /// worklist takes its runs from [`Scan::each_counted`](super::Scan::each_counted), one after another.
     pub fn keeps_whole(&self, run: &Outline) -> bool {
-        self.need.is_by_key() || self.needs(run)
+        matches!(self.need, Need::ResultsOfFailedRows | Need::Values(_)) || self.needs(run)
     }
 
     /// The time up to which files are too old to be read, if there are any.

@@ -37,7 +37,7 @@ pub struct ZipIndex {
     runs: Vec<u8>,
 }
 
-const WIDTH: usize = 14;
+const WIDTH: usize = 15;
 const MARK_BYTES: usize = 5;
 
 /// A finished run of one or two readable files, all of which are in the zip.
@@ -112,13 +112,14 @@ impl ZipIndex {
 
     fn numbers(&mut self, run: &IndexedRun) -> [u64; WIDTH] {
         let [oldest, newest] = run.written;
-        let [kind, contents, duration, outcome, succeeded, failed] = run.outline.map_or([0; 6], |outline| {
+        let [kind, success, error, duration, outcome, succeeded, failed] = run.outline.map_or([0; 7], |outline| {
             if !self.kinds.contains(&outline.kind) {
                 self.kinds.push(outline.kind);
             }
             let kind = self.kinds.iter().position(|kind| *kind == outline.kind).map_or(0, |n| n as u64 + 1);
             let duration = newest.0.abs_diff(outline.started.0);
-            [kind, outline.contents, duration, outline.outcome as u64, outline.succeeded, outline.failed]
+            let [success, error] = outline.contents;
+            [kind, success, error, duration, outline.outcome as u64, outline.succeeded, outline.failed]
         });
         [
             run.entries[0].into(),
@@ -130,7 +131,8 @@ impl ZipIndex {
             run.keys.has_key.into(),
             run.keys.failed as u64,
             kind,
-            contents,
+            success,
+            error,
             duration,
             outcome,
             succeeded,
@@ -149,15 +151,15 @@ impl ZipIndex {
                 *number = decode_varint(&mut bytes).ok()?;
             }
             let [first, last, age, spread, files, filter, has_key, listed, outlined @ ..] = numbers;
-            let [kind, contents, duration, outcome, succeeded, failed] = outlined;
+            let [kind, success, error, duration, outcome, succeeded, failed] = outlined;
             let before = |time: Time, span: u64| Time(time.0.saturating_sub_unsigned(span));
             let (finished, first_mark) = (before(Time(self.newest), age), marks.next()?);
             let marks = [first_mark, if first == last { first_mark } else { marks.next()? }];
             let outline = match kind.checked_sub(1) {
                 Some(kind) => {
                     let (kind, outcome) = (*self.kinds.get(kind as usize)?, *Outcome::ALL.get(outcome as usize)?);
-                    let started = before(finished, duration);
-                    Some(Outline { kind, marks, contents, started, finished, outcome, succeeded, failed })
+                    let (started, contents, was_read) = (before(finished, duration), [success, error], false);
+                    Some(Outline { kind, marks, contents, started, finished, outcome, succeeded, failed, was_read })
                 }
                 None => None,
             };

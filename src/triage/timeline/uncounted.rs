@@ -9,7 +9,7 @@ use crate::archive::{DayName, Zip};
 use crate::base::file::{Content, Entry, split_path};
 use crate::base::time::Time;
 use crate::format::{Examined, Role};
-use crate::results::{Mark, SourceListing};
+use crate::results::{Mark, Outline, SourceListing};
 use crate::run::Part;
 
 /// A file's contents are judged as if it had this name, since its own says nothing.
@@ -28,7 +28,7 @@ struct Search<'a> {
     since: Time,
     /// What the counted files have in common with their copies.
     marks: HashSet<Mark>,
-    contents: HashSet<(u64, u64)>,
+    contents: HashSet<u64>,
 }
 
 impl Timeline<'_> {
@@ -44,9 +44,11 @@ impl Timeline<'_> {
             return Vec::new();
         }
         let parts = || self.scan.runs.iter().flat_map(|run| &run.run.parts);
-        let outlined = self.scan.outlines().flat_map(|(_, run)| run.marks);
-        let marks = parts().map(|part| Mark::of(&part.claim, part.stat)).chain(outlined).collect();
-        let search = Search { listing, since, marks, contents: parts().map(contents).collect() };
+        let outlined = || self.scan.outlines().map(|(_, run)| run);
+        let marks =
+            parts().map(|part| Mark::of(&part.claim, part.stat)).chain(outlined().flat_map(|run| run.marks)).collect();
+        let contents = parts().map(Outline::contents_of).chain(outlined().flat_map(|run| run.contents)).collect();
+        let search = Search { listing, since, marks, contents };
         let look_at = |entry: &Entry| match split_path(&entry.path).1 {
             name if DayName::parse(name).is_some() => Vec::new(),
             name if name.to_lowercase().ends_with(".zip") => search.in_zip(entry).unwrap_or_default(),
@@ -85,14 +87,10 @@ impl Search<'_> {
         let part = Part::new(entry.clone(), found.0, found.1, Time::now(), true, self.listing.config.zone());
         // A file without the loader's quotes has been saved by a person, from results that are here or earlier.
         let is_loaders = part.reading.quoted && part.reading.tally().succeeded() > 0;
-        (is_loaders && !self.contents.contains(&contents(&part))).then(|| UncountedFile {
+        (is_loaders && !self.contents.contains(&Outline::contents_of(&part))).then(|| UncountedFile {
             name: name.into(),
             time,
             part: Some(part),
         })
     }
-}
-
-fn contents(part: &Part) -> (u64, u64) {
-    (part.stat.size, part.reading.check)
 }

@@ -8,7 +8,8 @@ use crate::triage::scope::Scope;
 /// Adds to what a scan [lacks](Scan::lacks). The index has looked for the keys of the failed runs that it covers. Each
 /// run that may be later than any other failed run must be read, and so must each that the ledger disputes.
 pub fn ask_for_later_runs(scan: &mut Scan, scope: &Scope, ledger: &LedgerRuns) {
-    if !scan.places.iter().any(|place| place.selection.need.follows_failures()) || scan.outlines().next().is_none() {
+    let unread = || scan.outlines().filter(|(_, run)| !run.was_read);
+    if !scan.places.iter().any(|place| place.selection.need.follows_failures()) || unread().next().is_none() {
         return;
     }
     let (timeline, window) = (Timeline::new(scan, ledger), scope.window);
@@ -28,7 +29,7 @@ pub fn ask_for_later_runs(scan: &mut Scan, scope: &Scope, ledger: &LedgerRuns) {
             // No whole run stands for one from before the window.
             may_be_later(unfollowed) || may_be_later(earliest) && !window.has_begun(run.finished)
         };
-        let outlines = scan.outlines().filter(|(other, _)| *other == place).map(|(_, run)| run);
+        let outlines = unread().filter(|(other, _)| *other == place).map(|(_, run)| run);
         marks.extend(outlines.filter(is_needed).flat_map(|run| run.marks));
     }
     scan.lacks.marks.extend(marks);

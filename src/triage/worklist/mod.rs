@@ -85,7 +85,7 @@ impl Worklist {
         let secret = request.ledger.map(Ledger::secret).unwrap_or_default();
         let files = KeyReader { source: &*place.source, reader: &place.reader, secret, key, archives: None };
         let mut outstanding = Outstanding::new(key);
-        outstanding.read(files, runs.iter().map(|run| &run.run));
+        scan.each_counted(runs[0].place, sync, |runs| outstanding.read(files, runs.iter()))?;
 
         let (newest, lists_successes) = (outstanding.newest(), outstanding.lists_successes());
         let mut notes = Notes { key: key.into(), gaps: outstanding.gaps.clone(), ..Notes::default() };
