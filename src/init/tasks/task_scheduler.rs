@@ -55,6 +55,7 @@ fn trigger(trigger: &Element, now: Time, zone: Zone) -> Result<Trigger, String> 
     let span = |path| trigger.value(path).map(|text| duration(text).ok_or(NOT_UNDERSTOOD)).transpose();
     let boundary = |path| trigger.value(path).map(|text| Boundary::parse(text, zone).ok_or(NOT_UNDERSTOOD)).transpose();
     let (start, interval) = (boundary("StartBoundary")?, span("Repetition/Interval")?);
+    let delay = span("RandomDelay")?.unwrap_or_default();
     // A length of zero is none.
     let length = span("Repetition/Duration")?.filter(|length| !length.is_zero());
     if is_false(trigger.value("Enabled")) {
@@ -63,7 +64,7 @@ fn trigger(trigger: &Element, now: Time, zone: Zone) -> Result<Trigger, String> 
         return Err(format!("that ended on {}", end.wall.date()));
     } else if let Some(start) = start.as_ref().filter(|start| start.instant > now + DAY) {
         return Err(format!("that begins only on {}", start.wall.date()));
-    } else if interval.is_some_and(|interval| interval < MINUTE) {
+    } else if interval.is_some_and(|interval| !(MINUTE..=31 * DAY).contains(&interval)) || delay > 31 * DAY {
         return Err(NOT_UNDERSTOOD.into());
     }
     let (timing, shift) = match (&*trigger.name, interval, length) {
@@ -79,7 +80,7 @@ fn trigger(trigger: &Element, now: Time, zone: Zone) -> Result<Trigger, String> 
         ("LogonTrigger", ..) => return Err("at a user's logon".into()),
         _ => return Err("that waits for an event".into()),
     };
-    Ok(Trigger { timing, delay: shift + span("RandomDelay")?.unwrap_or_default() })
+    Ok(Trigger { timing, delay: shift + delay })
 }
 
 /// Its timing, and how much later it starts in the other half of the year.
@@ -213,11 +214,11 @@ impl Boundary {
     }
 }
 
-/// Such as `PT15M` or `P1DT2H`, of at most a few hundred years.
+/// Such as `PT15M` or `P1DT2H`.
 fn duration(text: &str) -> Option<Duration> {
     let rest = text.strip_prefix('P')?;
     let (date, time) = rest.split_once('T').unwrap_or((rest, ""));
     // Months and years have no one length.
     let span = humantime::parse_duration(&format!("0s {date} {time}").to_lowercase()).ok()?;
-    (!date.contains(['Y', 'M']) && span < 100_000 * DAY).then_some(span)
+    (!date.contains(['Y', 'M'])).then_some(span)
 }

@@ -90,6 +90,7 @@ fn a_trigger_becomes_a_schedule_or_a_comment() {
         // It starts at 05:00 in Berlin's winter, and at 06:00 in its summer.
         (calendar("04:00:00Z", WORKDAYS), Ok("0 5 * * MON-FRI +70m")),
         (once("<Repetition><Interval>PT5M</Interval></Repetition>"), Ok("5m")),
+        (once(&repeat("PT1H", "P99999999DT23H59M59S")), Ok("1h")),
         (calendar("23:30:00Z", WORKDAYS), Err("in another time zone")),
         (calendar("06:00:00", DAILY) + &calendar("18:30:00", DAILY), Err("No one schedule")),
         (calendar("06:30:00", &(repeat("PT15M", "PT2H") + DAILY)), Err("every 15m for 2h from 06:30")),
