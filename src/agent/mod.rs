@@ -112,6 +112,13 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     shared.failure().map_or(Ok(()), Err)
 }
 
+/// Sorts the stored runs again, and has the failing rows of the syncs that changed read again. No worker may be running.
+pub fn recount(ledger: &Arc<ledger::Ledger>, config: &Config, now: Time) -> anyhow::Result<tracker::Recount> {
+    let recount = tracker::recount(ledger, config, false, now)?;
+    row_keeper::follow_all_settings(ledger, config, now).map_err(ledger::explain)?;
+    Ok(recount)
+}
+
 fn stat_of(path: &std::path::Path) -> Option<Stat> {
     Some(Stat::from(&path.metadata().ok()?))
 }
@@ -156,7 +163,7 @@ impl Sources {
     /// Sorts every source's runs again while no worker counts, and gives what was done as JSON.
     fn recount(&mut self) -> anyhow::Result<String> {
         self.workers.clear();
-        let recounts = tracker::recount(&self.shared.ledger, &self.shared.config(), false, Time::now());
+        let recounts = recount(&self.shared.ledger, &self.shared.config(), Time::now());
         // An agent with no workers would go on showing what they last published.
         self.apply().unwrap_or_else(|error| self.shared.fail(error));
         Ok(serde_json::to_string(&recounts?)?)

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tracing::warn;
 
 use crate::base::time::{MINUTE, SECOND, Time};
-use crate::config::SyncConfig;
+use crate::config::{Config, SyncConfig};
 use crate::ledger::{self, Ledger, SourceId};
 use crate::row_memory::standing::NoteKind;
 use crate::row_memory::{self, Gauges, RunListener};
@@ -118,6 +118,12 @@ impl RowKeeper {
         }
         Ok(())
     }
+}
+
+/// Begins the row memory of each sync that lacks one, without waiting for the thread's next round.
+pub(super) fn follow_all_settings(ledger: &Arc<Ledger>, config: &Config, now: Time) -> ledger::Result<()> {
+    let KnownSyncs(members) = KnownSyncs::load(config, ledger, now)?;
+    members.iter().try_for_each(|member| follow_settings(ledger, &member.config, now))
 }
 
 /// Writes only if the sync's key or group calls for it.

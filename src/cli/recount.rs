@@ -2,12 +2,14 @@
 //! is asked to do it, since only the process that counts may move runs.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
 use super::Status;
 use super::flags::ConfigFlags;
 use super::output::{self, count, number};
+use crate::agent;
 use crate::agent::requests::{self, Request};
 use crate::base::time::Time;
 use crate::config::Config;
@@ -60,14 +62,15 @@ fn recount(config: &Config, is_dry: bool) -> anyhow::Result<Recount> {
     let state = StateDir::new(config.state_dir()?);
     let dir = state.path().display();
     ensure!(state.has_ledger(), "nothing has been counted in {dir}: give the agent's --config.file or --state.dir");
-    let counting = if is_dry { None } else { state.try_lock_for_counting()? };
-    if !is_dry && counting.is_none() {
-        let answer = requests::ask(&state, Request::Recount)?;
-        return Ok(serde_json::from_str(&answer.context("the agent has just stopped: try again")?)?);
+    let now = Time::now();
+    if is_dry {
+        return tracker::recount(&state.ledger()?, config, true, now);
     }
-    let (ledger, now) = (state.ledger()?, Time::now());
-    if !is_dry {
-        tracker::follow_config(&ledger, config, now, |_| {}).map_err(ledger::explain)?;
-    }
-    tracker::recount(&ledger, config, is_dry, now)
+    let Some(_counting) = state.try_lock_for_counting()? else {
+        let answer = requests::ask(&state, Request::Recount)?.context("the agent has just stopped: try again")?;
+        return Ok(serde_json::from_str(&answer)?);
+    };
+    let ledger = Arc::new(state.ledger()?);
+    tracker::follow_config(&ledger, config, now, |_| {}).map_err(ledger::explain)?;
+    agent::recount(&ledger, config, now)
 }

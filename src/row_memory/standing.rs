@@ -56,7 +56,9 @@ impl Standing {
 
     /// `circumstances`, with this pause and ack put in.
     pub fn apply_to(&self, circumstances: &Circumstances) -> Circumstances {
-        let acknowledged = self.ack.is_some() && self.rows.is_some_and(|rows| rows.unacknowledged == 0);
+        // While the rows are being read again, an ack that covered them must not lapse and page.
+        let was_covered = self.gap == Some(Gap::Reading) && circumstances.acknowledged;
+        let acknowledged = self.ack.is_some() && self.rows.map_or(was_covered, |rows| rows.unacknowledged == 0);
         Circumstances { pauses: self.pauses.clone(), acknowledged, ..circumstances.clone() }
     }
 }

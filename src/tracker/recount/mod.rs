@@ -146,6 +146,8 @@ fn judge_afresh(tables: &Tables, syncs: &mut SyncRegistry, plan: &Plan, name: &s
     state.format = newest.as_ref().map(Run::format);
     state.columns = newest.and_then(|run| plan.sorter.columns_of(&run)).unwrap_or_default();
     state.health.usual = Default::default();
+    // An ack holds until the failing rows have been read again, and show whether it covers them.
+    state.health.circumstances.acknowledged = tables.ack_in_force(name, now)?.is_some();
     let policy = &syncs.settings(name).policy;
     let runs = tables.history(name, WINDOW, policy.max_failed_ratio)?;
     syncs.states.entry(name.into()).and_modify(|state| state.health.update(policy, state.first_seen, &runs, now));

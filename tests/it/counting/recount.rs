@@ -9,6 +9,7 @@ use loadwatch::ledger::StateDir;
 use serde_json::Value;
 
 use crate::rig::Rig;
+use crate::support::process::sum;
 use crate::support::{Home, ago, until};
 
 const CONFIG: &str = "--config.file=loadwatch.toml";
@@ -141,7 +142,11 @@ fn a_running_agent_moves_archived_runs_too_and_keeps_acks_and_pauses() {
     assert!(
         [dry, done].iter().all(|text| text.contains("3  accounts  contacts") && text.contains("2  contacts  accounts"))
     );
-    agent.expect("rows_outstanding sync=contacts", 20.0);
+    until("the rows that have been read again", Some(20.0), || {
+        let scrape = agent.scrape();
+        assert_eq!(sum(&scrape, "condition_since_timestamp_seconds severity=critical muted="), None, "{scrape}");
+        sum(&scrape, "rows_outstanding sync=contacts")
+    });
     agent.expect("catching_up", 0.0);
     assert_eq!(counters(&mut agent), before.0);
     let state = |sync: &Value| format!("{} {} {}", sync["name"], sync["level"], sync["ack"]["reason"]).replace('"', "");
@@ -167,4 +172,18 @@ fn the_runs_of_a_job_s_earlier_form_make_no_sync_that_is_stalled() {
     rig.kill();
     assert!(rig.home.expect(0, &["recount", CONFIG]).stdout.contains("Left in place: 16 runs"));
     assert_eq!(stored(&rig.home), BTreeMap::from([("contacts".into(), 20)]));
+}
+
+#[test]
+fn check_says_when_the_agent_lacks_the_runs_that_it_matches() {
+    let home = Home::new();
+    jobs(&home)[0].clone().at(ago(HOUR)).load(4, 0).unwrap();
+    configure(&home, "columns = ['SITE']", "columns = ['PHONE']");
+    drop(home.agent(&[CONFIG]));
+    configure(&home, "columns = ['PHONE']", "columns = ['SITE']");
+    let _agent = home.agent(&[CONFIG]);
+    let advice = || home.expect(0, &["check", CONFIG]).stdout.contains("run `loadwatch recount`.\n      contacts\n");
+    assert!(advice());
+    home.expect(0, &["recount", CONFIG]);
+    assert!(!advice());
 }
