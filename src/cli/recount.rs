@@ -61,7 +61,8 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
 fn recount(config: &Config, is_dry: bool) -> anyhow::Result<Recount> {
     let state = StateDir::new(config.state_dir()?);
     let dir = state.path().display();
-    ensure!(state.has_ledger(), "nothing has been counted in {dir}: give the agent's --config.file or --state.dir");
+    let is_in_use = state.is_counting()? || state.has_ledger();
+    ensure!(is_in_use, "nothing has been counted in {dir}: give the agent's --config.file or --state.dir");
     let now = Time::now();
     if is_dry {
         return tracker::recount(&state.ledger()?, config, true, now);

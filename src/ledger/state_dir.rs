@@ -80,7 +80,9 @@ impl StateDir {
 
     /// Whether an agent or a command has the right to count now. It makes nothing.
     pub fn is_counting(&self) -> anyhow::Result<bool> {
-        Ok(self.has_ledger() && self.try_lock(COUNTING_LOCK)?.is_none())
+        let denied =
+            || format!("cannot read {}: run this as an administrator, or as the agent's user", self.0.display());
+        Ok(self.ledger_file().try_exists().with_context(denied)? && self.try_lock(COUNTING_LOCK)?.is_none())
     }
 
     /// When an agent or a command last took the right to count.
