@@ -9,6 +9,7 @@ mod relay;
 
 use std::ffi::OsString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::Arc;
 use std::time::Duration;
@@ -101,8 +102,11 @@ fn run_guard(sync: &str, config: Option<&Arc<Config>>) -> Result<Option<Checksum
 /// Gives the loader's exit code, and the record of its run.
 fn run_loader(args: &Args, config: Option<&Config>, input_checksum: Option<Checksum>) -> (i32, ExecRecord) {
     let (started, source) = (Time::now(), config.and_then(|config| source_of(config, &args.sync)));
+    // Unlike cmd, `Command` does not look in the working folder, where a task often has its `process.bat`.
+    let program = Path::new(&args.command[0]);
+    let program = if cfg!(windows) && program.is_file() { Path::new(".").join(program) } else { program.into() };
     let new_command = || {
-        let mut command = Command::new(&args.command[0]);
+        let mut command = Command::new(&program);
         command.args(&args.command[1..]);
         command
     };
