@@ -40,6 +40,8 @@ pub struct Command {
     /// The next command does not wait for it.
     pub is_in_background: bool,
     pub condition: Condition,
+    /// Its script, or it itself, is started by `loadwatch exec`.
+    pub is_under_exec: bool,
 }
 
 fn file_name(word: &str) -> String {
@@ -73,7 +75,8 @@ impl Command {
             words.drain(..words.iter().position(is_keyword).unwrap_or(0));
         }
         words.drain(..words.iter().take_while(|word| OPENERS.contains(&&*word.to_lowercase())).count());
-        Command { words, is_windows, is_in_background, ..Command::default() }
+        let command = Command { words, is_windows, is_in_background, ..Command::default() };
+        Command { is_under_exec: command.exec_sync().is_some(), ..command }
     }
 
     /// Whether its words are only text, as those of a line for a log are.
@@ -109,17 +112,13 @@ impl Command {
     }
 
     /// The sync that it already reports to.
-    fn exec_sync(&self) -> Option<&str> {
+    pub fn exec_sync(&self) -> Option<&str> {
         let mut flags = self
             .words
             .iter()
             .skip_while(|word| stem(word) != "loadwatch")
             .skip_while(|word| !word.starts_with("--sync"));
         flags.next()?.strip_prefix("--sync=").or_else(|| flags.next().map(String::as_str))
-    }
-
-    pub fn is_under_exec(&self) -> bool {
-        self.exec_sync().is_some()
     }
 
     /// The drafts whose jobs it runs, in order. In a loop, one word holds several jobs.
@@ -140,7 +139,7 @@ impl Command {
     }
 
     /// Which word is the loader, or else a script that could not be read.
-    fn program(&self) -> Option<usize> {
+    pub fn program(&self) -> Option<usize> {
         let position = |is_it: fn(&str) -> bool| self.words.iter().position(|word| is_it(word));
         position(is_loader).or_else(|| position(is_script)).or(self.is_subroutine.then_some(0))
     }
@@ -156,7 +155,9 @@ impl Command {
     /// Completes "It is run by the task X".
     pub fn place(&self) -> String {
         let mut text = self.script.as_ref().map(|script| format!(", in {}", script.display())).unwrap_or_default();
-        if self.program().is_some_and(|at| is_script(&self.words[at]) && !is_loader(&self.words[at])) {
+        if self.exec_sync().is_none()
+            && self.program().is_some_and(|at| is_script(&self.words[at]) && !is_loader(&self.words[at]))
+        {
             text += ", by the look of a script's name and arguments: the script itself is not on this computer";
         }
         text
@@ -181,6 +182,9 @@ impl Command {
         let is_interpreter = |word: &String| ["java", "sh", "bash", "powershell", "pwsh"].contains(&&*stem(word));
         let start = self.words[..program].iter().position(is_interpreter).unwrap_or(program);
         let show = |(at, word): (usize, &String)| match at == start || at == program || is_safe(word) {
+            true if at == program && self.is_windows && file_name(word) == "process" => {
+                shell_word(&format!("{word}.bat"), true)
+            }
             true => shell_word(word, self.is_windows),
             false => "...".into(),
         };

@@ -80,7 +80,7 @@ pub fn add_to(drafts: &mut [SyncDraft], tasks: &[Task]) -> Vec<String> {
         } else {
             add_schedule(&mut drafts[job], calls);
             add_parents(drafts, job, calls);
-            for Call { command, .. } in calls.iter().filter(|call| !call.command.is_under_exec()) {
+            for Call { command, .. } in calls.iter().filter(|call| !call.command.is_under_exec) {
                 let line = command.without_secrets(&drafts[job].jobs[0]);
                 if !drafts[job].commands.contains(&line) {
                     drafts[job].commands.push(line);

@@ -68,6 +68,7 @@ impl Script {
                 command.is_in_background |= is_in_background || self.caller.is_in_background;
                 let own = if is_fallback { condition.max(Condition::Failure) } else { condition };
                 command.condition = self.blocks.iter().copied().fold(own.max(self.caller.condition), Ord::max);
+                command.is_under_exec |= self.caller.is_under_exec;
                 command.script.clone_from(&self.path);
                 self.run(command, found);
             }
@@ -94,7 +95,14 @@ impl Script {
             match self.called_by(&command) {
                 Some((script, text)) => {
                     found.scripts_read += 1;
+                    let before = found.commands.len();
                     script.read(&text, found);
+                    // A script of another loader names no job, but `exec` does.
+                    if command.exec_sync().is_some()
+                        && found.commands[before..].iter().all(|inner| inner.program().is_none())
+                    {
+                        found.commands.push(command);
+                    }
                 }
                 None => found.commands.push(command),
             }

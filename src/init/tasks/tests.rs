@@ -196,6 +196,14 @@ fn a_crontab_s_lines_for_one_job_are_joined_and_make_no_circle() {
 }
 
 #[test]
+fn a_script_that_already_runs_under_exec_is_matched_and_gets_no_exec_line() {
+    let crontab = "0 1 * * * loadwatch exec --sync a -- HERE/a.sh\n0 2 * * * loadwatch exec --sync=b -- HERE/other.sh";
+    let host = Host::new().with("tasks", crontab).with("a.sh", "process.sh conf a").with("other.sh", "sfdmu run");
+    assert_eq!(host.schedules(), ["a 0 1 * * *", "b 0 2 * * *"]);
+    assert!(!host.init().1.contains("exec --sync"));
+}
+
+#[test]
 fn no_password_is_copied_from_a_command_line_or_a_script() {
     let crontab = "PW=hunter2\n0 1 * * * KEY=hunter2 /opt/process.sh conf a sfdc.password=hunter2 -phunter2 /hunter2/x $PW\n\
                    0 2 * * * echo hunter2 | HERE/run.sh 'hunter2 b'%hunter2\n0 3 hunter2 * * absent.sh --password hunter2.sh c\n\
