@@ -33,9 +33,10 @@ sed -i -E 's/^( *)expr: (vector\(1\)|loadwatch:sync_alert.alertname=.LoadwatchRo
 const AWAIT_SERVERS: &str =
     "for port in 19733 9093 9090; do until curl -sf localhost:$port/-/ready; do sleep 0.2; done; done\n";
 
-/// A text's words without their digits, which differ from day to day.
+/// A text's words without its dates and times, which differ from day to day.
 fn words(text: &str) -> String {
-    text.replace(|c: char| c.is_ascii_digit(), "").split_whitespace().collect::<Vec<_>>().join(" ")
+    let is_time = |word: &&str| word.split(['-', ':']).flat_map(str::parse::<u16>).count() == 3;
+    text.split_whitespace().filter(|word| !is_time(word)).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
