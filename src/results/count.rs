@@ -134,7 +134,7 @@ impl Count {
         run.counted = Default::default();
         run.parts.shrink_to_fit();
         let (sync, time) = (run.sync.take()?, run.time());
-        Some(ScannedRun { place, run, sync, object, outcome, succeeded, failed, time, stands_for: Vec::new() })
+        Some(ScannedRun { place, run, sync, object, outcome, succeeded, failed, time, alike: Vec::new() })
     }
 }
 

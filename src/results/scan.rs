@@ -32,22 +32,27 @@ pub struct ScannedRun {
     pub succeeded: Option<u64>,
     pub failed: u64,
     pub time: Time,
-    /// The earlier runs of its kind in the command's window that are not in the scan whole, in no order. Whoever counts
-    /// runs counts these with it.
-    pub stands_for: Vec<Outline>,
+    /// See [`Self::stands_for`]. They stay in the lists that they came in, since there may be a year of them.
+    pub(super) alike: Vec<Vec<Outline>>,
 }
 
 impl ScannedRun {
+    /// The earlier runs of its kind in the command's window that are not in the scan whole, in no order. Whoever counts
+    /// runs counts these with it.
+    pub fn stands_for(&self) -> impl Iterator<Item = &Outline> {
+        self.alike.iter().flatten()
+    }
+
     /// How many runs these are, with those that they stand for.
     pub fn count<'a>(runs: impl IntoIterator<Item = &'a ScannedRun>) -> u64 {
-        runs.into_iter().map(|run| 1 + run.stands_for.len() as u64).sum()
+        runs.into_iter().map(|run| 1 + run.stands_for().count() as u64).sum()
     }
 
     /// The summaries of these runs and of those that they stand for, the oldest first: the `most` newest, and back to the
     /// newest that each of `tests` holds for.
     pub fn summaries(runs: &[&ScannedRun], most: usize, tests: &[&dyn Fn(&RunSummary) -> bool]) -> Vec<RunSummary> {
         let whole = || runs.iter().filter_map(|run| run.run.verdict.as_ref()).map(outline::summary);
-        let all = || runs.iter().flat_map(|run| &run.stands_for).map(Outline::summary).chain(whole());
+        let all = || runs.iter().flat_map(|run| run.stands_for()).map(Outline::summary).chain(whole());
         let mut times: Vec<_> = all().map(|run| run.finished).collect();
         let recent = times.len().checked_sub(most).map(|older| *times.select_nth_unstable(older).1);
         let newest = |test: &&dyn Fn(&RunSummary) -> bool| all().filter(|run| test(run)).map(|run| run.finished).max();
@@ -80,7 +85,8 @@ type Numbered = (usize, ScannedRun);
 struct Newest {
     run: Numbered,
     outline: Outline,
-    earlier: Vec<Outline>,
+    /// Those that were counted, and then those of each zip that were not.
+    earlier: Vec<Vec<Outline>>,
 }
 
 impl Scan {
@@ -119,7 +125,7 @@ impl Scan {
             };
             let of_kind = newest.entry((run.1.place, outline.kind)).or_default();
             let Some(before) = of_kind.iter_mut().find(|before| before.run.1.sync == run.1.sync) else {
-                of_kind.push(Newest { run, outline, earlier: Vec::new() });
+                of_kind.push(Newest { run, outline, earlier: vec![Vec::new()] });
                 return Ok(());
             };
             let (run, outline) =
@@ -127,7 +133,7 @@ impl Scan {
             if selection.keeps_whole(&outline) {
                 whole.push(run)
             } else {
-                before.earlier.push(outline)
+                before.earlier[0].push(outline)
             }
             Ok(())
         })?;
@@ -142,9 +148,9 @@ impl Scan {
             let spans = spans_with_other_evidence(&count, n);
             for of_zip in unread {
                 lacks.marks.extend(within(&spans, &of_zip).flat_map(|outline| outline.marks));
-                for alike in of_zip.chunk_by(|one, other| one.kind == other.kind) {
+                for alike in by_kind(of_zip) {
                     match newest.get_mut(&(n, alike[0].kind)).map(Vec::as_mut_slice) {
-                        Some([only]) => only.earlier.extend(alike),
+                        Some([only]) => only.earlier.push(alike),
                         _ => lacks.counts_all = true,
                     }
                 }
@@ -153,8 +159,9 @@ impl Scan {
         let mut too_early = Vec::new();
         for Newest { run: (number, run), mut earlier, .. } in newest.into_values().flatten() {
             let is_too_early = |outline: &mut Outline| !count.places[run.place].selection.has_begun(outline.finished);
-            too_early.extend(earlier.extract_if(.., is_too_early).map(|outline| (run.place, outline)));
-            whole.push((number, ScannedRun { stands_for: earlier, ..run }));
+            let extracted = earlier.iter_mut().flat_map(|outlines| outlines.extract_if(.., is_too_early));
+            too_early.extend(extracted.map(|outline| (run.place, outline)));
+            whole.push((number, ScannedRun { alike: earlier, ..run }));
         }
         whole.sort_unstable_by_key(|(number, _)| *number);
         let runs = whole.into_iter().map(|(_, run)| run).collect();
@@ -187,7 +194,7 @@ impl Scan {
 
     /// The runs that it has only outlines of, each with its place.
     pub fn outlines(&self) -> impl Iterator<Item = (usize, &Outline)> {
-        let in_window = self.runs.iter().flat_map(|run| run.stands_for.iter().map(|outline| (run.place, outline)));
+        let in_window = self.runs.iter().flat_map(|run| run.stands_for().map(|outline| (run.place, outline)));
         in_window.chain(self.too_early.iter().map(|(place, outline)| (*place, outline)))
     }
 }
@@ -205,6 +212,16 @@ fn depends_on_all_runs<'a>(count: &Count, place: usize, irregular: impl Iterator
     notes.were_jobs_sorted
         || notes.unreadable.iter().any(lacks_stamp)
         || irregular.filter(|run| run.place == place).any(is_open_question)
+}
+
+/// A list for each kind. There is most often just one.
+fn by_kind(mut runs: Vec<Outline>) -> Vec<Vec<Outline>> {
+    let mut lists = Vec::new();
+    while let Some(kind) = runs.first().map(|run| run.kind) {
+        let others = runs.extract_if(.., |run| run.kind != kind).collect();
+        lists.push(std::mem::replace(&mut runs, others));
+    }
+    lists
 }
 
 /// The spans of time in which a log or an `input` file may say more of a run than its own files do.

@@ -73,8 +73,7 @@ pub fn job_choice<'a>(job: &LoadJob, loads: impl Iterator<Item = &'a Load<'a>>) 
 
 fn describe(runs: &[&ScannedRun], object: Option<&str>) -> String {
     let Some(last) = runs.last() else { return String::new() };
-    let failed: u64 =
-        runs.iter().map(|run| run.failed + run.stands_for.iter().map(|run| run.failed).sum::<u64>()).sum();
+    let failed: u64 = runs.iter().map(|run| run.failed + run.stands_for().map(|run| run.failed).sum::<u64>()).sum();
     format!(
         "object {}, runs: {}, failed rows: {failed}, last at {}",
         object.unwrap_or(&last.object),

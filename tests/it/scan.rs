@@ -107,3 +107,13 @@ fn every_form_of_output_names_an_unreadable_file() {
     }
     assert_eq!(home.json(&["scan", "status"])["ignored"][0]["unreadable"], true);
 }
+
+#[test]
+fn since_leaves_out_the_earlier_runs_and_their_faults() {
+    let home = Home::new();
+    home.job().at(ago(50 * HOUR)).load(1, 2).unwrap();
+    home.job().at(ago(5 * HOUR)).load(3, 0).unwrap();
+    assert_eq!(home.scan(&["status", "--since=1d"]), ["succeeded 3/0"]);
+    home.expect(1, &["scan", "status", "--since=3d"]);
+    assert!(home.expect(0, &["scan", "status", "--since=1h"]).stdout.starts_with("No runs since "));
+}

@@ -154,7 +154,9 @@ pub fn commands_on_a_year(bench: &Bench) -> Result<Vec<Row>> {
     let work = format!("The index of {} of result files", show_size(year.bytes));
     rows.push(Row::figure(work, format!("{}, {share:.1}%", show_size(index))).target("at most 5%", share <= 5.0));
     rows.push(Row::timed("Building it, in the background", indexing));
-    for command in ["check", "errors --group", "errors --outstanding", "scan --output=csv", &commands()[5]] {
+    for command in
+        ["check", "errors --group", "errors --outstanding", "scan --output=csv", &commands()[4], &commands()[5]]
+    {
         let row = Row::timed(format!("{} with no ledger", show(command)), year.without_ledger(command)?);
         // Ten times the runs may take fifteen times as long, since caches fit the tenth better.
         rows.push(row.beside("on a tenth", tenth.without_ledger(command)?).faster(0.067).under_memory(150 * MB));

@@ -8,7 +8,7 @@ use crate::base::file::Entry;
 use crate::base::time::{Time, Zone};
 use crate::format::{Claim, Examined, Role, Stamp, Strength};
 use crate::results::keys::Key;
-use crate::results::{ScannedRun, SourceListing};
+use crate::results::{Mark, ScannedRun, SourceListing};
 use crate::run::{Outcome, Part, Run};
 
 /// A file that holds only a header is never larger than this.
@@ -105,7 +105,7 @@ impl<'a> Timeline<'a> {
 
     /// The files of failures that have no rows and no success file. A scan makes no run of one, since it does not show
     /// how its run went. But it does show that there was a run.
-    fn orphans(&self, place: usize) -> Vec<Run> {
+    pub(super) fn orphans(&self, place: usize) -> Vec<Run> {
         let listing = &self.scan.places[place];
         let parts = || self.scan.runs.iter().filter(|run| run.place == place).flat_map(|run| &run.run.parts);
         let (paths, identities): (HashSet<_>, HashSet<_>) =
@@ -113,7 +113,10 @@ impl<'a> Timeline<'a> {
         let stats: HashSet<_> = parts().map(|part| part.stat).collect();
         let claim = |entry: &Entry| listing.reader.claims(&entry.path).ok()?.into_iter().next();
         let unused = listing.entries.iter().filter(|entry| !paths.contains(&entry.path));
-        let unused: Vec<_> = unused.filter_map(|entry| Some((entry, claim(entry)?))).collect();
+        let outlined: HashSet<_> =
+            self.scan.outlines().filter(|(other, _)| *other == place).flat_map(|(_, run)| run.marks).collect();
+        let unused = unused.filter_map(|entry| Some((entry, claim(entry)?)));
+        let unused: Vec<_> = unused.filter(|(entry, claim)| !outlined.contains(&Mark::of(claim, entry.stat))).collect();
         let successes: Vec<_> =
             unused.iter().map(|(_, claim)| claim).filter(|claim| claim.role == Role::Success).collect();
         let is_orphan = |(entry, claim): &&(&Entry, Claim)| {

@@ -2,7 +2,7 @@
 
 use super::{LedgerRuns, Timeline};
 use crate::base::time::Time;
-use crate::results::{Mark, Outline, Scan, ScannedRun};
+use crate::results::{Mark, Need, Outline, Scan, ScannedRun};
 use crate::triage::scope::Scope;
 
 /// Adds to what a scan [lacks](Scan::lacks). The index has looked for the keys of the failed runs that it covers. Each
@@ -32,5 +32,11 @@ pub fn ask_for_later_runs(scan: &mut Scan, scope: &Scope, ledger: &LedgerRuns) {
         let outlines = unread().filter(|(other, _)| *other == place).map(|(_, run)| run);
         marks.extend(outlines.filter(is_needed).flat_map(|run| run.marks));
     }
+    // A lone error file may be the copy of one that is closed.
+    let may_misjudge = |place: usize| {
+        matches!(scan.places[place].selection.need, Need::ResultsOfFailedRows) && !timeline.orphans(place).is_empty()
+    };
+    let counts_all = (0..scan.places.len()).any(may_misjudge);
+    scan.lacks.counts_all |= counts_all;
     scan.lacks.marks.extend(marks);
 }

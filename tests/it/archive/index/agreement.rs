@@ -97,7 +97,7 @@ impl World {
         let (keeps_time, time) = (self.rng.bool(), self.now - MINUTE * self.rng.u32(60..9 * 24 * 60));
         let zip = self.home.path(&format!("status/Archive/by-hand-{}.zip", self.rng.u8(..3)));
         let some_zip = self.rng.choice(zips(&self.home));
-        match (self.rng.u8(..11), some_zip) {
+        match (self.rng.u8(..12), some_zip) {
             (0, _) => [success, error].iter().for_each(|file| _ = self.copy(file, "status/restored", keeps_time)),
             (1, _) => _ = self.copy(&error, "status", keeps_time),
             (2, _) => _ = self.home.write("status/errors to fix.csv", fs::read(error).unwrap()),
@@ -113,6 +113,9 @@ impl World {
             (5, _) => sweep(&zip, None, &self.run(time)),
             (8, _) => _ = self.home.write("status/backup.txt", fs::read(success).unwrap()),
             (9, _) => _ = fs::rename(self.run(time).success, self.home.path("status/renamed.txt")),
+            (10, _) => {
+                _ = fs::rename(self.copy(&error, "status/restored", true), self.home.path("status/olderror.csv"))
+            }
             (6, Some(zip)) => fs::remove_file(zip).unwrap(),
             (7, Some(zip)) => fs::write(&zip, &fs::read(&zip).unwrap()[..20]).unwrap(),
             _ => _ = self.run(time),
