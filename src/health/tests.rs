@@ -1,4 +1,5 @@
 mod chains;
+mod days_off;
 mod incidents;
 mod volume;
 
@@ -154,7 +155,7 @@ fn with_nothing_usual_yet_four_days_of_idle_runs_alert() {
 fn far_fewer_rows_for_much_longer_than_usual_alert_and_weekends_do_not() {
     let mut sync = Sync::new(Schedule::Every(DAY));
     // Weekends are small, and so is a weekday now and then, so that no single run is unusual.
-    let is_small = |number: u32| number % 7 >= 5 || [9, 15, 23].contains(&number);
+    let is_small = |number: u32| number % 7 >= 5 || [7, 15, 23].contains(&number);
     for number in 0..28 {
         assert_ne!(
             sync.run(day(number), Succeeded, if is_small(number) { 2 } else { 1000 }, 0),

@@ -122,7 +122,9 @@ impl Timetable<'_> {
 
         // A grace that is long enough for a second turn allows the first to be skipped.
         let allows_second = self.schedule.next(turn, zone).is_some_and(|second| second <= deadline);
-        let days = [start, turn].into_iter().chain(allows_second.then_some(deadline));
+        // Where a learned rest ends is a guess, so the run that follows it may be due as late as the deadline.
+        let has_rested = matches!(self.schedule, EffectiveSchedule::Learned(rhythm) if turn > from + rhythm.interval());
+        let days = [start, turn].into_iter().chain((allows_second || has_rested).then_some(deadline));
         let day_end = days.filter_map(|time| self.time_off.day_off_at(time)).map(|day| day.end).max();
         let after_day_off = day_end.filter(|end| *end > from).map(|end| match self.schedule {
             EffectiveSchedule::Cron(_) => self.just_before(end),

@@ -224,8 +224,8 @@ fn find_rests(times: &[Time], off: &Spans, interval: Duration, zone: Zone) -> Op
             silent: sum.silent + day.silent,
             ..sum
         });
-        // A slot that was only ever seen in time off is a rest until a working week shows otherwise.
-        if own.seen == 0 && own.silent_when_off {
+        // Where time off hides some weeks and the others were silent too, it is a rest until a run shows otherwise.
+        if own.silent >= own.seen && own.silent_when_off {
             return true;
         }
         // A slot that was seen only once is judged by the other days, or by being part of a weekend.

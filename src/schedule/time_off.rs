@@ -104,7 +104,7 @@ impl TimeOff<'_> {
     }
 
     pub fn is_day_off(self, time: Time) -> bool {
-        self.day_off_at(time).is_some()
+        self.recurring.calendar.as_ref().is_some_and(|calendar| calendar.days.contains(&self.zone.wall(time).date()))
     }
 
     /// The day off that holds `time`, from midnight to midnight.
