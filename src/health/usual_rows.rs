@@ -4,18 +4,19 @@
 //! by which it lies beyond their median. Peers are found by bisection, so an ordinary run costs a few look-ups,
 //! however long the history is.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use chrono::{Datelike, Days, Months, TimeDelta};
 use serde::{Deserialize, Serialize};
 
 use super::{Policy, faults};
-use crate::base::time::{DAY, HOUR, Time};
+use crate::base::time::{DAY, HOUR, MINUTE, Time};
 use crate::run::RunSummary;
 use crate::schedule::{TimeOff, lookback};
 
 /// The least surprise that is ever unusual.
-pub const FAR: f64 = 5.0;
+const FAR: f64 = 5.0;
 /// A run with a greater surprise than this is a precedent for others like it.
 const NOTABLE: f64 = 2.0;
 /// It is added to both sides of each ratio, since small counts vary more.
@@ -27,6 +28,8 @@ const MIN_RUNS: usize = 5;
 const WEEKS: i64 = 6;
 /// How far from the same time of day a peer may have begun.
 const SAME_TIME: Duration = HOUR.saturating_mul(3);
+/// How much the start of a scheduled run varies.
+const JITTER: Duration = MINUTE.saturating_mul(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Side {
@@ -35,7 +38,7 @@ pub enum Side {
 }
 
 /// The rows that are usual for a run.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Usual {
     low: u64,
     pub median: u64,
@@ -48,6 +51,13 @@ pub struct Surprise {
     pub factor: f64,
     /// The end of the usual range that it is measured from.
     edge: u64,
+}
+
+/// An earlier run that was a surprise itself.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Precedent {
+    factor: f64,
+    rows: u64,
 }
 
 /// A sync's runs, the oldest first. The methods take a run's index in them.
@@ -63,20 +73,32 @@ pub struct RowHistory<'a> {
 impl RowHistory<'_> {
     /// What the run's peers had. Where it has none, as when it was started by hand, what any recent run had.
     pub fn usual(self, n: usize) -> Option<Usual> {
-        self.usual_among_peers(n).or_else(|| {
+        self.usual_among_peers(n, 2).or_else(|| {
             let recent = lookback(&self.runs[..n], |run| run.finished);
-            let rows: Vec<_> = recent.iter().filter_map(whole_rows).collect();
+            let rows: Vec<_> =
+                recent.iter().filter(|run| !self.time_off.is_day_off(began(run))).filter_map(whole_rows).collect();
             let is_enough = rows.len() >= 10 && self.runs[n].finished.since(recent[0].finished) >= 7 * DAY;
-            is_enough.then(|| Usual::of(rows, 0))
+            is_enough.then(|| Usual::of(rows, [0, 0]))
         })
     }
 
-    /// The middle one or two of the peers, so that earlier peaks and gaps hide no new one. After a clock change, both the
+    /// The middle of the peers that had rows, so that earlier peaks and gaps hide no new one. After a clock change, both the
     /// peers by the wall clock and those by UTC count.
-    fn usual_among_peers(self, n: usize) -> Option<Usual> {
+    fn usual_among_peers(self, n: usize, min_peers: usize) -> Option<Usual> {
         let middle = |peers: &Vec<usize>| {
-            let rows: Vec<_> = peers.iter().filter_map(|peer| self.runs[*peer].rows()).collect();
-            (peers.len() >= 2 && self.runs.len() > MIN_RUNS).then(|| Usual::of(rows, (peers.len() - 1) / 2))
+            let rows: Vec<_> =
+                peers.iter().filter_map(|peer| self.runs[*peer].rows()).filter(|rows| *rows > 0).collect();
+            // Backlogs and month ends make large outliers more common than small ones.
+            let (idle, others) = (peers.len() - rows.len(), rows.len().saturating_sub(1));
+            let mut usual = if rows.is_empty() { Usual::default() } else { Usual::of(rows, [others / 3, others / 2]) };
+            // Where the sync is sometimes idle, few peers show how large a run can be.
+            if idle > 0 {
+                usual.high = usual.high.max(self.overall.unwrap_or(0));
+            }
+            if 2 * idle > peers.len() {
+                (usual.low, usual.median) = (0, 0);
+            }
+            (peers.len() >= min_peers && self.runs.len() > MIN_RUNS).then_some(usual)
         };
         let join =
             |one: Usual, other: Usual| Usual { low: one.low.min(other.low), high: one.high.max(other.high), ..one };
@@ -86,18 +108,18 @@ impl RowHistory<'_> {
     /// `None` if the run is in or near the usual range, or has a plain reason not to be.
     pub fn surprise(self, n: usize, usual: Usual) -> Option<Surprise> {
         let (run, rows) = (&self.runs[n], self.runs[n].rows()?);
-        let high = if usual.high == 0 { self.overall.unwrap_or(0) } else { usual.high };
-        let (side, edge) = if rows >= high + MIN_EXCESS { (Side::Above, high) } else { (Side::Below, usual.low) };
+        let (side, edge) =
+            if rows >= usual.high + MIN_EXCESS { (Side::Above, usual.high) } else { (Side::Below, usual.low) };
         let factor = side.ratio(rows, edge);
         if factor <= NOTABLE {
             return None;
         }
         let factor = match side {
             // After an outage or a holiday, one run brings all that has piled up.
-            Side::Above => factor / self.relative_wait(n).max(1.0),
+            Side::Above => (factor / self.relative_wait(n, median).max(1.0)).min(side.ratio(rows, self.backlog(n))),
             Side::Below if faults::is_breakdown(run) || self.time_off.is_day_off(began(run)) => return None,
             // An extra run, such as one that sends a few failed rows again, has little to bring.
-            Side::Below if self.relative_wait(n) < 0.5 => return None,
+            Side::Below if self.relative_wait(n, |waits| waits.into_iter().min()) < 0.4 => return None,
             Side::Below => factor,
         };
         (factor > NOTABLE).then_some(Surprise { side, factor, edge })
@@ -105,13 +127,14 @@ impl RowHistory<'_> {
 
     /// How much of a run's surprise is explained by a new level, or by what has happened on this day of other months.
     pub fn explained(self, n: usize, surprise: Surprise) -> f64 {
-        // An earlier run explains as much as its own surprise, or as its rows would be if this run had them.
         let by_run = |other: usize| {
             let earlier = self.surprise_among_peers(other).filter(|earlier| earlier.side == surprise.side)?;
-            Some(earlier.factor.max(surprise.side.ratio(self.runs[other].rows()?, surprise.edge)))
+            // No rows at all are never a level.
+            let rows = self.runs[other].rows().filter(|rows| *rows > 0)?;
+            Some(Precedent { factor: earlier.factor, rows }.explains(surprise))
         };
         let by_day = |days_ago: i64| {
-            self.at_same_time(n, -days_ago).into_iter().flatten().filter_map(by_run).fold(1.0, f64::max)
+            self.at_same_time(n, -days_ago..1 - days_ago, 1).concat().into_iter().filter_map(by_run).fold(1.0, f64::max)
         };
         let new_level = nth_largest(4, (1..=7).map(by_day).collect());
 
@@ -121,80 +144,101 @@ impl RowHistory<'_> {
             let days_ago = (date - (date - Months::new(months_ago))).num_days();
             (days_ago - 3..=days_ago + 3).map(by_day).fold(1.0, f64::max)
         };
-        let months_needed = if self.is_month_end(time) { 1 } else { 2 };
+        let months_needed = if surprise.side == Side::Above && self.is_month_end(time) { 1 } else { 2 };
         new_level.max(nth_largest(months_needed, [1, 2, 3, 12].map(by_month).into()))
     }
 
-    /// The surprise that is unusual for this sync on one side. It is more than [`FAR`] if the sync has had three bursts,
-    /// or three lulls, in the weeks before the run.
-    pub fn limit(self, n: usize, side: Side) -> f64 {
-        let (mut peaks, mut burst) = (Vec::new(), None::<(Time, usize)>);
+    /// The peak of each burst in the weeks before a run, or on the other side the low of each lull.
+    pub fn bursts(self, n: usize, side: Side) -> Vec<Precedent> {
+        let (mut bursts, mut start, mut last) = (Vec::<Precedent>::new(), Time::default(), 0);
         for other in n - lookback(&self.runs[..n], |run| run.finished).len()..n {
-            let time = began(&self.runs[other]);
-            let surprise = self.surprise_among_peers(other).filter(|surprise| surprise.side == side);
-            let Some(Surprise { factor, .. }) = surprise.filter(|_| !self.is_month_end(time)) else { continue };
-            match burst.filter(|(start, last)| last + 1 == other || time.since(*start) < 12 * HOUR) {
-                Some((start, _)) => {
-                    peaks.last_mut().into_iter().for_each(|peak| *peak = factor.max(*peak));
-                    burst = Some((start, other));
+            let (time, rows) = (began(&self.runs[other]), self.runs[other].rows().unwrap_or(0));
+            let counts = |surprise: &Surprise| surprise.side == side && !self.is_month_end(time);
+            let Some(Surprise { factor, .. }) = self.surprise_among_peers(other).filter(counts) else { continue };
+            match bursts.last_mut() {
+                Some(peak) if other == last + 1 || time.since(start) < 12 * HOUR => {
+                    if factor > peak.factor {
+                        *peak = Precedent { factor, rows };
+                    }
                 }
-                None => {
-                    peaks.push(factor);
-                    burst = Some((time, other));
+                _ => {
+                    bursts.push(Precedent { factor, rows });
+                    start = time;
                 }
             }
+            last = other;
         }
-        FAR.max(FAR / NOTABLE * nth_largest(3, peaks))
+        bursts
     }
 
+    /// That of an earlier run. One peer is enough to make it a precedent.
     fn surprise_among_peers(self, n: usize) -> Option<Surprise> {
-        self.surprise(n, self.usual_among_peers(n)?)
+        self.surprise(n, self.usual_among_peers(n, 1)?)
     }
 
     /// By the wall clock and by UTC. A run at the start of the history takes the two weeks after it as well.
     fn peers(self, n: usize) -> [Vec<usize>; 2] {
-        let mut peers = [Vec::new(), Vec::new()];
-        for weeks in (-WEEKS..0).chain(1..=2) {
-            if weeks < 0 || peers[0].len() < 2 {
-                peers.iter_mut().zip(self.at_same_time(n, 7 * weeks)).for_each(|(peers, peer)| peers.extend(peer));
-            }
+        let peers = self.at_same_time(n, -7 * WEEKS..0, 7);
+        if peers[0].len() >= 2 {
+            return peers;
         }
-        peers
+        let [on_wall, on_utc] = self.at_same_time(n, 7..15, 7);
+        [[&peers[0][..], &on_wall].concat(), [&peers[1][..], &on_utc].concat()]
     }
 
-    /// The run at the same time of day so many days later, by the wall clock and by UTC. A scheduler may go by either.
-    fn at_same_time(self, n: usize, days: i64) -> [Option<usize>; 2] {
-        let (time, zone, away) = (began(&self.runs[n]), self.policy.zone, TimeDelta::days(days));
-        let later = Time(time.0 + away.num_milliseconds());
-        let (shift, by_utc) = (zone.wall(time) + away - zone.wall(later), self.nearest(later));
-        [if shift.is_zero() { by_utc } else { self.nearest(Time(later.0 + shift.num_milliseconds())) }, by_utc]
+    /// The runs at the same time of day on every `step`th of some days, which count from the run's own. They are given
+    /// by the wall clock and, where a clock change makes that differ, by UTC. A scheduler may go by either.
+    fn at_same_time(self, n: usize, days: Range<i64>, step: usize) -> [Vec<usize>; 2] {
+        let (time, zone) = (began(&self.runs[n]), self.policy.zone);
+        let by_utc = |days: i64| Time(time.0 + days * DAY.as_millis() as i64);
+        let by_wall = |days: i64| zone.instant(zone.wall(time) + TimeDelta::days(days));
+        // A run that is farther away than the sync's runs are apart stands for another turn.
+        let gaps = self.runs[n.saturating_sub(5)..=n].windows(2).map(|two| began(&two[1]).since(began(&two[0])));
+        let reach = median(gaps.collect()).map_or(SAME_TIME, |gap| gap.clamp(JITTER, SAME_TIME));
+        let runs = |at: &dyn Fn(i64) -> Time| {
+            days.clone().step_by(step).filter_map(|day| self.nearest(at(day), reach)).collect()
+        };
+        let farthest = if days.start < 0 { days.start } else { days.end };
+        if by_wall(farthest) == by_utc(farthest) {
+            [runs(&by_utc), Vec::new()]
+        } else {
+            [runs(&by_wall), runs(&by_utc)]
+        }
     }
 
     /// The run that began nearest to a time, if it shows what is usual then.
-    fn nearest(self, time: Time) -> Option<usize> {
+    fn nearest(self, time: Time, reach: Duration) -> Option<usize> {
         let next = self.runs.partition_point(|run| run.finished < time);
         let distance = |n: &usize| began(&self.runs[*n]).distance(time);
         let n = (next.saturating_sub(1)..self.runs.len().min(next + 2)).min_by_key(distance)?;
-        let is_fit =
-            distance(&n) <= SAME_TIME && whole_rows(&self.runs[n]).is_some() && !self.time_off.is_day_off(time);
+        let is_fit = distance(&n) <= reach && whole_rows(&self.runs[n]).is_some() && !self.time_off.is_day_off(time);
         is_fit.then_some(n)
     }
 
-    /// The time since the last good run with rows, as a multiple of the same for the run's peers, or else for the few
-    /// runs before it.
-    fn relative_wait(self, n: usize) -> f64 {
-        let wait = |n: usize| {
-            let has_loaded = |run: &&RunSummary| run.is_success(self.policy.max_failed_ratio) && run.rows() != Some(0);
-            Some(began(&self.runs[n]).since(began(self.runs[..n].iter().rfind(has_loaded)?)))
-        };
+    /// The time since the last good run with rows.
+    fn wait(self, n: usize) -> Option<Duration> {
+        let has_loaded = |run: &&RunSummary| run.is_success(self.policy.max_failed_ratio) && run.rows() != Some(0);
+        Some(began(&self.runs[n]).since(began(self.runs[..n].iter().rfind(has_loaded)?)))
+    }
+
+    /// The run's wait as a multiple of what `pick` takes from those of its peers, or else of the few runs before it.
+    fn relative_wait(self, n: usize, pick: fn(Vec<Duration>) -> Option<Duration>) -> f64 {
         let [peers, _] = self.peers(n);
         let others = if peers.is_empty() { (n.saturating_sub(7)..n).collect() } else { peers };
-        let mut waits: Vec<_> = others.into_iter().filter_map(wait).collect();
-        waits.sort_unstable();
-        match wait(n).zip(waits.get(waits.len() / 2)) {
-            Some((own, usual)) if !usual.is_zero() => own.div_duration_f64(*usual),
-            _ => 1.0,
+        match self.wait(n).zip(pick(others.into_iter().filter_map(|other| self.wait(other)).collect())) {
+            Some((own, usual)) => own.div_duration_f64(usual.max(MINUTE)),
+            None => 1.0,
         }
+    }
+
+    /// The rows that usually come during the run's wait, going by the same stretch before each of its peers.
+    fn backlog(self, n: usize) -> u64 {
+        let ([peers, _], wait) = (self.peers(n), self.wait(n).unwrap_or_default());
+        let rows_before = |peer: usize| {
+            let from = began(&self.runs[peer]) - wait + JITTER;
+            self.runs[..=peer].iter().rev().take_while(|run| began(run) > from).filter_map(RunSummary::rows).sum()
+        };
+        median(peers.into_iter().map(rows_before).collect()).unwrap_or(0)
     }
 
     /// Whether it is in the last or the first four days of a month.
@@ -204,11 +248,25 @@ impl RowHistory<'_> {
     }
 }
 
+impl Precedent {
+    /// It explains as great a surprise as its own, or as its rows would be in the other run's place.
+    fn explains(self, surprise: Surprise) -> f64 {
+        self.factor.max(surprise.side.ratio(self.rows, surprise.edge))
+    }
+}
+
+impl Surprise {
+    /// The least factor that is unusual. It is more than [`FAR`] in a sync that has had three such `bursts`.
+    pub fn limit(self, bursts: &[Precedent]) -> f64 {
+        FAR.max(FAR / NOTABLE * nth_largest(3, bursts.iter().map(|burst| burst.explains(self)).collect()))
+    }
+}
+
 impl Usual {
-    /// `rows` has more than twice `outliers` entries. So many are left out at each end.
-    fn of(mut rows: Vec<u64>, outliers: usize) -> Self {
+    /// So many of the smallest and of the largest `rows` are left out, but never all.
+    fn of(mut rows: Vec<u64>, [smallest, largest]: [usize; 2]) -> Self {
         let (count, mut ranked) = (rows.len(), |rank: usize| *rows.select_nth_unstable(rank).1);
-        Usual { low: ranked(outliers), median: ranked(count / 2), high: ranked(count - 1 - outliers) }
+        Usual { low: ranked(smallest), median: ranked(count / 2), high: ranked(count - 1 - largest) }
     }
 }
 
@@ -227,6 +285,11 @@ fn began(run: &RunSummary) -> Time {
 /// The rows of a run that reached the end of its input.
 pub fn whole_rows(run: &RunSummary) -> Option<u64> {
     if faults::is_breakdown(run) { None } else { run.rows() }
+}
+
+fn median<T: Ord + Copy>(mut values: Vec<T>) -> Option<T> {
+    values.sort_unstable();
+    values.get(values.len() / 2).copied()
 }
 
 /// 1 where there are fewer than `n`.

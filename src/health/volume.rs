@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::usual_rows::{FAR, RowHistory, Side, whole_rows};
+use super::usual_rows::{Precedent, RowHistory, Side, Usual, whole_rows};
 use super::{Baseline, Policy};
 use crate::base::time::{DAY, Time};
 use crate::run::RunSummary;
@@ -13,8 +13,8 @@ use crate::schedule::TimeOff;
 
 /// How far back the start of a streak is looked for, where none of it was seen as it happened.
 const MAX_STREAK: usize = 100;
-/// How long a learned limit is trusted to let runs pass. A run beyond it has it learned afresh.
-const LIMIT_LIFE: Duration = DAY.saturating_mul(7);
+/// How long the bursts that were learned are trusted to let runs pass. A run beyond them has them learned afresh.
+const BURSTS_LIFE: Duration = DAY.saturating_mul(7);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,9 +22,9 @@ pub struct Volume {
     pub unusual: Option<UnusualRuns>,
     /// The usual rows at the weekday and time of the newest run.
     pub expected: Option<u64>,
-    /// [`RowHistory::limit`] above and below, with the time of the run for which each was learned. Learning walks weeks
+    /// [`RowHistory::bursts`] above and below, with the time of the run for which each was learned. Learning walks weeks
     /// of runs, so it is done only when a run needs it.
-    limits: [Option<(f64, Time)>; 2],
+    bursts: [(Vec<Precedent>, Time); 2],
 }
 
 /// Unusual runs with no ordinary one between them.
@@ -65,9 +65,10 @@ impl Volume {
         let mut newest_first = (0..runs.len()).rev().filter(tells);
         let Some(n) = newest_first.next() else { return };
         let (run, rows) = (&runs[n], runs[n].rows().unwrap_or(0));
-        self.expected = history.usual(n).map(|usual| usual.median);
+        let usual = history.usual(n);
+        self.expected = usual.map(|usual| usual.median);
 
-        let Some((side, bound)) = self.judge(history, n, before.is_some()) else {
+        let Some((side, bound)) = self.judge(history, n, usual, before.is_some()) else {
             // Too few rows are mended only by a run that brings enough. Otherwise one dry spell would be told of after
             // each weekend, and again as `LoadwatchNoRowsFlowing`.
             let is_dry = |before: &UnusualRuns| before.side == Side::Below && !baseline.has_enough_rows(run);
@@ -81,7 +82,7 @@ impl Volume {
         let mut streak = UnusualRuns { since: run.finished, noticed: now, newest: run.finished, rows, side, bound };
         for n in newest_first.take(MAX_STREAK) {
             if before.as_ref().is_some_and(|before| runs[n].finished <= before.newest)
-                || self.judge(history, n, true).is_none()
+                || self.judge(history, n, history.usual(n), true).is_none()
             {
                 break;
             }
@@ -93,19 +94,25 @@ impl Volume {
         self.unusual = Some(streak);
     }
 
-    /// On which side a run is unusual, and the stated bound that it has passed, if any. Within a streak the limit stays
-    /// as it was learned at its start.
-    fn judge(&mut self, history: RowHistory, n: usize, is_in_streak: bool) -> Option<(Side, Option<u64>)> {
+    /// On which side a run is unusual, and the stated bound that it has passed, if any. Within a streak the bursts stay
+    /// as they were learned at its start.
+    fn judge(
+        &mut self,
+        history: RowHistory,
+        n: usize,
+        usual: Option<Usual>,
+        is_in_streak: bool,
+    ) -> Option<(Side, Option<u64>)> {
         let run = &history.runs[n];
         match history.policy.passed_bound(run.rows()?) {
             Some((Side::Below, _)) if whole_rows(run).is_none() => return None,
             Some((side, bound)) => return Some((side, Some(bound))),
             None => {}
         }
-        let surprise = history.surprise(n, history.usual(n)?)?;
-        let learned = &mut self.limits[surprise.side as usize];
-        let known = learned.filter(|(_, time)| time.distance(run.finished) < LIMIT_LIFE);
-        let limit = known.map_or(FAR, |(limit, _)| limit);
+        let surprise = history.surprise(n, usual?)?;
+        let (bursts, learned) = &mut self.bursts[surprise.side as usize];
+        let is_known = learned.distance(run.finished) < BURSTS_LIFE;
+        let limit = surprise.limit(if is_known { bursts } else { &[] });
         if surprise.factor <= limit {
             return None;
         }
@@ -114,10 +121,9 @@ impl Volume {
             return None;
         }
         // The same run is judged again as a first start finds more of its history.
-        if is_in_streak && known.is_some_and(|(_, time)| time != run.finished) {
-            return Some((surprise.side, None));
+        if !(is_in_streak && is_known) || *learned == run.finished {
+            (*bursts, *learned) = (history.bursts(n, surprise.side), run.finished);
         }
-        let (limit, _) = learned.insert((history.limit(n, surprise.side), run.finished));
-        (factor > *limit).then_some((surprise.side, None))
+        (factor > surprise.limit(bursts)).then_some((surprise.side, None))
     }
 }
