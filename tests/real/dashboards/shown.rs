@@ -3,7 +3,7 @@
 
 use std::process::{Command, Stdio};
 
-use loadwatch::base::time::HOUR;
+use loadwatch::base::time::{DAY, HOUR};
 use loadwatch::demo::writer::{Failure, Job};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ use super::{overview_panel, prometheus, states};
 use crate::support::prometheus::Prometheus;
 use crate::support::{Home, ago, process, until};
 
-const SYNCS: &str = "key = 'EXT_ID'\nschedule = 'manual'\n\
+const SYNCS: &str = "key = 'EXT_ID'\nschedule = 'manual'\nmax_rows = 1500\n\
     [[sync]]\nname = 'accounts'\ndir = 'accounts'\nevery = '1h'\n\
     [[sync]]\nname = 'orders'\ndir = 'orders'\nevery = '1h'\ndepends_on = ['accounts']";
 
@@ -58,6 +58,7 @@ fn the_panels_show_what_is_known_and_claim_nothing_more_while_the_agent_is_down(
         std::fs::create_dir(home.path(sync)).unwrap();
         Job::new(home.path(sync)).at(ago(hours * HOUR)).load(10, 0).unwrap();
     }
+    (1..=14).for_each(|days| _ = home.job().at(ago(days * DAY)).load(1200 + u64::from(days), 0).unwrap());
     let mut agent = home.agent(&[home.config(SYNCS)]);
     let prometheus = prometheus(&home, &[("east", agent.port)]);
     until("the overdue sync", Some("Stalled".into()), || states(&prometheus, "east").remove("accounts"));
@@ -66,16 +67,23 @@ fn the_panels_show_what_is_known_and_claim_nothing_more_while_the_agent_is_down(
     until("the rows that still fail", 1, || prometheus.query("loadwatch_rows_outstanding == 221").len());
 
     let present = ["State", "Last run", "Schedule", "To the deadline", "Still failing"];
-    let assert_totals = |overview: &Value, contacts: &Value| {
+    let assert_past = |overview: &Value, contacts: &Value| {
         assert_eq!(stats(overview, ["Rows loaded", "Rows failed"]), ["1,499", "221"]);
         assert_eq!(
             columns(&overview["Top causes"], &["Sync", "Code", "Rows"]),
             ["contacts | UNABLE_TO_LOCK_ROW | 221"]
         );
         assert_eq!(columns(&contacts["Causes"], &["What to do", "In the time range", "In all"]), ["Retry | 221 | 221"]);
+        let held = contacts["Conditions over time"].as_array().unwrap();
+        assert!(held.contains(&json!("critical")) && held.contains(&json!("warning")), "{held:?}");
+        // The last run, `max_rows`, the usual rows, and those of open runs.
+        assert_eq!(contacts["Volume"], json!(["1,720", "1,500", "1,214", "0"]));
     };
+    // The plots have a point every two seconds.
+    let volume = "loadwatch_condition_rows{condition='UnusualVolume'} offset 2s";
+    until("the unusual run", 1, || prometheus.query(volume).len());
     let [overview, agents, contacts, accounts] = dashboards(&prometheus);
-    assert_totals(&overview, &contacts);
+    assert_past(&overview, &contacts);
     assert_eq!(stats(&contacts, present), ["Rows failing", "partial", "manual", "No deadline", "221"]);
     assert_eq!(stats(&accounts, ["State", "Still failing"]), ["Stalled", "Not tracked"]);
     assert!(accounts["To the deadline"].as_str().unwrap().starts_with("-3."), "{}", accounts["To the deadline"]);
@@ -87,6 +95,8 @@ fn the_panels_show_what_is_known_and_claim_nothing_more_while_the_agent_is_down(
     {
         assert!(conditions.contains(&condition.into()), "{conditions:?}");
     }
+    assert!(columns(&contacts["Conditions"], &["Severity", "Condition"]).contains(&"warning | UnusualVolume".into()));
+    assert!(columns(&overview["Syncs, worst first"], &["Sync", "Usually loads"]).contains(&"contacts | 1,214".into()));
     assert_eq!(stats(&agents, ["Agents up", "Agents down"]), ["1", "0"]);
 
     agent.server.kill();
@@ -94,11 +104,12 @@ fn the_panels_show_what_is_known_and_claim_nothing_more_while_the_agent_is_down(
     until("the syncs of which nothing is known", vec![(json!({}), 3.0)], || prometheus.query(&unknown));
     until("the overdue sync", Some("Unknown".into()), || states(&prometheus, "east").remove("orders"));
     let [overview, agents, contacts, accounts] = dashboards(&prometheus);
-    assert_totals(&overview, &contacts);
+    assert_past(&overview, &contacts);
     for sync in [&contacts, &accounts] {
         assert_eq!(stats(sync, present)[1..], ["Unknown"; 4]);
     }
     let syncs = overview["Syncs, worst first"].as_array().unwrap();
     assert!(syncs.len() == 3 && syncs.iter().all(|sync| sync["To the deadline"] != "None"), "{syncs:?}");
+    assert_eq!(contacts["Conditions"], "None is reported now");
     assert_eq!(stats(&agents, ["Agents up", "Agents down"]), ["0", "1"]);
 }
