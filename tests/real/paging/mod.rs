@@ -2,6 +2,7 @@
 
 mod servers;
 mod setup;
+mod words;
 
 use std::fs;
 

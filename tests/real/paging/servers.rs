@@ -1,6 +1,7 @@
 //! A mail server, Alertmanager and Prometheus, with the shipped rules and routing and their waits cut to seconds.
 
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -54,7 +55,16 @@ impl Mailbox {
     }
 }
 
+/// For it, all day is the morning.
 pub fn start_alertmanager(home: &Home, mailbox: &Mailbox) -> (Server, u16) {
+    let port = free_port();
+    (run_alertmanager(home, &write_routing(home, mailbox, ALL_DAY), port), port)
+}
+
+pub const ALL_DAY: Range<u32> = 0..24;
+
+/// `morning` has the hours of UTC in which the digest is sent.
+pub fn write_routing(home: &Home, mailbox: &Mailbox, morning: Range<u32>) -> PathBuf {
     fn hurry(route: &mut Value) {
         (route["group_wait"], route["group_interval"]) = (json!("8s"), json!("1s"));
         route.get_mut("routes").and_then(Value::as_array_mut).into_iter().flatten().for_each(hurry);
@@ -68,10 +78,11 @@ pub fn start_alertmanager(home: &Home, mailbox: &Mailbox) -> (Server, u16) {
     hurry(&mut config["route"]);
     let routes = config["route"]["routes"].as_array_mut().unwrap();
     let digest = routes.iter_mut().find(|route| route["receiver"] == "daily-mail").unwrap();
-    (digest["group_interval"], digest["active_time_intervals"]) = (json!("24h"), json!([]));
-
-    let port = free_port();
-    (run_alertmanager(home, &home.write("alertmanager.yml", config.to_string()), port), port)
+    digest["group_interval"] = json!("24h");
+    let times =
+        json!([{"start_time": format!("{:02}:00", morning.start), "end_time": format!("{:02}:00", morning.end)}]);
+    config["time_intervals"][0]["time_intervals"] = json!([{"times": times}]);
+    home.write("alertmanager.yml", config.to_string())
 }
 
 pub fn run_alertmanager(home: &Home, config: &Path, port: u16) -> Server {
