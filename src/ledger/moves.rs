@@ -72,6 +72,8 @@ impl Tables<'_> {
 
     /// It replaces any sync that has the `new` name, which must have no runs.
     pub fn rename_sync(&self, old: &str, new: &str) -> Result<()> {
+        // The row memory of a sync with no runs says that nothing fails, and would stay if the old one had no `key`.
+        self.forget_rows(new)?;
         self.execute("UPDATE OR REPLACE syncs SET name = ?2 WHERE name = ?1", [old, new])?;
         self.execute("UPDATE files SET sync = ?2 WHERE sync = ?1 AND problem IS NOT NULL", [old, new])?;
         let rename =

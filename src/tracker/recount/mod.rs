@@ -83,9 +83,13 @@ fn store(tables: &Tables, source: SourceId, plan: &Plan, now: Time) -> Result<()
             None => tables.move_run(*id, to)?,
         }
     }
+    pass_on_acks(tables, &plan.successors, now)?;
     for (old, new) in &plan.successors {
-        pass_on_notes(tables, old, new, plan.before[old].found.is_some(), now)?;
         let (from, to) = (&plan.before[old], syncs.states.entry(new.clone()).or_default());
+        // A pause of a sync that a person has named is of that name.
+        if from.found.is_some() {
+            pass_on_pauses(tables, old, new)?;
+        }
         to.counts_successes |= from.counts_successes;
         to.longest_empty = to.longest_empty.max(from.longest_empty);
     }
@@ -111,13 +115,26 @@ fn store(tables: &Tables, source: SourceId, plan: &Plan, now: Time) -> Result<()
     tables.save_source_state(source, &checkpoint)
 }
 
-/// An ack is of rows, so it goes with the runs. A pause of a sync that a person has named is of that name.
-fn pass_on_notes(tables: &Tables, old: &str, new: &str, is_found: bool, now: Time) -> Result<()> {
-    if let (Some(ack), None) = (tables.ack_in_force(old, now)?, tables.ack_in_force(new, now)?) {
-        tables.add_note(new, NoteKind::Ack, &ack)?;
+/// An ack is of rows, so it goes with the runs. It must not stay to cover another job that takes their place.
+fn pass_on_acks(tables: &Tables, successors: &BTreeMap<String, String>, now: Time) -> Result<()> {
+    let mut acks = Vec::new();
+    for (old, new) in successors {
+        acks.extend(tables.ack_in_force(old, now)?.map(|ack| (new, ack)));
+        if successors.values().any(|gaining| gaining == old) {
+            tables.end_ack(old, now)?;
+        }
     }
+    for (new, ack) in acks {
+        if tables.ack_in_force(new, now)?.is_none() {
+            tables.add_note(new, NoteKind::Ack, &ack)?;
+        }
+    }
+    Ok(())
+}
+
+fn pass_on_pauses(tables: &Tables, old: &str, new: &str) -> Result<()> {
     let pauses = |sync| tables.notes_between(sync, NoteKind::Pause, Time(0), Time(i64::MAX));
-    let (own, theirs) = (pauses(new)?, if is_found { pauses(old)? } else { Vec::new() });
+    let (own, theirs) = (pauses(new)?, pauses(old)?);
     theirs
         .iter()
         .filter(|pause| !own.contains(pause))

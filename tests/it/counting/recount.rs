@@ -150,7 +150,7 @@ fn a_running_agent_moves_archived_runs_too_and_keeps_acks_and_pauses() {
     agent.expect("catching_up", 0.0);
     assert_eq!(counters(&mut agent), before.0);
     let state = |sync: &Value| format!("{} {} {}", sync["name"], sync["level"], sync["ack"]["reason"]).replace('"', "");
-    until("the syncs", ["contacts info known", "accounts paused known"].map(String::from).to_vec(), || {
+    until("the syncs", ["contacts info known", "accounts paused null"].map(String::from).to_vec(), || {
         home.json(&["status", CONFIG])["syncs"].as_array().unwrap().iter().map(state).collect()
     });
     home.expect(0, &["status", CONFIG]);
@@ -186,4 +186,19 @@ fn check_says_when_the_agent_lacks_the_runs_that_it_matches() {
     assert!(advice());
     home.expect(0, &["recount", CONFIG]);
     assert!(!advice());
+}
+
+#[test]
+fn a_corrected_sync_that_takes_over_a_found_one_reads_its_failing_rows() {
+    let home = Home::new();
+    jobs(&home)[0].clone().at(ago(HOUR)).load(4, 20).unwrap();
+    let configure = |column: &str| {
+        let sync = |name: &str, settings: &str| format!("[[sync]]\nname = '{name}'\ndir = 'status'\n{settings}\n");
+        let text = sync("accounts", "columns = ['SITE']") + &sync("contacts", &format!("columns = ['{column}']"));
+        home.write("loadwatch.toml", text + "key = 'KEY'");
+    };
+    configure("FONE");
+    home.agent(&[CONFIG]).expect("rows_outstanding sync=contacts", 0.0);
+    configure("PHONE");
+    home.agent(&[CONFIG]).expect("rows_outstanding sync=contacts", 20.0);
 }
