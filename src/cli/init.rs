@@ -48,6 +48,9 @@ pub fn main(Args { path, tasks: task_files }: Args) -> anyhow::Result<Status> {
         eprintln!("Schedules were found for {scheduled} of {}.", output::count(drafts.len() as u64, "sync"));
         if !untasked.is_empty() {
             eprintln!("No task was found for {}.", output::printable(&untasked.join(", ")));
+            if path.is_dir() {
+                eprintln!("Result files do not name their jobs as tasks do. For Data Loader, give process-conf.xml.");
+            }
         }
     }
     let mut out = output::stdout();

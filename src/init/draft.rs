@@ -1,7 +1,7 @@
 //! Syncs as commented TOML. Whatever their values and comments hold, it parses, and the names are valid and unique.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toml::Value;
 
@@ -87,6 +87,12 @@ pub struct JobNames {
 impl JobNames {
     pub fn has(&self, word: &str) -> bool {
         !word.is_empty() && self.names.iter().any(|name| name.eq_ignore_ascii_case(word))
+    }
+
+    /// Whether a word is a short way to its folder of settings, such as `conf` or `..\conf`.
+    pub fn is_settings_folder(&self, word: &str) -> bool {
+        let name = word.trim_start_matches(['.', '/', '\\']).trim_end_matches(['/', '\\']);
+        self.settings_folder.as_deref().and_then(Path::file_name).is_some_and(|own| own.eq_ignore_ascii_case(name))
     }
 }
 

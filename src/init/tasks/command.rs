@@ -37,6 +37,8 @@ pub struct Command {
     pub script: Option<PathBuf>,
     /// It calls a part of its own script, which starts the loader.
     pub is_subroutine: bool,
+    /// How that part starts the loader, if that could be told.
+    pub loader_words: Vec<String>,
     /// The next command does not wait for it.
     pub is_in_background: bool,
     pub condition: Condition,
@@ -140,8 +142,7 @@ impl Command {
 
     /// Which word is the loader, or else a script that could not be read.
     pub fn program(&self) -> Option<usize> {
-        let position = |is_it: fn(&str) -> bool| self.words.iter().position(|word| is_it(word));
-        position(is_loader).or_else(|| position(is_script)).or(self.is_subroutine.then_some(0))
+        program_among(&self.words).or(self.is_subroutine.then_some(0))
     }
 
     /// False if it gives the loader another folder of settings than the job's, as for a sandbox with the same jobs.
@@ -163,31 +164,68 @@ impl Command {
         text
     }
 
-    /// The command for this one job. Any word may be a password, so all but paths and known words become `...`.
-    pub fn without_secrets(&self, job: &JobNames) -> String {
-        let is_path = |word: &str| match word.as_bytes() {
-            // What follows a space may be another argument.
-            [_, b':', b'\\', ..] | [b'\\', b'\\', ..] if !word.contains(' ') => true,
-            _ => word.contains(['/', '\\']) && Path::new(word).exists(),
-        };
-        let is_safe = |word: &str| {
-            let value = ["process.name=", "salesforce.config.dir=", "-Dsalesforce.config.dir="]
-                .iter()
-                .find_map(|key| word.strip_prefix(key));
-            let value = value.unwrap_or(word);
-            job.has(value) || is_path(value) || HARMLESS.contains(&&*word.to_lowercase())
-        };
-        let (Some(program), false) = (self.program(), self.is_subroutine) else { return "...".into() };
+    /// The words that start the loader for this one job. A loop's variable holds all of the loop's jobs.
+    fn words_for(&self, job: &JobNames, drafts: &[SyncDraft]) -> Vec<String> {
+        let is_others = |name: &str| !job.has(name) && drafts.iter().flat_map(|draft| &draft.jobs).any(|o| o.has(name));
+        let (mut words, mut is_named) = (Vec::new(), false);
+        let all = if self.is_subroutine { &self.loader_words } else { &self.words };
+        let names = |word: &'_ str| Vec::from_iter(setting_value(word).split([' ', ',']).map(String::from));
+        let own_name = all.iter().flat_map(|word| names(word)).find(|name| job.has(name));
+        for word in all {
+            match &own_name {
+                Some(own) if names(word).iter().any(|name| is_others(name)) || is_named && job.has(word) => {
+                    let key = &word[..word.len() - setting_value(word).len()];
+                    words.extend((!is_named).then(|| format!("{key}{own}")));
+                    is_named = true;
+                }
+                _ => {
+                    is_named |= job.has(setting_value(word)) && !job.is_settings_folder(word);
+                    words.push(word.clone());
+                }
+            }
+        }
+        words
+    }
+
+    /// The command for this one job, if it is known. Any word may be a password, so all but paths and known words
+    /// become `...`.
+    pub fn without_secrets(&self, job: &JobNames, drafts: &[SyncDraft]) -> Option<String> {
+        let words = self.words_for(job, drafts);
+        let Some(program) = program_among(&words) else { return (!self.is_subroutine).then(|| "...".into()) };
         // What stands before the program, such as `flock` or a user's name, stays in front of `exec`.
         let is_interpreter = |word: &String| ["java", "sh", "bash", "powershell", "pwsh"].contains(&&*stem(word));
-        let start = self.words[..program].iter().position(is_interpreter).unwrap_or(program);
-        let show = |(at, word): (usize, &String)| match at == start || at == program || is_safe(word) {
-            true if at == program && self.is_windows && file_name(word) == "process" => {
-                shell_word(&format!("{word}.bat"), true)
+        let start = words[..program].iter().position(is_interpreter).unwrap_or(program);
+        // A word that only looks like a path may be a flag's value, or one of the settings after the job's name.
+        let mut may_be_path = true;
+        let show = |(at, word): (usize, &String)| {
+            let value = setting_value(word);
+            let is_path = match value.as_bytes() {
+                // What follows a space may be another argument.
+                [_, b':', b'\\', ..] | [b'\\', b'\\', ..] if may_be_path && !value.contains(' ') => true,
+                _ => job.is_settings_folder(value) || value.contains(['/', '\\']) && Path::new(value).exists(),
+            };
+            let is_safe = is_path || job.has(value) || HARMLESS.contains(&&*word.to_lowercase());
+            let is_shown = at == start || at == program || is_safe;
+            may_be_path &= is_shown && !job.has(word);
+            match is_shown {
+                true if at == program && self.is_windows && file_name(word) == "process" => {
+                    shell_word(&format!("{word}.bat"), true)
+                }
+                true => shell_word(word, self.is_windows),
+                false => "...".into(),
             }
-            true => shell_word(word, self.is_windows),
-            false => "...".into(),
         };
-        self.words.iter().enumerate().skip(start).map(show).collect::<Vec<_>>().join(" ")
+        Some(words.iter().enumerate().skip(start).map(show).collect::<Vec<_>>().join(" "))
     }
+}
+
+fn program_among(words: &[String]) -> Option<usize> {
+    let position = |is_it: fn(&str) -> bool| words.iter().position(|word| is_it(word));
+    position(is_loader).or_else(|| position(is_script))
+}
+
+/// A word without the name of the loader's setting that it gives, if that is the job's name or its folder.
+fn setting_value(word: &str) -> &str {
+    let keys = ["process.name=", "salesforce.config.dir=", "-Dsalesforce.config.dir="];
+    keys.iter().find_map(|key| word.strip_prefix(key)).unwrap_or(word)
 }

@@ -39,10 +39,12 @@ pub struct Task {
 /// Reads an export of Task Scheduler or a crontab. `zone` is that of the host that runs the tasks.
 pub fn read(path: &Path, now: Time, zone: Zone) -> anyhow::Result<Vec<Task>> {
     let read = || {
+        const WANTED: &str = "Give what `schtasks /query /xml` or `crontab -l` prints";
         let text = read_text(path)?;
+        ensure!(!command::is_script(&path.to_string_lossy()), "it is a script, which has no times. {WANTED}");
         let is_xml = text.trim_start().starts_with('<');
         let tasks = if is_xml { task_scheduler::parse(&text, now, zone)? } else { crontab::parse(&text) };
-        ensure!(!tasks.is_empty(), "it has no task. Give what `schtasks /query /xml` or `crontab -l` prints");
+        ensure!(!tasks.is_empty(), "it has no task. {WANTED}");
         Ok(tasks)
     };
     read().with_context(|| format!("cannot read {}", path.display()))
@@ -81,9 +83,13 @@ pub fn add_to(drafts: &mut [SyncDraft], tasks: &[Task]) -> Vec<String> {
             add_schedule(&mut drafts[job], calls);
             add_parents(drafts, job, calls);
             for Call { command, .. } in calls.iter().filter(|call| !call.command.is_under_exec) {
-                let line = command.without_secrets(&drafts[job].jobs[0]);
-                if !drafts[job].commands.contains(&line) {
-                    drafts[job].commands.push(line);
+                match command.without_secrets(&drafts[job].jobs[0], drafts) {
+                    Some(line) if drafts[job].commands.contains(&line) => {}
+                    Some(line) => drafts[job].commands.push(line),
+                    None => drafts[job].comment_once(
+                        "A function of that script starts the loader. `loadwatch exec --sync NAME --` goes there."
+                            .into(),
+                    ),
                 }
             }
         }

@@ -14,6 +14,7 @@ use crate::init::read_text;
 const MAX_DEPTH: usize = 5;
 const MAX_SCRIPTS: usize = 200;
 const MAX_COMMANDS: usize = 10_000;
+const MAX_LOADER_LINES: usize = 50;
 const MAX_LINE_BYTES: usize = 8192;
 
 /// `folder` is where the line starts, and `variables` are its environment.
@@ -50,7 +51,8 @@ struct Script {
 impl Script {
     fn read(mut self, text: &str, found: &mut Found) {
         let lines = syntax::lines(text, self.shell);
-        let starts_loader = lines.iter().any(|line| line.split([' ', '"']).any(is_loader));
+        let loader_lines: Vec<_> =
+            lines.iter().filter(|line| line.split([' ', '"']).any(is_loader)).take(MAX_LOADER_LINES).collect();
         let functions: Vec<_> = lines.iter().filter_map(|line| defined_function(line)).collect();
         let mut condition_before = Condition::None;
         for line in &lines {
@@ -64,7 +66,10 @@ impl Script {
             for Piece { words, is_in_background, is_fallback } in split(&line, self.shell) {
                 let is_call = |word: &String| word.starts_with(':') || functions.contains(&word.to_lowercase());
                 let mut command = Command::new(words, self.shell != Language::Sh);
-                command.is_subroutine = starts_loader && command.words.first().is_some_and(is_call);
+                command.is_subroutine = !loader_lines.is_empty() && command.words.first().is_some_and(is_call);
+                if command.is_subroutine && found.commands.len() < MAX_COMMANDS {
+                    command.loader_words = self.loader_words(&loader_lines, &command.words[1..]);
+                }
                 command.is_in_background |= is_in_background || self.caller.is_in_background;
                 let own = if is_fallback { condition.max(Condition::Failure) } else { condition };
                 command.condition = self.blocks.iter().copied().fold(own.max(self.caller.condition), Ord::max);
@@ -109,6 +114,16 @@ impl Script {
         }
     }
 
+    /// The command with which a subroutine that is given these arguments starts the loader. It is the first that uses
+    /// one of them.
+    fn loader_words(&self, loader_lines: &[&String], arguments: &[String]) -> Vec<String> {
+        let mut subroutine = self.clone();
+        subroutine.variables.extend(argument_variables(arguments));
+        let changed = loader_lines.iter().map(|line| (subroutine.expand(line), self.expand(line)));
+        let pieces = changed.filter(|(with, without)| with != without).flat_map(|(line, _)| split(&line, self.shell));
+        pieces.map(|piece| piece.words).find(|words| words.iter().any(|word| is_loader(word))).unwrap_or_default()
+    }
+
     fn resolve(&self, path: &str) -> PathBuf {
         let path =
             if self.shell == Language::Sh { path.into() } else { path.replace('\\', std::path::MAIN_SEPARATOR_STR) };
@@ -130,15 +145,9 @@ impl Script {
             _ => Language::Sh,
         };
         let (mut variables, folder) = (self.variables.clone(), path.parent()?.display().to_string());
-        let arguments = &command.words[at + 1..];
-        variables.extend((1..10).map(|n| (n.to_string(), arguments.get(n - 1).cloned().unwrap_or_default())));
         variables
             .extend([("psscriptroot".into(), folder.clone()), ("dp0".into(), folder + std::path::MAIN_SEPARATOR_STR)]);
-        variables.extend(["*", "@", "args"].map(|name| (name.into(), arguments.join(" "))));
-        // PowerShell's named parameters.
-        variables.extend(
-            arguments.windows(2).filter_map(|pair| Some((pair[0].strip_prefix('-')?.to_lowercase(), pair[1].clone()))),
-        );
+        variables.extend(argument_variables(&command.words[at + 1..]));
         let (folder, caller) = (self.folder.clone(), command.clone());
         Some((
             Script { shell, path: Some(path), folder, variables, blocks: Vec::new(), caller, depth: self.depth + 1 },
@@ -181,6 +190,7 @@ impl Script {
         let Some((name, value)) = text.trim_start_matches(['"', '$']).split_once('=') else { return false };
         let (name, value) = (name.trim(), value.trim());
         let is_alone = self.shell != Language::Sh
+            || value.starts_with('(')
             || split(text, self.shell).iter().map(|piece| piece.words.len()).sum::<usize>() == 1;
         let is_assignment =
             name.chars().all(is_name) && is_alone && !value.starts_with('&') && first_word(value) != "start-process";
@@ -228,4 +238,14 @@ impl Script {
             self.variables.insert(name.to_lowercase(), list.trim().into());
         }
     }
+}
+
+/// The variables by which a script or a subroutine reads its arguments.
+fn argument_variables(arguments: &[String]) -> Vec<(String, String)> {
+    let numbered = (1..10).map(|n| (n.to_string(), arguments.get(n - 1).cloned().unwrap_or_default()));
+    let all = ["*", "@", "args"].map(|name| (name.into(), arguments.join(" ")));
+    // PowerShell's named parameters.
+    let named =
+        arguments.windows(2).filter_map(|pair| Some((pair[0].strip_prefix('-')?.to_lowercase(), pair[1].clone())));
+    numbered.chain(all).chain(named).collect()
 }

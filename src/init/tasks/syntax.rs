@@ -60,7 +60,24 @@ pub fn lines(text: &str, shell: Language) -> Vec<String> {
     }
     let lines = text.lines().map(|line| line.trim().trim_start_matches('@'));
     let is_comment = |line: &str| line.starts_with(['#', ':']) || first_word(line) == "rem";
-    lines.filter(|line| !line.is_empty() && !is_comment(line)).map(Into::into).collect()
+    let (mut joined, mut is_in_list) = (Vec::<String>::new(), false);
+    for line in lines.filter(|line| !line.is_empty() && !is_comment(line)) {
+        match joined.last_mut() {
+            Some(last) if is_in_list => last.extend([" ", line.split(" #").next().unwrap_or_default()]),
+            _ => joined.push(line.into()),
+        }
+        is_in_list = (is_in_list || opens_list(line, shell)) && !line.contains(')');
+    }
+    joined
+}
+
+/// Whether a line begins a list of words in brackets, which may go on over several lines.
+fn opens_list(line: &str, shell: Language) -> bool {
+    match shell {
+        Language::Cmd => first_word(line) == "for" && line.to_lowercase().contains(" in ("),
+        Language::PowerShell => line.contains("@("),
+        Language::Sh => line.split_once("=(").is_some_and(|(name, _)| name.chars().all(is_name)),
+    }
 }
 
 pub fn is_name(c: char) -> bool {
@@ -87,7 +104,7 @@ pub fn reference(text: &str, shell: Language) -> Option<(&str, &str)> {
         (Language::Cmd, [b'~' | b'%', ..]) => text[1..].split_at_checked(1),
         (_, [b'0'..=b'9' | b'*' | b'@', ..]) => text.split_at_checked(1),
         (Language::Cmd, _) => text.split_once('%'),
-        (_, [b'{', ..]) => text[1..].split_once('}'),
+        (_, [b'{', ..]) => text[1..].split_once('}').map(|(name, rest)| (name.trim_end_matches("[@]"), rest)),
         _ => Some(text.split_at(length(text))),
     }
 }

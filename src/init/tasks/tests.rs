@@ -150,6 +150,13 @@ fn a_script_gives_the_order_of_its_jobs() {
             "load() {\n ./process.sh conf \"$1\"\n}\nload a; load b # d\njava -cp x.jar \\\n com.salesforce.dataloader.process.ProcessRunner process.name=c",
             &chain,
         ),
+        (
+            "13.ps1",
+            "$jobs = @(\n 'a', # before d\n 'b'\n 'c'\n)\nforeach ($j in $jobs) {\n process.bat conf $j\n}",
+            &chain,
+        ),
+        ("14.sh", "JOBS=(\n a b\n c\n)\nfor j in \"${JOBS[@]}\"; do\n process.sh conf \"$j\"\ndone", &chain),
+        ("15.bat", "for %%j in (\n a\n b\n c\n) do (\n call process.bat conf %%j\n)", &chain),
         ("6.sh", "process.sh conf a &\nprocess.sh conf b &\nwait", &apart),
         ("7.bat", "start process.bat conf a\nstart process.bat conf b", &apart),
         (
@@ -216,4 +223,37 @@ fn no_password_is_copied_from_a_command_line_or_a_script() {
         let error = format!("{:#}", read(&host.0.path().join("tasks"), NOW, Zone::Local).err().unwrap());
         assert!(error.contains("cannot read") && !error.contains("hunter2"), "{error}");
     }
+}
+
+#[test]
+fn an_exec_line_is_the_command_of_its_own_job_alone() {
+    for (name, script, expected) in [
+        ("1.bat", r"for %%j in (a b c) do call process.bat C:\conf %%j", r"-- process.bat C:\conf b"),
+        ("2.sh", "for j in a b c; do\n process.sh HERE \"$j\"\ndone", " b"),
+        (
+            "3.sh",
+            "for j in a b; do\n java -jar dataloader.jar process.name=$j\ndone",
+            "-- java -jar dataloader.jar 'process.name=b'",
+        ),
+        (
+            "4.bat",
+            "process.bat C:\\conf a\ncall :load b\nexit /b\n:load\nprocess.bat C:\\conf %1",
+            r"-- process.bat C:\conf b",
+        ),
+        ("5.sh", "load() {\n job=$1\n process.sh conf $job\n}\nload b", "goes there."),
+        ("6.bat", r"process.bat C:\conf b \\hunter2 -p C:\hunter2", r"-- process.bat C:\conf b ... ... ..."),
+        ("7.bat", r"process.bat -p C:\hunter2 b", "-- process.bat ... ... b"),
+    ] {
+        let host = Host::new().with(name, script).with("tasks", &format!("0 2 * * * HERE/{name}"));
+        let text = host.init().1;
+        let line = text.lines().find(|line| line.contains("--sync b") || line.contains("--sync NAME"));
+        assert!(line.is_some_and(|line| line.ends_with(expected)), "{text}");
+    }
+}
+
+#[test]
+fn a_script_is_not_taken_for_a_crontab() {
+    let host = Host::new().with("load.bat", "@echo off\nprocess.bat conf a");
+    let error = read(&host.0.path().join("load.bat"), NOW, Zone::Local).err().unwrap();
+    assert!(format!("{error:#}").contains("it is a script"));
 }
