@@ -63,7 +63,9 @@ fn the_prometheus_rule_has_every_alert_with_its_anchors_merged() {
 fn an_edited_file_is_overwritten_only_when_forced() {
     let home = Home::new();
     let edited = home.write("out/alerts/alertmanager.yml", "mine");
+    home.write("out/alerts/prometheus.yml", "mine too");
     let refusal = home.expect(2, &["generate", "out"]).stderr;
+    assert!(refusal.contains("prometheus.yml differs"), "{refusal}");
     assert!(refusal.contains("alertmanager.yml differs") && refusal.contains("--force"), "{refusal}");
     assert!(!home.path("out/alerts/loadwatch.rules.yml").exists());
 

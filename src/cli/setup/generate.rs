@@ -90,15 +90,15 @@ pub fn main(args: Args) -> anyhow::Result<()> {
     let parts = Part::value_variants().iter().filter(|part| args.only.is_empty() || args.only.contains(part));
     let files = parts.map(|part| part.files(&args.settings)).collect::<Result<Vec<_>, _>>()?.concat();
     let place = |name: &str| name.split('/').fold(args.dir.clone(), |path, part| path.join(part));
-    for (name, bytes) in &files {
-        let path = place(name);
-        ensure!(
-            args.force || !path.exists() || fs::read(&path).is_ok_and(|present| present == *bytes),
-            "{} differs from what would be written, so nothing was: add --force to overwrite it, or leave its part \
-             out with --only",
-            path.display()
-        );
-    }
+    let differs =
+        |(name, bytes): &&File| place(name).exists() && !fs::read(place(name)).is_ok_and(|present| present == *bytes);
+    let differing: String =
+        files.iter().filter(differs).map(|(name, _)| format!("\n  {} differs", place(name).display())).collect();
+    ensure!(
+        args.force || differing.is_empty(),
+        "nothing was written, since it would replace what is there:{differing}\nChoose the parts to write with --only. \
+         --force replaces each of these, with any edits, and with any addresses that you do not give again"
+    );
     for (name, bytes) in &files {
         let path = place(name);
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
