@@ -66,6 +66,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
         let what = if is_by_key { "key or ID".into() } else { format!("cell in {searched}") };
         let case = if args.ignore_case { "" } else { ", and so does letter case without --ignore-case" };
         tell(format!("No {what} is `{}`. Only a whole cell counts{case}.", args.key));
+        tell("Runs whose files were overwritten or deleted, and not archived, cannot be searched.");
         if is_by_key {
             tell("--any-cell also searches the other cells, and the other syncs in that folder.");
         }

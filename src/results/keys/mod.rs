@@ -221,9 +221,15 @@ impl Key {
     }
 }
 
-/// The values in a key of several columns, as it is shown. The spaces around each bar may be left out.
-pub fn shown_values(key: &str) -> impl Iterator<Item = &str> {
-    key.split(SHOWN_SEPARATOR.trim()).map(str::trim)
+/// The ways to read a key that a person has typed, each as a list of values. It is one value; or it is as it is shown,
+/// where a value may hold a bar of its own; or the spaces around the bars have been left out.
+pub fn readings(key: &str) -> Vec<Vec<String>> {
+    // A blank first or last value leaves no space outside its bar.
+    let padded = format!(" {key} ");
+    let split = |separator| padded.split(separator).map(|value| value.trim().into()).collect();
+    let mut readings = vec![vec![key.trim().into()], split(SHOWN_SEPARATOR), split(SHOWN_SEPARATOR.trim())];
+    readings.dedup();
+    readings
 }
 
 #[inline(always)]

@@ -4,11 +4,13 @@ use memchr::memmem::Finder;
 
 use crate::cause::id;
 use crate::format::ResultRow;
-use crate::results::keys::{KeyAt, shown_values};
+use crate::results::keys::{KeyAt, readings};
 
 /// A whole cell, a record's ID in either length, or the values of a key of several columns with a bar between them.
 pub struct Sought {
     text: String,
+    /// Each list of values that the text can stand for. The last is split at every bar.
+    readings: Vec<Vec<String>>,
     ignores_case: bool,
     /// A row that holds it has one of these, whatever its charset and quoting.
     pieces: Vec<Finder<'static>>,
@@ -17,7 +19,9 @@ pub struct Sought {
 impl Sought {
     pub fn new(text: &str, ignores_case: bool) -> Self {
         let text = text.trim();
-        let plain = shown_values(text).flat_map(|value| value.split(|c: char| !c.is_ascii() || c == '"'));
+        let readings = readings(text);
+        let plain =
+            readings.last().into_iter().flatten().flat_map(|value| value.split(|c: char| !c.is_ascii() || c == '"'));
         let mut pieces = match id::long_form(text) {
             // The long form survives tools that change its letter case.
             Some(long) => vec![long[..15].into(), text[..15].into(), long.to_uppercase(), long.to_lowercase()],
@@ -30,12 +34,12 @@ impl Sought {
         pieces.sort();
         pieces.dedup();
         let pieces = pieces.iter().map(|piece| Finder::new(piece).into_owned()).collect();
-        Sought { text: text.into(), ignores_case, pieces }
+        Sought { text: text.into(), readings, ignores_case, pieces }
     }
 
     /// A row that is found by its key has all the values of one of these lists in its key's columns or as its ID.
     pub fn key_values(&self) -> Vec<Vec<String>> {
-        vec![vec![self.text.clone()], shown_values(&self.text).map(Into::into).collect()]
+        self.readings.clone()
     }
 
     /// Whether a row has it in some cell, or has each of its values in one.
@@ -45,8 +49,8 @@ impl Sought {
         }
         let mut cells = row.cells();
         cells.push(String::from_utf8_lossy(row.id_bytes()));
-        let has = |value: &str| value.is_empty() || cells.iter().any(|cell| self.is_same(cell, value));
-        has(&self.text) || shown_values(&self.text).all(has)
+        let has = |value: &String| value.is_empty() || cells.iter().any(|cell| self.is_same(cell, value));
+        self.readings.iter().any(|values| values.iter().all(has))
     }
 
     #[inline]
@@ -68,10 +72,10 @@ impl Sought {
     pub(super) fn is_key(&self, at: &KeyAt, cells: &[String], id: &str) -> bool {
         let cell = |at: &KeyAt| if let KeyAt::Cell(n) = at { cells.get(*n).map_or("", String::as_str) } else { id };
         let KeyAt::Several(places) = at else { return self.is(cell(at)) };
-        let values = Vec::from_iter(shown_values(&self.text));
-        places.iter().any(|at| self.is(cell(at)))
-            || places.len() == values.len()
-                && places.iter().zip(values).all(|(at, value)| self.is_same(cell(at), value))
+        let is_whole_key = |values: &Vec<String>| {
+            places.len() == values.len() && places.iter().zip(values).all(|(at, value)| self.is_same(cell(at), value))
+        };
+        places.iter().any(|at| self.is(cell(at))) || self.readings.iter().any(is_whole_key)
     }
 
     fn is_same(&self, cell: &str, value: &str) -> bool {

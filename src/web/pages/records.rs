@@ -153,7 +153,8 @@ fn results(frame: &Frame, view: &SyncView, history: &History) -> Markup {
     html! {
         p {
             @match history.hits.len() {
-                0 => "No row of this sync has that key or ID. Only a whole value counts, in any letter case.",
+                0 => "No row of this sync has that key or ID. Only a whole value counts, in any letter case. \
+                    Runs whose files were overwritten or deleted, and not archived, cannot be searched.",
                 all @ ..=MANY => { (count(all as u64, "result")) ", the newest first." },
                 all => { "The newest " (MANY) " of " (count(all as u64, "result")) "." },
             }

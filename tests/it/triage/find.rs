@@ -128,6 +128,17 @@ fn a_key_of_several_columns_is_found_whole_or_by_one_of_its_values() {
 }
 
 #[test]
+fn a_key_is_found_as_the_worklist_shows_it_even_if_its_values_hold_bars() {
+    let home = Home::new();
+    load_cells(&home.job().columns(&["BOOK", "PRODUCT"]), 1, &[], &["B|1,P", "B,1|P", ",B|1", "B|1,"]);
+    let config = home.config("key = ['BOOK', 'PRODUCT']");
+    let keys = pick(&home.json(&["errors", config, "--outstanding"]), &["key"]);
+    let rows = |key: &String| pick(&home.json(&["find", config, key, "--sync=contacts"]), &["row"]).join(" ");
+    assert_eq!(Vec::from_iter(keys.iter().map(rows)), ["1", "2", "3", "4"]);
+    assert_says(&home.expect(1, &["find", config, "B | P", "--sync=contacts"]).stderr, "overwritten or deleted");
+}
+
+#[test]
 fn letter_case_can_be_ignored() {
     let home = Home::new();
     load_cells(&home.job().columns(&["NAME"]), 1, &[], &["Özlem Ash", "özlem ASH", "Özlem Ashe", &id("003", 5)]);
