@@ -11,6 +11,7 @@ mod evidence;
 mod formats;
 mod guard;
 mod layers;
+mod manual;
 mod model;
 mod otlp;
 mod races;
