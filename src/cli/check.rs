@@ -174,10 +174,10 @@ fn describe_sync(
     lines.extend(config.archive.as_ref().map(|archive| ("archive", archive.describe())));
     for Condition { alert, severity, since, .. } in health.conditions(&config.policy, &Observations::default(), now) {
         let words =
-            format!("{} ({alert}), unless it is paused or acknowledged. Since {}", alert.summary(), when(since));
+            format!("{} ({alert}), unless it is paused or acknowledged. Since {}", health.summary(alert), when(since));
         lines.push(("now", words));
         if severity <= Severity::Warning {
-            summary.add(alert.summary(), view);
+            summary.add(health.summary(alert), view);
         }
     }
     lines

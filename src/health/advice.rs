@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use super::{Alert, EffectiveSchedule, Health, Policy, Side};
 use crate::base::time::{Time, Zone};
-use crate::base::words::number;
+use crate::base::words::{count, number};
 use crate::cause::{MessageRules, Reason};
 use crate::run::Run;
 use crate::schedule::NoRhythm;
@@ -36,7 +36,29 @@ pub fn show_time(time: Time, zone: Zone) -> String {
     }
 }
 
+/// Such as `50,000 rows, against the usual 90`.
+pub fn rows_against_usual(rows: u64, usual: Option<u64>) -> String {
+    count(rows, "row") + &usual.map(|usual| format!(", against the usual {}", number(usual))).unwrap_or_default()
+}
+
+impl Alert {
+    /// Its [summary](Alert::summary), given why the run broke down. A run that the guard refused did not die.
+    pub fn summary_for(self, reason: Option<Reason>) -> &'static str {
+        match (self, reason) {
+            (Alert::RunFatal, Some(Reason::Upstream)) => "Held back by the guard: a job before it is not well",
+            (Alert::RunFatal, Some(Reason::RowBounds)) => "Held back by the guard: too many or too few rows",
+            (Alert::RunFatal, Some(Reason::StaleInput)) => "Held back by the guard: its input is stale",
+            _ => self.summary(),
+        }
+    }
+}
+
 impl Health {
+    /// What is wrong, in a few words.
+    pub fn summary(&self, alert: Alert) -> &'static str {
+        alert.summary_for(self.faults.last_breakdown.map(|(_, reason)| reason))
+    }
+
     /// Why the condition holds, where the runs tell.
     pub fn cause(&self, alert: Alert, policy: &Policy, messages: &MessageRules) -> Option<String> {
         Some(match alert {

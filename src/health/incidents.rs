@@ -40,6 +40,15 @@ impl Incident {
     }
 }
 
+/// A warning in a sync's past.
+pub struct Warning<'a> {
+    pub alert: Alert,
+    /// The first run after which it held,
+    pub run: &'a RunSummary,
+    /// and how many rows were usual for that run.
+    pub usual_rows: Option<u64>,
+}
+
 /// What is known of a sync's past.
 #[derive(Clone, Debug, Default)]
 pub struct History {
@@ -84,22 +93,22 @@ impl Health {
         incidents
     }
 
-    /// Each warning that held after one of the runs in `range`, with the first such run. What is usual is learned as
+    /// The warnings that held after the runs in `range`, each once for as long as it lasted. What is usual is learned as
     /// it would have been then, so `runs` should have the [`WINDOW`] before.
-    pub fn warnings<'a>(
-        &self,
-        policy: &Policy,
-        runs: &'a [RunSummary],
-        range: Range<Time>,
-    ) -> Vec<(Alert, &'a RunSummary)> {
+    pub fn warnings<'a>(&self, policy: &Policy, runs: &'a [RunSummary], range: Range<Time>) -> Vec<Warning<'a>> {
         let circumstances = Circumstances { pauses: self.circumstances.pauses.clone(), ..Default::default() };
-        let (mut past, mut warnings) = (Health { circumstances, ..Health::default() }, Vec::new());
+        let mut past = Health { circumstances, ..Health::default() };
+        let (mut warnings, mut told) = (Vec::new(), Vec::new());
         for (place, run) in runs.iter().enumerate().filter(|(_, run)| range.contains(&run.finished)) {
-            past.update(policy, self.first_seen, &runs[(place + 1).saturating_sub(WINDOW)..=place], run.finished);
+            let known = &runs[(place + 1).saturating_sub(WINDOW)..=place];
+            past.update_conditions(policy, self.first_seen, known, run.finished);
             let observed = Observations { pause: past.time_off(policy).pause_at(run.finished), ..Default::default() };
-            for Condition { alert, severity, muted, .. } in past.conditions(policy, &observed, run.finished) {
-                if severity == Severity::Warning && muted.is_none() && warnings.iter().all(|(seen, _)| *seen != alert) {
-                    warnings.push((alert, run));
+            let conditions = past.conditions(policy, &observed, run.finished);
+            told.retain(|alert| conditions.iter().any(|condition| condition.alert == *alert));
+            for Condition { alert, severity, muted, .. } in conditions {
+                if severity == Severity::Warning && muted.is_none() && !told.contains(&alert) {
+                    told.push(alert);
+                    warnings.push(Warning { alert, run, usual_rows: past.volume.expected });
                 }
             }
         }

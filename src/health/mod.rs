@@ -25,14 +25,14 @@ use crate::base::label::labels;
 use crate::base::time::{DAY, HOUR, MINUTE, Time, Zone};
 use crate::run::RunSummary;
 use crate::schedule::{Recurring, Schedule, Spans, TimeOff};
-pub use advice::{CommandArguments, reason_words, show_time};
+pub use advice::{CommandArguments, reason_words, rows_against_usual, show_time};
 pub use alert::{Alert, Severity};
 pub use baseline::Baseline;
 pub use chains::{ChainMember, follow_chains, run_again, running_order};
 pub use conditions::{Condition, FailingRows, Mute, Observations, RowKnowledge};
 pub use effective_schedule::EffectiveSchedule;
 pub use faults::{Faults, RunFault};
-pub use incidents::{History, Incident, is_good_load};
+pub use incidents::{History, Incident, Warning, is_good_load};
 pub use on_time::OnTime;
 use repeats::Repeat;
 pub use timetable::Timetable;
@@ -140,6 +140,12 @@ impl Health {
     /// Judges the sync afresh. `runs` is oldest first: its newest [`WINDOW`] finished runs, preceded, when they are
     /// older than that, by its newest success and its newest run with rows.
     pub fn update(&mut self, policy: &Policy, first_seen: Time, runs: &[RunSummary], now: Time) {
+        self.update_conditions(policy, first_seen, runs, now);
+        self.last_incident = self.find_last_incident(policy, runs, now);
+    }
+
+    /// Works out all that [`Health::conditions`] needs. `warnings` replays this.
+    fn update_conditions(&mut self, policy: &Policy, first_seen: Time, runs: &[RunSummary], now: Time) {
         let is_success = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
         self.first_seen = first_seen;
         self.last_run = runs.last().cloned();
@@ -155,7 +161,6 @@ impl Health {
         if self.volume.unusual.is_some() && self.no_rows_since(policy).is_some() {
             self.volume.unusual.take_if(|unusual| Some(unusual.noticed) >= self.last_success);
         }
-        self.last_incident = self.find_last_incident(policy, runs, now);
     }
 
     /// Works out all that the critical conditions need: its faults and its deadlines. `incidents` replays this.

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use super::conditions::STALL_DELAY;
 use super::{EffectiveSchedule, Health, History, Incident, Policy};
 use crate::base::time::{SECOND, Time};
 use crate::run::RunSummary;
@@ -13,6 +12,8 @@ pub struct OnTime {
     /// The runs that were due outside pauses and days off, apart from those that may still come in time.
     pub due: u64,
     pub good: u64,
+    /// The good runs that began by their deadline, and ended after it.
+    pub overran: u64,
 }
 
 impl OnTime {
@@ -22,8 +23,8 @@ impl OnTime {
 }
 
 impl Health {
-    /// A run counts as it does for a stall: it is in time if it began by the deadline, and good if it left the sync with
-    /// no incident. `incidents` are those of `range`.
+    /// A run is in time if it ended by the deadline, although one that has only begun by then puts off a stall. It is
+    /// good if it left the sync with no incident. `incidents` are those of `range`.
     pub fn on_time(&self, policy: &Policy, history: &History, incidents: &[Incident], range: Range<Time>) -> OnTime {
         let (timetable, watched) = (self.timetable(policy), &history.watched);
         let (Some(cycle), true) = (timetable.schedule.cycle(range.start, policy.zone), watched.end > range.start)
@@ -48,10 +49,7 @@ impl Health {
         // Each stretch is the bad runs since the last good one, and then the next good one. The last may have none.
         for stretch in runs.split_inclusive(is_good).chain(runs.last().is_none_or(is_good).then_some(&[][..])) {
             let good = stretch.last().filter(|run| is_good(run));
-            let arrival = match good {
-                Some(run) => run.started.filter(|start| run.finished <= *start + self.patience).unwrap_or(run.finished),
-                None => self.circumstances.open_since.unwrap_or(watched.end),
-            };
+            let (arrival, mut start) = good.map_or((watched.end, None), |run| (run.finished, run.started));
             // A run may end a little before its interval is over, but never before the time of a cron expression.
             let slack = if is_cron { Duration::ZERO } else { cycle / 2 };
             let until = good.map_or(watched.end, |run| run.finished + slack + SECOND / 1000);
@@ -61,17 +59,20 @@ impl Health {
             }
             for (place, &turn) in turns.iter().enumerate() {
                 let previous = place.checked_sub(1).map_or(from, |place| turns[place]);
-                let is_late = arrival > turn + policy.grace + STALL_DELAY
-                    && timetable
-                        .deadline(previous)
-                        .max(timetable.deadline(from))
-                        .is_some_and(|end| arrival > end + STALL_DELAY);
+                let is_past_deadline = |time: Time| {
+                    time > turn + policy.grace
+                        && timetable.deadline(previous).max(timetable.deadline(from)).is_some_and(|end| time > end)
+                };
+                let is_late = is_past_deadline(arrival);
+                // A run that lasts through several turns has overrun only the first.
+                let has_overrun = start.take_if(|start| is_late && !is_past_deadline(*start)).is_some();
                 // The good run stands for the last turn. An interval's earlier turns may only show that it drifts.
                 let is_passed_over =
                     place + 1 < turns.len() && (is_cron || stretch.len() > usize::from(good.is_some()));
                 if range.contains(&turn) && off.at(turn).is_none() && (good.is_some() || is_late) {
                     count.due += 1;
                     count.good += u64::from(!is_late && !is_passed_over);
+                    count.overran += u64::from(has_overrun);
                 }
             }
             match good {

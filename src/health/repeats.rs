@@ -25,6 +25,10 @@ pub struct Repeat {
     runs: usize,
     /// When the rows were first sent a second time.
     since: Time,
+    /// Until then the rows are still the newest that the sync can be expected to have: since they were first sent, less
+    /// than half its usual time between runs has passed.
+    #[serde(default)]
+    fresh_until: Time,
 }
 
 impl Repeat {
@@ -43,11 +47,16 @@ impl Repeat {
 
         let is_recent =
             |(n, run): &(usize, &RunSummary)| *n < EARLIER.0 || first.finished.since(run.finished) < EARLIER.1;
-        let earlier = sent.enumerate().take_while(is_recent).filter_map(|(_, run)| run.checksum);
-        let checksums: Vec<_> = std::iter::once(checksum).chain(earlier).collect();
+        let recent = sent.enumerate().take_while(is_recent).map(|(_, run)| run);
+        let recent: Vec<_> = std::iter::once(first).chain(recent).collect();
+        let checksums: Vec<_> = recent.iter().filter_map(|run| run.checksum).collect();
         let (earlier, repeats) = (checksums.len() - 1, checksums.windows(2).filter(|two| two[0] == two[1]).count());
-        let is_rare = earlier >= MIN_EARLIER && repeats * 10 <= earlier;
-        is_rare.then_some(Repeat { checksum, runs: same.len(), since: second.finished })
+        if earlier < MIN_EARLIER || repeats * 10 > earlier {
+            return None;
+        }
+        let mut gaps: Vec<_> = recent.windows(2).map(|two| two[0].finished.since(two[1].finished)).collect();
+        let usual_gap = *gaps.select_nth_unstable(recent.len() / 2).1;
+        Some(Repeat { checksum, runs: same.len(), since: second.finished, fresh_until: first.finished + usual_gap / 2 })
     }
 }
 
@@ -56,9 +65,11 @@ impl Health {
         self.repeat.as_ref().filter(|repeat| repeat.runs >= STALE_RUNS).map(|repeat| repeat.since)
     }
 
-    /// Whether a run at `now` that sent these rows would raise `LoadwatchSameRowsAgain`, or keep it up.
+    /// Whether a run at `now` that sent these rows would raise `LoadwatchSameRowsAgain`, or keep it up. Rows that
+    /// are still fresh are not stale, so that a script may be run again and again until its last job has loaded.
     pub fn would_be_stale(&self, policy: &Policy, checksum: Checksum, now: Time) -> bool {
-        let is_next = |repeat: &Repeat| repeat.checksum == checksum && repeat.runs + 1 >= STALE_RUNS;
+        let is_next =
+            |repeat: &Repeat| repeat.checksum == checksum && repeat.runs + 1 >= STALE_RUNS && now >= repeat.fresh_until;
         self.repeat.as_ref().is_some_and(is_next) && !self.time_off(policy).is_day_off(now)
     }
 }

@@ -43,7 +43,7 @@ fn a_failure_a_moment_ago_stops_the_whole_chain_and_pages_for_its_root_alone() {
     let mut agent = home.agent(&[CONFIG]);
     exec(&home, &[CONFIG, "--sync=accounts"], "exit 1");
     assert!(guard(&home, "contacts", REFUSED).contains("`accounts`, which needs a good run first (A run died"));
-    assert!(guard(&home, "orders", REFUSED).contains("`contacts`"));
+    assert!(guard(&home, "orders", REFUSED).contains("`contacts`, which needs a good run first (Held back by"));
     until("the refusals that follow accounts", Some(2), || {
         let scrape = agent.scrape();
         let fatal =
@@ -52,6 +52,8 @@ fn a_failure_a_moment_ago_stops_the_whole_chain_and_pages_for_its_root_alone() {
         Some(fatal().filter(|line| line.contains("upstream=\"accounts\"")).count())
     });
     assert_eq!(agent.value("last_breakdown_info sync=contacts reason=upstream"), Some(1.0));
+    let status = home.run(&["status", CONFIG]).stdout;
+    assert_eq!([status.matches("A run died").count(), status.matches("Held back by the guard").count()], [1, 2]);
 
     accounts.load(50, 0).unwrap();
     assert_eq!(guard(&home, "contacts", 0), "");
@@ -162,8 +164,23 @@ fn an_input_is_stale_by_its_rows_and_not_by_its_age() {
 }
 
 #[test]
+fn a_script_may_be_run_again_and_again_with_the_nights_input() {
+    let home = Home::new();
+    home.config("input = 'in.csv'\nschedule = 'manual'");
+    differing_history(&home.job(), 11);
+    Job::new(home.path("")).at(ago(DAY)).input("in.csv", 0..90).unwrap();
+    for hours_ago in [5, 2, 1] {
+        home.job().at(ago(hours_ago * HOUR)).load_all(&Results::default().succeed(0..90)).unwrap();
+    }
+    guard(&home, "contacts", 0);
+    home.job().at(ago(13 * HOUR)).load_all(&Results::default().succeed(0..90)).unwrap();
+    assert!(guard(&home, "contacts", REFUSED).contains("is stale"));
+}
+
+#[test]
 fn a_fault_in_the_guard_is_told_and_the_loader_runs() {
-    let (home, _) = chain("");
+    let (home, _) = chain("[defaults]\nmax_rows = 9");
+    assert!(guard(&home, "contacts", 0).contains("give `contacts` an `input`"));
     std::fs::remove_dir(home.path("accounts")).unwrap();
     assert!(guard(&home, "contacts", 0).contains("cannot check the runs of `accounts`"));
     assert!(guard(&home, "accounts", 0).contains("has nothing to check"));

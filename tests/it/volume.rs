@@ -27,6 +27,8 @@ fn a_mass_delete_is_told_with_its_rows_and_the_usual_ones() {
     assert_eq!(agent.value("condition_rows condition=UnusualVolume"), Some(5000.0));
     assert_eq!((agent.value("expected_run_rows"), agent.value("run_rows_limit bound=max")), (Some(90.0), Some(9000.0)));
     assert!(agent.scrape().contains("Far more rows than is usual"));
+    let page = crate::support::http::get(agent.port, "/syncs/contacts").unwrap();
+    assert!(page.text().contains("It sent 5,000 rows, against the usual 90."));
     job.load(90, 0).unwrap();
     agent.expect("last_run_rows result=succeeded", 90.0);
     assert!(!holds(&mut agent, "contacts", "UnusualVolume"));

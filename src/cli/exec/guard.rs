@@ -34,6 +34,8 @@ pub struct Refusal {
 pub fn check(config: &Arc<Config>, sync: &Arc<SyncConfig>) -> Result<Option<Checksum>, Refusal> {
     if sync.depends_on.is_empty() && sync.input.is_none() {
         eprintln!("loadwatch: --guard has nothing to check: give `{}` a `depends_on` or an `input`", sync.name);
+    } else if sync.input.is_none() && sync.policy.min_rows.or(sync.policy.max_rows).is_some() {
+        eprintln!("loadwatch: --guard cannot count the rows before they are sent: give `{}` an `input`", sync.name);
     }
     let give_up = Instant::now() + sync.policy.grace;
     for upstream in sync.depends_on.iter().filter_map(|name| config.sync(name)) {
@@ -65,7 +67,7 @@ fn upstream_fault(config: &Arc<Config>, sync: &Arc<SyncConfig>, give_up: Instant
         }
         return Ok(None);
     };
-    let (what, since) = (condition.alert.summary(), show_time(condition.since, policy.zone));
+    let (what, since) = (health.summary(condition.alert), show_time(condition.since, policy.zone));
     Ok(Some(format!("it depends on `{name}`, which needs a good run first ({what}, since {since})")))
 }
 

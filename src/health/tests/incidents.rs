@@ -22,7 +22,7 @@ impl Sync {
     fn on_time(&self, range: Range<Time>) -> (u64, u64) {
         let history = self.history(range.end);
         let incidents = self.health.incidents(&self.policy, &history, range.clone());
-        let OnTime { due, good } = self.health.on_time(&self.policy, &history, &incidents, range);
+        let OnTime { due, good, .. } = self.health.on_time(&self.policy, &history, &incidents, range);
         (good, due)
     }
 }
@@ -97,6 +97,19 @@ fn due_runs_are_counted_once_each_and_never_in_a_pause() {
         assert_eq!(sync.on_time(START..minute(725)), (8, 10), "{:?}", sync.policy.schedule);
         assert_eq!(sync.on_time(START..minute(740)), (8, 11));
     }
+}
+
+#[test]
+fn a_run_that_begins_in_time_and_ends_after_its_deadline_is_late_but_no_stall() {
+    let mut sync = Sync::cron("0 * * * *");
+    for (hour, minutes) in [(0, 1), (1, 10), (2, 11), (3, 50), (4, 1)] {
+        sync.load(minute(60 * hour + minutes));
+        sync.runs.last_mut().unwrap().started = Some(minute(60 * hour));
+    }
+    let history = sync.history(minute(260));
+    assert_eq!(sync.incidents(&history), []);
+    let on_time = sync.health.on_time(&sync.policy, &history, &[], START..minute(260));
+    assert_eq!(on_time, OnTime { due: 5, good: 3, overran: 2 });
 }
 
 /// The replay keeps only a few runs, and the stored incident is found from the last few. Neither may change the answer.

@@ -57,12 +57,9 @@ impl<'a> Facts<'a> {
     /// `seen_until` is the time up to which a running agent has counted the sync's runs.
     pub fn read_ledger(&mut self, ledger: &Ledger, seen_until: Option<Time>) -> ledger::Result<()> {
         let (name, Range { start, end }) = (&*self.sync.name, self.span.clone());
-        let mut from = start;
-        if let Period::Day(_) = self.period {
-            // What is usual for a day is learned from the runs before it.
-            let window = ledger.read(|tables| tables.summaries(name, Time(i64::MIN), start, WINDOW))?;
-            from = window.first().map_or(start, |run| run.finished).min(self.earlier(LOOKBACK).start);
-        }
+        // What is usual in the period is learned from the runs before it.
+        let window = ledger.read(|tables| tables.summaries(name, Time(i64::MIN), start, WINDOW))?;
+        let from = window.first().map_or(start, |run| run.finished).min(self.earlier(LOOKBACK).start);
         self.history = read_history(ledger, self.sync, self.health.first_seen, from..end, seen_until)?;
         for run in Vec::from_iter(self.runs_in(&self.span).iter().filter(|run| run.failed > 0).cloned()) {
             if let Some(stored) = ledger.read(|tables| tables.stored_run(run.id))? {

@@ -50,7 +50,7 @@ impl IncidentReport {
         });
         IncidentReport {
             alert: *alert,
-            words: alert.summary(),
+            words: alert.summary_for(run.as_ref().and_then(|run| run.reason)),
             start: *start,
             end: *end,
             seconds: span.end.since(span.start).as_secs(),

@@ -14,9 +14,9 @@ use crate::base::label::labels;
 use crate::base::time::{Time, Zone};
 use crate::base::words::count;
 use crate::cause::{Class, Explanation, MessageRules};
-use crate::health::{Alert, Incident};
+use crate::health::{Alert, Incident, OnTime, Warning, rows_against_usual};
 use crate::row_memory::standing::{Note, NoteKind};
-use crate::run::{Outcome, RunSummary};
+use crate::run::Outcome;
 use crate::schedule::TimeOff;
 
 labels! {
@@ -118,6 +118,7 @@ impl SyncReport {
         let findings = Vec::from_iter(unmuted.map(|(_, incident)| incident.sentence(zone)).chain(warnings.clone()));
         let ended = Vec::from_iter(incidents.iter().filter(|incident| incident.end.is_some_and(|end| end <= span.end)));
         let was_paused = facts.notes.iter().any(|(kind, _)| *kind == NoteKind::Pause);
+        let on_time = health.on_time(policy, history, &found, span.clone());
         let verdict = match runs.seen {
             _ if !findings.is_empty() => SyncVerdict::Attention,
             _ if !is_known || history.watched.end < span.end => SyncVerdict::Unknown,
@@ -135,8 +136,8 @@ impl SyncReport {
             verdict,
             findings,
             warnings,
-            notes: facts.remarks(),
-            on_time_share: health.on_time(policy, history, &found, span.clone()).share(),
+            notes: facts.remarks(on_time),
+            on_time_share: on_time.share(),
             time_to_recover_seconds: ended.iter().map(|one| one.seconds).sum::<u64>().checked_div(ended.len() as u64),
             incidents,
             runs,
@@ -169,15 +170,16 @@ impl Facts<'_> {
         self.time_off().pauses(span.clone()).gaps(span).is_empty()
     }
 
-    /// A day's warnings, but for those about a few failed rows, which its causes tell of.
+    /// The warnings, but for those about a few failed rows, which the causes tell of.
     fn warnings(&self) -> Vec<String> {
-        let (Period::Day(_), policy) = (self.period, &self.sync.policy) else { return Vec::new() };
+        let policy = &self.sync.policy;
         let warnings = self.health.warnings(policy, &self.history.runs, self.span.clone()).into_iter();
-        let sentence = |(alert, run): (Alert, &RunSummary)| {
-            let (time, rows) = (policy.zone.show(run.finished), count(run.succeeded.unwrap_or(0) + run.failed, "row"));
-            format!("{}: the run of {time} sent {rows}.", alert.summary())
+        let sentence = |Warning { alert, run, usual_rows }| {
+            let usual = if alert == Alert::UnusualVolume { usual_rows } else { None };
+            let rows = rows_against_usual(run.succeeded.unwrap_or(0) + run.failed, usual);
+            format!("{}: the run of {} sent {rows}.", alert.summary(), policy.zone.show(run.finished))
         };
-        warnings.filter(|(alert, _)| !alert.is_about_failed_rows()).map(sentence).collect()
+        warnings.filter(|warning| !warning.alert.is_about_failed_rows()).map(sentence).collect()
     }
 
     fn loaded(&self, span: &Range<Time>) -> Option<u64> {
@@ -218,8 +220,14 @@ impl Facts<'_> {
         bars
     }
 
-    fn remarks(&self) -> Vec<String> {
+    fn remarks(&self, on_time: OnTime) -> Vec<String> {
         let (zone, mut remarks) = (self.sync.policy.zone, Vec::new());
+        if on_time.overran > 0 {
+            remarks.push(format!(
+                "{} began in time, but ended after the deadline. If the job may take that long, give it more grace.",
+                count(on_time.overran, "run")
+            ));
+        }
         if let Some(calendar) = &self.sync.policy.recurring.calendar {
             let days = calendar.days.range(self.period.first_day()..self.period.next().first_day());
             let days = Vec::from_iter(days.map(ToString::to_string));

@@ -3,7 +3,7 @@
 
 use crate::base::label::labels;
 use crate::base::time::Time;
-use crate::health::{Alert, Condition, Mute};
+use crate::health::{Alert, Condition, Health, Mute};
 use crate::row_memory::standing::Standing;
 use crate::source::Outage;
 use crate::status::{JudgedSync, Shared, SyncStatus};
@@ -31,12 +31,12 @@ pub struct StatusLine {
 }
 
 impl StatusLine {
-    fn of(condition: &Condition, outage: Option<Outage>) -> Self {
+    fn of(condition: &Condition, health: &Health, outage: Option<Outage>) -> Self {
         let Condition { alert, since, muted, .. } = *condition;
         let level = Level::from_name(condition.severity.name()).unwrap_or(Level::Paused);
         let words = match outage {
             Some(outage) if alert == Alert::SourceDown => outage_words(outage),
-            _ => alert.summary(),
+            _ => health.summary(alert),
         };
         StatusLine { level, words, alert: Some(alert), since: Some(since), upstream: condition.upstream.clone(), muted }
     }
@@ -63,7 +63,8 @@ pub fn of_agent(shared: &Shared) -> Vec<StatusLine> {
 pub fn of_sync(sync: &JudgedSync, standing: &Standing, now: Time) -> Vec<StatusLine> {
     let SyncStatus { view, source } = &sync.status;
     let health = &view.state.health;
-    let mut list: Vec<_> = sync.conditions.iter().map(|condition| StatusLine::of(condition, source.outage)).collect();
+    let mut list: Vec<_> =
+        sync.conditions.iter().map(|condition| StatusLine::of(condition, health, source.outage)).collect();
     if sync.is_blind && source.outage.is_none() {
         let words = if source.catching_up { "Catching up with its files" } else { "New runs are not being counted" };
         list.push(StatusLine::note(Level::Unknown, words));

@@ -78,5 +78,5 @@ fn blanked(template: &str) -> String {
 
 pub fn breakdown(reason: Reason) -> Markup {
     let (meaning, remedy) = reason_words(reason);
-    html! { div.card.padded { h3 { (meaning) } p { (prose(remedy)) } } }
+    html! { div.card.padded { h3 { (prose(meaning)) } p { (prose(remedy)) } } }
 }

@@ -55,7 +55,7 @@ fn figures(frame: &Frame, facts: &RunFacts) -> Markup {
         Outcome::Partial if run.is_success(policy.max_failed_ratio) => "Few enough failed to count as a success.",
         Outcome::Partial => "It does not count as a success.",
         Outcome::Failed => "Every row failed.",
-        Outcome::Fatal => "It died before any result.",
+        Outcome::Fatal => "It ended before any result.",
         Outcome::Interrupted => "It stopped early, so rows may be missing.",
     };
     let actions = facts.details.as_ref().map(|run| run.tally().actions).unwrap_or_default();

@@ -17,7 +17,7 @@ use super::records::{self, Records};
 use super::run_list::run_list;
 use crate::base::time::{Time, Zone};
 use crate::base::url::escaped;
-use crate::health::Origin;
+use crate::health::{Alert, Origin, rows_against_usual};
 use crate::row_memory::standing::Note;
 use crate::syncs::Job;
 use crate::tracker::SyncView;
@@ -76,6 +76,7 @@ fn conditions(frame: &Frame, line: &SyncLine) -> Markup {
                         " It follows an incident of " a href=(frame.sync_link(root)) { (root) } "."
                     }
                 } }
+                @if condition.alert == Some(Alert::UnusualVolume) { (unusual_volume(view)) }
             }
             @if let Some(alert) = condition.alert {
                 a href=(frame.runbook_link(alert, Some(&view.config.name))) { "What to do" }
@@ -92,6 +93,16 @@ fn conditions(frame: &Frame, line: &SyncLine) -> Markup {
             (icon("running")) "A run has been open for " (rounded_span(run.started, now)) ". So far: "
             @if let Some(rows) = run.succeeded { (number(rows)) " loaded, " } (number(run.failed)) " failed."
         } }
+    } }
+}
+
+/// What is unusual about the rows, and how many are usual.
+fn unusual_volume(view: &SyncView) -> Markup {
+    let health = &view.state.health;
+    let cause = health.cause(Alert::UnusualVolume, &view.config.policy, view.source.messages());
+    html! { span.detail {
+        (prose(&cause.unwrap_or_default()))
+        @if let Some(runs) = &health.volume.unusual { " It sent " (rows_against_usual(runs.rows, health.volume.expected)) "." }
     } }
 }
 

@@ -201,11 +201,36 @@ fn a_month_has_the_same_incidents_from_files_from_an_agent_and_from_one_that_sto
 }
 
 #[test]
+fn a_month_lists_each_mass_load_once_and_a_run_that_ended_late() {
+    let home = Home::new();
+    let config = home.config("schedule = '0 6 * * *'\ntimezone = 'Asia/Kathmandu'");
+    let first = (date(0) - Months::new(1)).with_day(1).unwrap();
+    for (number, day) in (-21..i32::from(first.num_days_in_month())).zip((first - Days::new(21)).iter_days()) {
+        let start = zone().instant(day.and_hms_opt(6, 1, 0).unwrap());
+        let rows = if [10, 11, 20].contains(&number) { 900 } else { 20 };
+        home.job().zone(zone()).at(start).load(rows, 0).unwrap();
+        for file in std::fs::read_dir(home.path("status")).unwrap().flatten() {
+            if number == 15 && Time::from(file.metadata().unwrap().modified().unwrap()) >= start {
+                crate::support::set_mtime(&file.path(), start + 30 * MINUTE);
+            }
+        }
+    }
+    let sync = home.json(&["report", "--month=last", config])["syncs"][0].take();
+    let finding = |days| {
+        let day = first + Days::new(days);
+        format!("An unusual number of rows: the run of {day} 06:01:00 sent 900 rows, against the usual 20.")
+    };
+    assert_eq!((&sync["verdict"], &sync["findings"]), (&json!("attention"), &json!([finding(10), finding(20)])));
+    assert!(sync["notes"][0].as_str().unwrap().starts_with("1 run began in time, but ended after"), "{sync}");
+}
+
+#[test]
 fn a_days_warning_is_the_one_that_its_run_raised() {
     let home = three_weeks();
     let config = home.config(&format!("{SETTINGS}\nmax_rows = 500"));
     home.job().zone(zone()).at(zone().instant(date(5).and_hms_opt(12, 0, 0).unwrap())).load(600, 0).unwrap();
     let [spike, next] = [5, 4].map(|days_ago| of_day(&home, days_ago, config)["syncs"][0].take());
-    let finding = format!("An unusual number of rows: the run of {} 12:00:00 sent 600 rows.", date(5));
+    let finding =
+        format!("An unusual number of rows: the run of {} 12:00:00 sent 600 rows, against the usual 100.", date(5));
     assert_eq!((&spike["findings"], &next["verdict"]), (&json!([finding]), &json!("well")));
 }
