@@ -22,11 +22,6 @@ pub fn may_be_hand_edited(run: &Run, file: &Part) -> bool {
     let is_error_file = file.claim.role == Role::Error;
     let is_renamed = strength == Strength::Contents || strength == Strength::Hint && is_error_file && run.is_lone();
 
-    // Data Loader quotes its header, and a spreadsheet does not. Files that a pattern names may be another tool's.
-    let should_be_quoted = run.format().format().ending() == Ending::Blocks
-        && (strength != Strength::Setting || run.parts.iter().any(|other| other.reading.quoted));
-    let is_saved_again = should_be_quoted && file.reading.signature.is_some() && !file.reading.quoted;
-
     let is_much_earlier = |other: &Part| {
         other.claim.role == Role::Success
             && other.is_closed()
@@ -34,7 +29,7 @@ pub fn may_be_hand_edited(run: &Run, file: &Part) -> bool {
     };
     let is_edited_later = is_error_file && run.parts.iter().any(is_much_earlier);
 
-    is_renamed || is_saved_again || is_edited_later
+    is_renamed || run.is_resaved(file) || is_edited_later
 }
 
 /// Whether a loader may still hold a run's files open where this process cannot see it. Deleting them then would lose

@@ -184,7 +184,8 @@ fn own_words(code: &str) -> Option<(&'static str, &'static str)> {
         super::FILE_EMPTY => ("The download has no content.", "Check the disk's free space, then extract again."),
         super::UNKNOWN => (
             "The message states no known code, and loadwatch cannot tell one from its wording.",
-            "Read the messages with `loadwatch errors --group`, and give each a code with a `[[message]]` table.",
+            "If the message is a validation rule's, correct the record as it says. Otherwise ask a Salesforce admin. \
+             `loadwatch errors --group` shows how to give it a code and a remedy.",
         ),
         _ => return None,
     })

@@ -71,7 +71,7 @@ impl RowMemory {
             *whole_since = (time + MINUTE).max(*whole_since);
         }
         self.summary.lists_successes |=
-            run.has(Role::Success) || run.parts.iter().any(|part| part.reading.tally().succeeded() > 0);
+            run.parts.iter().any(|part| part.claim.role <= Role::Mixed || part.reading.tally().succeeded() > 0);
         if Some(time) >= self.summary.newest {
             self.summary.newest = Some(time);
             // An unreadable success file only leaves the figures too high. One with no key would do so for good.

@@ -21,7 +21,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::time::{Time, Zone};
 use crate::cause::Reason;
-use crate::format::{Action, Claim, Ending, Format, FormatId, Identity, Operation, Role, Shape, Stamp, Tally};
+use crate::format::{
+    Action, Claim, Ending, Format, FormatId, Identity, Operation, Role, Shape, Stamp, Strength, Tally,
+};
 pub use checksum::Checksum;
 pub use outcome::{Outcome, RunSummary};
 pub use part::Part;
@@ -209,9 +211,22 @@ impl Run {
         tally
     }
 
-    /// Its time so far: that of its newest file, unless it has none or Data Factory has given its end.
+    /// Whether a spreadsheet has saved this file of it again. Data Loader quotes its header, and a spreadsheet does not.
+    pub fn is_resaved(&self, file: &Part) -> bool {
+        // Files that a pattern names may be another tool's.
+        let should_be_quoted = || {
+            self.format().format().ending() == Ending::Blocks
+                && (file.claim.strength != Strength::Setting || self.parts.iter().any(|other| other.reading.quoted))
+        };
+        !file.reading.quoted && file.reading.signature.is_some() && should_be_quoted()
+    }
+
+    /// Its time so far: that of its newest file, unless it has none or Data Factory has given its end. A file that a
+    /// person has saved again has the time of that edit, so it counts only if no file is as the loader left it.
     pub fn time(&self) -> Time {
-        let written = self.parts.iter().map(|part| part.time).max();
+        let has_original = self.parts.iter().any(|part| part.reading.quoted);
+        let loaders = self.parts.iter().filter(|part| !(has_original && self.is_resaved(part)));
+        let written = loaders.map(|part| part.time).max();
         self.activity()
             .map(|report| report.ended)
             .or(written)

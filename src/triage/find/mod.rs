@@ -178,7 +178,8 @@ impl History {
                 if places.is_none() && matches!(cells, Cells::Key(_)) {
                     self.without_key.insert(run.sync.clone());
                 }
-                self.hits.push(Hit { sync: Some(run.sync.clone()), ..hit });
+                let finished = if run.run.is_resaved(part) { run.time } else { hit.finished };
+                self.hits.push(Hit { sync: Some(run.sync.clone()), finished, ..hit });
             }
         }
         Ok(())

@@ -94,6 +94,7 @@ impl Worklist {
             notes.sample = Some(RowSample::of_scanned(scan, run)?);
         }
         let mut rows = outstanding.into_rows();
+        notes.resaved = resaved_files(runs, &rows);
         // The agent remembers only how things stand now.
         if let (Some(ledger), None) = (request.ledger, request.window.until)
             && let Some(remembered) = Remembered::load(ledger, sync, key, now).map_err(ledger::explain)?
@@ -102,9 +103,8 @@ impl Worklist {
         }
         notes.is_unconfirmed = !lists_successes && !rows.is_empty();
 
-        let times: BTreeSet<_> = rows.values().map(|row| row.last).collect();
         let (key, mut latest) = (Key::new(key), HashMap::default());
-        for run in runs.iter().filter(|run| times.contains(&run.time)) {
+        for run in last_failed_in(runs, &rows) {
             let files = errors::files(scan, &[run])?;
             let mut is_shared = false;
             for file in &files {
@@ -113,6 +113,10 @@ impl Worklist {
             if is_shared && notes.sample.is_none() {
                 notes.sample = Some(RowSample::of_scanned(scan, run)?);
             }
+        }
+        // A row that loads also ends the failure of another with its key, which leaves no trace in the list.
+        if let (Some(run), None) = (runs.iter().rfind(|run| run.failed > 0), &notes.sample) {
+            notes.sample = RowSample::of_scanned(scan, run).ok().filter(|sample| sample.shares(&key));
         }
         self.keep(latest.into_values(), &place.config.syncs[0].read.messages);
         Ok(Some(notes))
@@ -158,4 +162,20 @@ impl Worklist {
         }
         origins.into_iter().for_each(|origin| errors::add_columns(&mut self.columns, &self.origins[origin].columns));
     }
+}
+
+/// The runs in which some of these rows last failed.
+fn last_failed_in<'a>(runs: &[&'a ScannedRun], rows: &RowsByHash) -> Vec<&'a ScannedRun> {
+    let times: BTreeSet<_> = rows.values().map(|row| row.last).collect();
+    runs.iter().copied().filter(|run| times.contains(&run.time)).collect()
+}
+
+/// The names of the files that these rows are from, of those that a spreadsheet has saved again.
+fn resaved_files(runs: &[&ScannedRun], rows: &RowsByHash) -> Vec<String> {
+    let mut names = Vec::new();
+    for ScannedRun { run, .. } in last_failed_in(runs, rows) {
+        let resaved = run.parts.iter().filter(|part| part.reading.tally().failed() > 0 && run.is_resaved(part));
+        names.extend(resaved.map(|part| part.name().to_owned()));
+    }
+    names
 }

@@ -16,6 +16,8 @@ pub struct Notes {
     pub sample: Option<RowSample>,
     /// How many runs could not be read in full, for each reason.
     pub(super) gaps: BTreeMap<Gap, u64>,
+    /// The names of the files of its failed rows that a spreadsheet has saved again, the oldest first.
+    pub(super) resaved: Vec<String>,
     pub(super) corrections: Corrections,
     /// Its files list only failures, so some of its records may have loaded since.
     pub(super) is_unconfirmed: bool,
@@ -36,24 +38,36 @@ impl Notes {
             };
             sentences.push(format!("The list may be wrong: in {}, {why}.", count(runs, "run")));
         }
+        if let [others @ .., newest] = &self.resaved[..] {
+            let files = match others.len() {
+                0 => format!("{newest} has"),
+                more => format!("{newest} and {} have", count(more as u64, "older file")),
+            };
+            sentences.push(format!(
+                "The list may be wrong: {files} been saved again, as from Excel, which can turn a key such as 007 into 7. \
+                 Put the original back, or check those records at their source."
+            ));
+        }
         if self.is_unconfirmed {
             sentences.push("Its files list only failures, so some of these records may have loaded since.".into());
         }
         let Corrections { loaded, unlisted } = self.corrections;
         if unlisted > 0 {
             let records = count(unlisted, "more record");
-            sentences
-                .push(format!("The agent saw {records} fail, in files that are gone, overwritten or not asked for."));
+            sentences.push(format!(
+                "The agent saw {records} fail, in files that are gone, overwritten, edited or not asked for."
+            ));
         }
         if loaded > 0 {
             sentences.push(format!(
-                "Left out: {} that the agent saw load, in files that are gone.",
+                "Left out: {} that the agent does not count as failing. It read files that are now gone or changed.",
                 count(loaded, "record")
             ));
         }
         if self.has_key_now && self.sample.is_some() {
-            sentences
-                .push(format!("The key ({key}) is not unique: different rows share it, and only the last is listed."));
+            sentences.push(format!(
+                "The key ({key}) is not unique: different rows share it, so some that fail may not be listed."
+            ));
         }
         sentences
     }

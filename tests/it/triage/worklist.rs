@@ -147,6 +147,41 @@ fn a_key_that_is_missing_wrong_or_not_unique_is_said_with_a_better_one() {
 }
 
 #[test]
+fn a_key_that_a_failed_row_shares_with_a_loaded_one_is_said_even_if_that_empties_the_list() {
+    let home = Home::new();
+    load_cells(&narrow(&home), 2, &["a,Ash"], &["b,Ash"]);
+    load_cells(&narrow(&home), 1, &["a,Ash"], &[]);
+    let told = home.expect(0, &[&COMMAND[..3], &["--key=name"]].concat()).stderr;
+    assert_says(&told, "0 records still failing");
+    assert_says(&told, "The key (name) is not unique");
+    assert!(!home.expect(0, &COMMAND).stderr.contains("not unique"));
+}
+
+#[test]
+fn an_error_file_that_was_saved_again_keeps_its_runs_time_and_is_pointed_out() {
+    let home = Home::new();
+    let edited = load_cells(&narrow(&home), 5, &["good,Al"], &["mended,Bo", "007,Cy"]).error;
+    load_cells(&narrow(&home), 3, &["mended,Bo"], &[]);
+    let since = pick(&home.json(&COMMAND), &["failing_since"]);
+    fs::write(&edited, "EXT_ID,NAME,ERROR\r\nmended,Bo,bad\r\n7,Cy,bad\r\n").unwrap();
+
+    assert_eq!(listed(&home, &[]), [format!("7 {} 1", since[0])]);
+    let name = edited.file_name().unwrap().to_str().unwrap();
+    assert_says(&home.expect(0, &COMMAND).stderr, &format!("{name} has been saved again"));
+    assert_eq!(pick(&home.json(&["find", "mended", "status"]), &["result"]), ["failed", "succeeded"]);
+    assert_eq!(Stepped::new(&home, KEYED).rows().outstanding, 1);
+}
+
+#[test]
+fn a_file_for_both_results_that_holds_only_failures_is_not_taken_to_hide_successes() {
+    let home = Home::new();
+    home.write("status/Price_insert_target.csv", "EXT_ID,Errors,Id\na,On credit hold,\n");
+    let told = home.expect(0, &COMMAND).stderr;
+    assert!(!told.contains("may have loaded since"), "{told}");
+    assert_says(&told, "UNKNOWN: If the message is a validation rule's, correct the record");
+}
+
+#[test]
 fn a_record_that_has_failed_for_too_long_is_a_condition_until_it_is_acknowledged() {
     let (home, since) = (Home::new(), ago(20 * DAY));
     send(&home.job(), since, since, &Vec::from_iter(10..99), &[1]);

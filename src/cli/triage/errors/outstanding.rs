@@ -6,7 +6,6 @@ use anyhow::bail;
 
 use super::{Args, SHOWN, lists};
 use crate::base::time::Time;
-use crate::cause;
 use crate::cli::output::{Form, count, number};
 use crate::cli::triage::flags::{NO_KEY, Scanned, propose_keys, tell};
 use crate::ledger::StateDir;
@@ -69,11 +68,11 @@ fn write_table(args: &Args, list: &Worklist) -> anyhow::Result<()> {
         }
         Ok(())
     })?;
-    let mut told = BTreeSet::from([cause::UNKNOWN]);
+    let mut told = BTreeSet::new();
     for record in shown().filter(|record| told.insert(record.code)) {
         tell(format!("\n{}: {}", record.code, record.remedy));
     }
-    if told.len() > 1 {
+    if !told.is_empty() {
         eprintln!();
     }
     if !args.all && list.records().len() > SHOWN {
