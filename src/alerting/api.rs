@@ -48,6 +48,20 @@ impl Server {
         Some(Server(url))
     }
 
+    /// The address without one of Prometheus's own pages at its end, as it has when it is copied from a browser.
+    pub(super) fn without_page(&self) -> Option<Server> {
+        let pages = ["/classic/graph", "/graph", "/query", "/alerts", "/targets", "/rules", "/status", "/config"];
+        let mut url = self.0.clone();
+        url.set_path(pages.iter().find_map(|page| self.0.path().strip_suffix(page))?);
+        Some(Server(url))
+    }
+
+    /// Whether its own metrics say that it has refused its configuration file. Both servers then keep the one before.
+    pub(super) fn has_refused_reload(&self) -> bool {
+        let is_refusal = |line: &str| line.ends_with("_config_last_reload_successful 0");
+        self.text("metrics").is_ok_and(|metrics| metrics.lines().any(is_refusal))
+    }
+
     pub(super) fn text(&self, path: &str) -> anyhow::Result<String> {
         Ok(String::from_utf8_lossy(&self.call(Method::GET, path, None)?).into())
     }

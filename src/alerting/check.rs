@@ -84,7 +84,13 @@ struct Series {
 impl Check<'_> {
     /// The error names the first broken link and its remedy.
     pub fn run(mut self) -> anyhow::Result<()> {
+        if let Some(base) = self.prometheus.without_page()
+            && self.query("vector(1)").is_err()
+        {
+            self.prometheus = base;
+        }
         self.link("Prometheus cannot be reached", |check| Ok(check.query("vector(1)")?))?;
+        self.warn_of_refused_reload("Prometheus", &self.prometheus.clone());
         let target = self.link("Prometheus does not read this agent", Self::scraped)?;
         let instance = target.get("instance").cloned().unwrap_or_default();
         (self.tell)(Progress::Holds("scrape", &format!("Prometheus reads this agent, as {instance}")));
@@ -97,6 +103,7 @@ impl Check<'_> {
         for (n, server) in self.link(UNREACHED, Self::alertmanagers)?.iter().enumerate() {
             let mut labels = self.link(UNREACHED, |check| check.watchdog_in(server))?;
             (self.tell)(Progress::Holds("alerts", &format!("Prometheus sends them to the Alertmanager at {server}")));
+            self.warn_of_refused_reload("Alertmanager", server);
 
             labels.extend(target.clone());
             let alerts = receivers::alerts(&shipped, &self.agent.syncs, &labels);
@@ -118,6 +125,15 @@ impl Check<'_> {
             }
         }
         Ok(())
+    }
+
+    fn warn_of_refused_reload(&mut self, name: &str, server: &Server) {
+        if server.has_refused_reload() {
+            (self.tell)(Progress::Warning(&format!(
+                "{name} has refused its changed file. It runs with the old settings, and will not start again until \
+                 the file is corrected: its log has the line"
+            )));
+        }
     }
 
     /// Tests a link until it holds, or has had the time that its fault allows.
@@ -215,7 +231,8 @@ impl Check<'_> {
         }
         let is_it = |series: &Series| series.metric.get("instance").is_some_and(|other| other == instance);
         if found.iter().any(|rule| rule.health != "ok") || !self.query("loadwatch:agent_up == 1")?.iter().any(is_it) {
-            let remedy = "Read Prometheus's log, and check that no metric_relabel_configs drop the agent's metrics";
+            let remedy = "If either has only just started, try again in a minute. Otherwise read Prometheus's log, and \
+                          check that no metric_relabel_configs drop the agent's metrics";
             return fault("the rules have not been evaluated for this agent yet", remedy, EVALUATING);
         }
         Ok(())

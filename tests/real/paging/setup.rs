@@ -117,6 +117,14 @@ fn each_broken_link_in_prometheus_is_named() {
     let mut prometheus = site.hurried_prometheus();
     site.expect_whole(&prometheus, &[]);
 
+    let page = format!("--prometheus=http://127.0.0.1:{}/graph?g0.expr=up", prometheus.port);
+    site.home.expect(0, &["check", "--config.file=loadwatch.toml", &page]);
+
+    site.edit("prometheus.yml", "rule_files:", "rule_fils:");
+    reload(&prometheus);
+    until("the warning", true, || site.expect_whole(&prometheus, &[]).contains("Prometheus has refused its changed"));
+    site.edit("prometheus.yml", "rule_fils:", "rule_files:");
+
     // Another agent, whose syncs have the same names.
     let twin = Home::new();
     let _twin = twin.agent(&[twin.config("[[sync]]\nname = \"leads\"\ndir = \"status\"")]);
@@ -176,6 +184,11 @@ fn each_broken_link_after_prometheus_is_named_and_a_trial_is_delivered() {
         site.expect_broken(&prometheus, &["--send-trial"], words);
         site.edit("alertmanager.yml", bad, good);
     }
+
+    site.edit("alertmanager.yml", "receivers:", "recievers:");
+    http::request(site.alertmanager_port, "POST", "/-/reload", &[], b"").unwrap();
+    assert!(site.expect_whole(&prometheus, &[]).contains("WARNING  Alertmanager has refused its changed file"));
+    site.edit("alertmanager.yml", "recievers:", "receivers:");
 
     let matchers = json!([{"name": "severity", "value": "crit.*", "isRegex": true}]);
     let silence = json!({
