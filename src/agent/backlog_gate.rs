@@ -30,6 +30,7 @@ impl Drop for Permit {
 impl BacklogGate {
     /// Waits for a permit. The source does not look hung meanwhile.
     pub fn enter(&self, heartbeat: &Arc<Heartbeat>) -> Arc<Permit> {
+        crate::platform::keep_little_free_memory();
         loop {
             heartbeat.beat();
             if let Some(permit) = self.try_enter(heartbeat, STALLED) {

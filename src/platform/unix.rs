@@ -135,6 +135,17 @@ pub fn release_memory() {
     };
 }
 
+/// Stops glibc from keeping, for each thread, twice as much free memory as the largest block that was ever freed.
+/// [`release_memory`] does not reach that.
+pub fn keep_little_free_memory() {
+    // SAFETY: these only set two of the allocator's limits.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20)
+    };
+}
+
 pub fn usage() -> Usage {
     // SAFETY: `rusage` is plain data that the call fills in, and `sysconf` touches no memory.
     let (used, page) = unsafe {

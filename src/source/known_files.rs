@@ -1,26 +1,32 @@
 //! What a [`FolderFinder`](super::FolderFinder) remembers of one folder's files. An agent may know ten million, so each
-//! takes twelve bytes in a sorted list.
+//! takes eight bytes in a sorted list.
+//!
+//! Among a million files, one new name in a million has the hash of another. That file is still found by its
+//! notification or by the next full sweep, since its size and mtime differ.
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::base::file::Stat;
 
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-pub struct KnownFile {
-    /// A hash of its name.
-    name: u64,
-    /// A hash of its size and mtime, or [`GONE`].
-    generation: u32,
-}
+/// A hash of a file's name in the high bits, and its generation in the low ones: a hash of its size and mtime.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KnownFile(u64);
 
-/// Marks a file that has been deleted, until the folder is listed again. Taking it out would move all that follow.
-const GONE: u32 = 0;
+const GENERATION_BITS: u32 = 24;
 
 impl KnownFile {
     pub fn new(name: &[u8], stat: Stat) -> Self {
-        let generation = xxh3_64_with_seed(&stat.modified.to_le_bytes(), stat.size) as u32;
-        KnownFile { name: xxh3_64(name), generation: generation.max(GONE + 1) }
+        let generation = xxh3_64_with_seed(&stat.modified.to_le_bytes(), stat.size) >> (u64::BITS - GENERATION_BITS);
+        KnownFile(KnownFile::gone(name).0 | generation.max(1))
+    }
+
+    /// Generation 0 marks a deleted file until the folder is listed again. Taking it out would move all that follow.
+    fn gone(name: &[u8]) -> Self {
+        KnownFile(xxh3_64(name) << GENERATION_BITS)
+    }
+
+    fn name(self) -> u64 {
+        self.0 >> GENERATION_BITS
     }
 }
 
@@ -29,8 +35,8 @@ pub struct KnownFiles(Vec<KnownFile>);
 
 impl From<Vec<KnownFile>> for KnownFiles {
     fn from(mut files: Vec<KnownFile>) -> Self {
-        files.sort_unstable_by_key(|file| file.name);
-        files.dedup_by_key(|file| file.name);
+        files.sort_unstable();
+        files.dedup_by_key(|file| file.name());
         files.shrink_to_fit();
         KnownFiles(files)
     }
@@ -41,29 +47,31 @@ impl KnownFiles {
         self.0.len()
     }
 
-    fn position(&self, name: u64) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&name, |file| file.name)
+    fn position(&self, file: KnownFile) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&file.name(), |known| known.name())
     }
 
     pub fn get(&self, name: &[u8]) -> Option<KnownFile> {
-        Some(self.0[self.position(xxh3_64(name)).ok()?]).filter(|file| file.generation != GONE)
+        let gone = KnownFile::gone(name);
+        Some(self.0[self.position(gone).ok()?]).filter(|file| *file != gone)
     }
 
     /// Whether it has this file with the same size and mtime.
     pub fn contains(&self, file: KnownFile) -> bool {
-        self.position(file.name).is_ok_and(|n| self.0[n].generation == file.generation)
+        self.0.binary_search(&file).is_ok()
     }
 
     pub fn insert(&mut self, file: KnownFile) {
-        match self.position(file.name) {
+        match self.position(file) {
             Ok(n) => self.0[n] = file,
             Err(n) => self.0.insert(n, file),
         }
     }
 
     pub fn remove(&mut self, name: &[u8]) {
-        if let Ok(n) = self.position(xxh3_64(name)) {
-            self.0[n].generation = GONE;
+        let gone = KnownFile::gone(name);
+        if let Ok(n) = self.position(gone) {
+            self.0[n] = gone;
         }
     }
 }

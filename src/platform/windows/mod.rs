@@ -90,6 +90,9 @@ pub fn ask_to_stop(_child: u32) {}
 /// Does nothing: the heap of Windows gives freed memory back by itself.
 pub fn release_memory() {}
 
+/// Does nothing, for the same reason.
+pub fn keep_little_free_memory() {}
+
 pub fn usage() -> Usage {
     // SAFETY: the structures are plain data that the calls fill in, and the process's own handle is always valid.
     unsafe {
