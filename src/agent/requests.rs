@@ -59,9 +59,11 @@ pub fn ask(state: &StateDir, request: Request) -> anyhow::Result<Option<String>>
 /// Answers the requests that are waiting.
 pub fn serve(state: &StateDir, mut answer: impl FnMut(Request) -> anyhow::Result<String>) {
     for file in files(state) {
-        let request = file.extension().and_then(|kind| Request::from_name(kind.to_str()?));
+        let Some(request) = file.extension().and_then(|kind| Request::from_name(kind.to_str()?)) else { continue };
         // A command that gives up removes its request, so only one of the two does.
-        let Some(request) = request.filter(|_| fs::remove_file(&file).is_ok()) else { continue };
+        if fs::remove_file(&file).is_err() {
+            continue;
+        }
         if let Err(error) = write_answer(&file, answer(request).map_err(|error| format!("{error:#}"))) {
             tracing::warn!("cannot answer a command: {error}");
         }

@@ -8,7 +8,7 @@ use super::{Ignored, ScannedRun, SourceListing, names};
 use crate::base::time::Time;
 use crate::config::Config;
 use crate::ledger::{Ledger, SourceId, StateDir};
-use crate::run::{Run, UNKNOWN_OBJECT, judge};
+use crate::run::{Run, UNKNOWN_OBJECT};
 use crate::source::Finding;
 use crate::syncs::Job;
 use crate::tracker::{self, Checkpoint, Mode, Notice, SyncView, Tracker};
@@ -125,16 +125,14 @@ impl Count {
     /// `None` for a run that is too early, or was counted only because its files lie beside one that a command was given.
     fn scanned(&self, place: usize, mut run: Run) -> Option<ScannedRun> {
         let listing = &self.places[place];
-        if !listing.wants(&run) || Some(run.time()) < self.since {
+        if run.sync.is_none() || !listing.wants(&run) || Some(run.time()) < self.since {
             return None;
         }
         let object = listing.config.object_name(run.object.as_deref().unwrap_or(UNKNOWN_OBJECT)).to_owned();
-        let (outcome, (succeeded, failed)) = (run.verdict.as_ref().map(|verdict| verdict.outcome), judge::counts(&run));
         // There may be hundreds of thousands, and nothing more will be counted of them.
         run.counted = Default::default();
         run.parts.shrink_to_fit();
-        let (sync, time) = (run.sync.take()?, run.time());
-        Some(ScannedRun { place, run, sync, object, outcome, succeeded, failed, time, alike: Vec::new() })
+        Some(ScannedRun { place, run, object, alike: Vec::new() })
     }
 }
 

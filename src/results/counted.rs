@@ -40,7 +40,7 @@ impl<'a> RunFiles<'a> {
     /// A run of a scan, whose source already shows the archives' entries as files.
     pub fn of_scan(scan: &'a Scan, run: &'a ScannedRun) -> Self {
         let place = &scan.places[run.place];
-        RunFiles { sync: &run.sync, time: run.time, ..RunFiles::new(&run.run, &*place.source, &place.reader, None) }
+        RunFiles { sync: run.sync(), time: run.time(), ..RunFiles::new(&run.run, &*place.source, &place.reader, None) }
     }
 
     /// Calls `read` on one of the run's files, of which the first `part.stat.size` bytes are those that were counted.

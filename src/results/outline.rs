@@ -88,14 +88,8 @@ impl Outline {
     pub fn summary(&self) -> RunSummary {
         let Outline { started, finished, outcome, succeeded, failed, .. } = *self;
         let (started, succeeded) = (Some(started), Some(succeeded));
-        summary(&Verdict { outcome, reason: None, started, finished, succeeded, failed, history: true })
+        Verdict { outcome, reason: None, started, finished, succeeded, failed, history: true }.summary()
     }
-}
-
-/// With no code and no checksum, which only the agent's own words and alerts need.
-pub fn summary(verdict: &Verdict) -> RunSummary {
-    let Verdict { outcome, reason, started, finished, succeeded, failed, history } = *verdict;
-    RunSummary { id: 0, started, finished, outcome, succeeded, failed, reason, top_code: None, history, checksum: None }
 }
 
 fn kind(run: &Run) -> u64 {

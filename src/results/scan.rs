@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::outline::{self, Outline};
+use super::outline::Outline;
 use super::selection::{MoreRuns, Need, Selection};
 use super::{Count, Ignored, RunFiles, SourceListing, Target};
 use crate::base::file::Stat;
 use crate::base::time::{DAY, MINUTE, Time};
 use crate::config::{Config, SourceConfig};
 use crate::ledger::Ledger;
-use crate::run::{Outcome, Run, RunSummary};
+use crate::run::{Outcome, Run, RunSummary, Verdict, judge};
 use crate::source::Heartbeat;
 use crate::tracker::SyncView;
 
@@ -25,18 +25,39 @@ pub struct ScannedRun {
     /// Its place among [`Scan::places`].
     pub place: usize,
     pub run: Run,
-    pub sync: String,
+    /// Its object, as the settings spell it.
     pub object: String,
-    /// Absent while it is running.
-    pub outcome: Option<Outcome>,
-    pub succeeded: Option<u64>,
-    pub failed: u64,
-    pub time: Time,
     /// See [`Self::stands_for`]. They stay in the lists that they came in, since there may be a year of them.
     pub(super) alike: Vec<Vec<Outline>>,
 }
 
 impl ScannedRun {
+    pub fn sync(&self) -> &str {
+        self.run.sync.as_deref().unwrap_or_default()
+    }
+
+    /// Absent while it is running.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.run.verdict.as_ref().map(|verdict| verdict.outcome)
+    }
+
+    /// Absent where the source does not say how many rows loaded.
+    pub fn succeeded(&self) -> Option<u64> {
+        self.counts().0
+    }
+
+    pub fn failed(&self) -> u64 {
+        self.counts().1
+    }
+
+    fn counts(&self) -> (Option<u64>, u64) {
+        self.run.verdict.as_ref().map_or_else(|| judge::counts(&self.run), |ended| (ended.succeeded, ended.failed))
+    }
+
+    pub fn time(&self) -> Time {
+        self.run.time()
+    }
+
     /// The earlier runs of its kind in the command's window that are not in the scan whole, in no order. Whoever counts
     /// runs counts these with it.
     pub fn stands_for(&self) -> impl Iterator<Item = &Outline> {
@@ -51,7 +72,7 @@ impl ScannedRun {
     /// The summaries of these runs and of those that they stand for, the oldest first: the `most` newest, and back to the
     /// newest that each of `tests` holds for.
     pub fn summaries(runs: &[&ScannedRun], most: usize, tests: &[&dyn Fn(&RunSummary) -> bool]) -> Vec<RunSummary> {
-        let whole = || runs.iter().filter_map(|run| run.run.verdict.as_ref()).map(outline::summary);
+        let whole = || runs.iter().filter_map(|run| run.run.verdict.as_ref()).map(Verdict::summary);
         let all = || runs.iter().flat_map(|run| run.stands_for()).map(Outline::summary).chain(whole());
         let mut times: Vec<_> = all().map(|run| run.finished).collect();
         let recent = times.len().checked_sub(most).map(|older| *times.select_nth_unstable(older).1);
@@ -118,13 +139,13 @@ impl Scan {
         let mut numbers = 0..;
         count.each_run(|run| {
             let (selection, run) = (&count.places[run.place].selection, (numbers.next().unwrap_or_default(), run));
-            let may_outline = !matches!(selection.need, Need::Every) && !selection.has_ended(run.1.time);
+            let may_outline = !matches!(selection.need, Need::Every) && !selection.has_ended(run.1.time());
             let Some(outline) = may_outline.then(|| Outline::of(&run.1.run)).flatten() else {
                 whole.push(run);
                 return Ok(());
             };
             let of_kind = newest.entry((run.1.place, outline.kind)).or_default();
-            let Some(before) = of_kind.iter_mut().find(|before| before.run.1.sync == run.1.sync) else {
+            let Some(before) = of_kind.iter_mut().find(|before| before.run.1.sync() == run.1.sync()) else {
                 of_kind.push(Newest { run, outline, earlier: vec![Vec::new()] });
                 return Ok(());
             };

@@ -86,6 +86,24 @@ impl Verdict {
     pub fn result(&self) -> (Outcome, Option<u64>, u64) {
         (self.outcome, self.succeeded, self.failed)
     }
+
+    /// As much of a summary as a verdict tells: it has no number, code or checksum.
+    pub fn summary(&self) -> RunSummary {
+        let Verdict { outcome, reason, started, finished, succeeded, failed, history } = *self;
+        let id = RunSummary::NOT_STORED;
+        RunSummary {
+            id,
+            started,
+            finished,
+            outcome,
+            succeeded,
+            failed,
+            reason,
+            top_code: None,
+            history,
+            checksum: None,
+        }
+    }
 }
 
 impl Run {

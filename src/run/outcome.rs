@@ -55,6 +55,9 @@ pub struct RunSummary {
 }
 
 impl RunSummary {
+    /// The number of a run that is not in the agent's ledger.
+    pub const NOT_STORED: i64 = 0;
+
     /// Its loaded and failed rows together, if that can be told.
     pub fn rows(&self) -> Option<u64> {
         self.succeeded.map(|loaded| loaded + self.failed)

@@ -78,7 +78,7 @@ pub struct CauseGroup {
 
 /// The files of these runs that hold failed rows, the oldest first.
 pub fn files<'a>(scan: &'a Scan, runs: &[&'a ScannedRun]) -> anyhow::Result<Vec<ResultFile<'a>>> {
-    let runs: Vec<_> = runs.iter().copied().filter(|run| run.failed > 0).collect();
+    let runs: Vec<_> = runs.iter().copied().filter(|run| run.failed() > 0).collect();
     let has_failures = |part: &Part| part.reading.tally().failed() > 0;
     let opened = parallel::map(&runs, |run| RunFiles::of_scan(scan, run).open_some(has_failures, &[]));
     let opened = opened.into_iter().collect::<anyhow::Result<Vec<_>>>()?;

@@ -57,7 +57,7 @@ impl<'a> Load<'a> {
         let mut chosen: Vec<_> = runs.iter().copied().filter(|run| has_rows(run) && !timeline.is_copy(run)).collect();
         if chosen.is_empty() {
             let has_header = |run: &ScannedRun| run.run.format().format().writes_file_pairs();
-            chosen.extend(runs.iter().rfind(|run| run.outcome == Some(Outcome::Idle) && has_header(run)));
+            chosen.extend(runs.iter().rfind(|run| run.outcome() == Some(Outcome::Idle) && has_header(run)));
         }
         let opened = parallel::map(&chosen, |run| {
             let files = RunFiles::of_scan(timeline.scan, run).open(given)?;
@@ -144,12 +144,12 @@ pub fn id_prefix(row: &ResultRow, column: usize) -> Option<String> {
 }
 
 pub fn has_rows(run: &ScannedRun) -> bool {
-    run.failed > 0 || run.succeeded.is_some_and(|rows| rows > 0)
+    run.failed() > 0 || run.succeeded().is_some_and(|rows| rows > 0)
 }
 
 /// Whether a run may have loaded rows that its files do not list.
 pub fn hides_successes(run: &ScannedRun) -> bool {
     let is_list = |part: &Part| part.claim.role <= Role::Mixed && part.reading.problem().is_none();
-    let has_sent = run.succeeded != Some(0) && run.outcome != Some(Outcome::Fatal) && !run.run.is_empty();
+    let has_sent = run.succeeded() != Some(0) && run.outcome() != Some(Outcome::Fatal) && !run.run.is_empty();
     has_sent && !run.run.parts.iter().any(is_list)
 }

@@ -57,7 +57,7 @@ pub fn unnamed(file: &ResultFile) -> anyhow::Error {
 /// A line for each sync of these runs, with the flag that chooses it.
 pub fn sync_choices<'a>(runs: impl IntoIterator<Item = &'a ScannedRun>) -> Vec<String> {
     let mut syncs: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    runs.into_iter().for_each(|run| syncs.entry(&run.sync).or_default().push(run));
+    runs.into_iter().for_each(|run| syncs.entry(run.sync()).or_default().push(run));
     syncs.into_iter().map(|(sync, runs)| format!("\n  --sync \"{sync}\"  ({})", describe(&runs, None))).collect()
 }
 
@@ -73,12 +73,12 @@ pub fn job_choice<'a>(job: &LoadJob, loads: impl Iterator<Item = &'a Load<'a>>) 
 
 fn describe(runs: &[&ScannedRun], object: Option<&str>) -> String {
     let Some(last) = runs.last() else { return String::new() };
-    let failed: u64 = runs.iter().map(|run| run.failed + run.stands_for().map(|run| run.failed).sum::<u64>()).sum();
+    let failed: u64 = runs.iter().map(|run| run.failed() + run.stands_for().map(|run| run.failed).sum::<u64>()).sum();
     format!(
         "object {}, runs: {}, failed rows: {failed}, last at {}",
         object.unwrap_or(&last.object),
         ScannedRun::count(runs.iter().copied()),
-        Zone::Local.show(last.time)
+        Zone::Local.show(last.time())
     )
 }
 

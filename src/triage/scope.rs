@@ -39,11 +39,11 @@ impl Scope {
     /// The runs of its syncs at any time, the oldest first. It is an error to name a sync that is not there.
     pub fn runs<'a>(&self, scan: &'a Scan) -> anyhow::Result<Vec<&'a ScannedRun>> {
         let configured = scan.places.iter().flat_map(|place| &place.config.syncs).map(|sync| &*sync.name);
-        let known: BTreeSet<_> = configured.chain(scan.runs.iter().map(|run| &run.sync[..])).collect();
+        let known: BTreeSet<_> = configured.chain(scan.runs.iter().map(|run| run.sync())).collect();
         let is_of = |name: &String, run: &ScannedRun| {
             // The agent may call this job `SYNC-JOB`, if it gave the plain name to another job whose runs it saw first.
-            let as_found = || SyncName::like(&format!("{}-{}", run.sync, run.run.job().unwrap_or(&run.object)));
-            run.sync == *name || !known.contains(&name[..]) && *as_found() == **name
+            let as_found = || SyncName::like(&format!("{}-{}", run.sync(), run.run.job().unwrap_or(&run.object)));
+            run.sync() == *name || !known.contains(&name[..]) && *as_found() == **name
         };
         let is_there = |name: &&String| known.contains(&name[..]) || scan.runs.iter().any(|run| is_of(name, run));
         if let Some(name) = self.syncs.iter().find(|name| !is_there(name)) {
@@ -61,12 +61,12 @@ impl Scope {
         if problems.is_empty() {
             return Vec::new();
         }
-        let syncs: BTreeSet<_> = runs.iter().map(|run| &run.sync).collect();
+        let syncs: BTreeSet<_> = runs.iter().map(|run| run.sync()).collect();
         let jobs: BTreeSet<_> = runs.iter().map(|run| run.run.job()).collect();
         for (n, place) in scan.places.iter().enumerate() {
             let is_elsewhere = !runs.is_empty() && runs.iter().all(|run| run.place != n);
             let mut dismiss = |path: &str| _ = problems.remove(&place.source.locate(path));
-            let others = scan.runs.iter().filter(|run| run.place == n && !syncs.contains(&run.sync));
+            let others = scan.runs.iter().filter(|run| run.place == n && !syncs.contains(run.sync()));
             others.flat_map(|run| &run.run.parts).for_each(|part| dismiss(&part.path));
             if is_elsewhere {
                 place.blocked.iter().for_each(|(path, _)| dismiss(path));

@@ -18,15 +18,15 @@ pub fn write(out: &mut impl Write, scan: &Count, totals: &mut Totals) -> anyhow:
         totals.add(&run);
         let tally = run.run.tally();
         let json = JsonRun {
-            sync: &run.sync,
+            sync: run.sync(),
             format: run.run.format(),
             object: &run.object,
-            outcome: outcome_name(run.outcome),
+            outcome: outcome_name(run.outcome()),
             reason: reason(&run),
-            finished: run.time.to_string(),
+            finished: run.time().to_string(),
             files: files(scan, &run),
-            succeeded: run.succeeded,
-            failed: run.failed,
+            succeeded: run.succeeded(),
+            failed: run.failed(),
             actions: &tally.actions,
             errors: tally.codes(),
         };

@@ -119,10 +119,10 @@ impl Default for Totals {
 impl Totals {
     fn add(&mut self, run: &ScannedRun) {
         let so_far = if self.runs == 0 { None } else { self.succeeded };
-        self.succeeded = so_far.into_iter().chain(run.succeeded).reduce(|sum, rows| sum + rows);
+        self.succeeded = so_far.into_iter().chain(run.succeeded()).reduce(|sum, rows| sum + rows);
         self.runs += 1;
-        self.failed += run.failed;
-        *self.outcomes.entry(run.outcome).or_default() += 1;
+        self.failed += run.failed();
+        *self.outcomes.entry(run.outcome()).or_default() += 1;
     }
 }
 
@@ -147,14 +147,14 @@ fn write_rows(sheet: &mut dyn Sheet, scan: &Count, totals: &mut Totals) -> anyho
         totals.add(&run);
         let (top_code, files) = (run.run.top_code(), files(scan, &run).join("\n"));
         Ok(sheet.row(&[
-            run.time.into(),
-            Value::Text(&run.sync),
+            run.time().into(),
+            Value::Text(run.sync()),
             run.run.format().name().into(),
             Value::Text(&run.object),
-            outcome_name(run.outcome).into(),
+            outcome_name(run.outcome()).into(),
             reason(&run).map(Reason::name).into(),
-            run.succeeded.into(),
-            run.failed.into(),
+            run.succeeded().into(),
+            run.failed().into(),
             top_code.as_deref().into(),
             Value::Text(&files),
         ])?)

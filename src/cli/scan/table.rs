@@ -21,7 +21,7 @@ pub fn of(scan: &Count, messages: &MessageRules, all: bool, overall: &mut Totals
     let (mut newest, mut by_sync, mut by_cause) = (VecDeque::new(), BTreeMap::<_, Totals>::new(), Causes::new());
     scan.each_run(|run| {
         overall.add(&run);
-        by_sync.entry((run.sync.clone(), run.object.clone())).or_default().add(&run);
+        by_sync.entry((run.sync().to_owned(), run.object.clone())).or_default().add(&run);
         for rows in run.run.tally().causes {
             *by_cause.entry((rows.cause.code, rows.cause.fields)).or_default() += rows.rows;
         }
@@ -50,14 +50,14 @@ fn runs(newest: &VecDeque<ScannedRun>, overall: &Totals) -> String {
     let row = |run: &ScannedRun| {
         let why = reason(run).filter(|reason| *reason != Reason::Unknown).map(|reason| reason.to_string());
         let cause = why.or_else(|| run.run.top_code()).unwrap_or_default();
-        let (time, outcome) = (Zone::Local.show(run.time), outcome_name(run.outcome).into());
+        let (time, outcome) = (Zone::Local.show(run.time()), outcome_name(run.outcome()).into());
         vec![
             time,
-            run.sync.to_string(),
+            run.sync().to_owned(),
             run.object.to_string(),
             outcome,
-            known(run.succeeded),
-            number(run.failed),
+            known(run.succeeded()),
+            number(run.failed()),
             cause,
         ]
     };

@@ -257,18 +257,18 @@ pub fn tell_rows(rows: u64, what: &str) {
 /// Warns of runs whose files may lack the results of rows that were sent.
 pub fn tell_gaps(runs: &[&ScannedRun]) {
     tell_unlisted(runs);
-    if runs.iter().any(|run| run.outcome.is_none()) {
+    if runs.iter().any(|run| run.outcome().is_none()) {
         tell("A run is not over. The results that it has yet to write are not known here.");
     }
-    let cut = runs.iter().filter(|run| run.outcome == Some(Outcome::Interrupted)).count() as u64;
+    let cut = runs.iter().filter(|run| run.outcome() == Some(Outcome::Interrupted)).count() as u64;
     if cut > 0 {
         tell(format!("{} stopped early. Some rows may have loaded without leaving a result.", count(cut, "run")));
     }
 }
 
 pub fn tell_unlisted(runs: &[&ScannedRun]) {
-    let failed = runs.iter().filter(|run| run.failed > 0);
-    let rows: u64 = failed.map(|run| run.failed.saturating_sub(run.run.tally().failed())).sum();
+    let failed = runs.iter().filter(|run| run.failed() > 0);
+    let rows: u64 = failed.map(|run| run.failed().saturating_sub(run.run.tally().failed())).sum();
     if rows > 0 {
         tell(format!("Data Factory skipped {} that no session log here lists.", count(rows, "row")));
     }

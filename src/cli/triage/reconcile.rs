@@ -72,7 +72,7 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let export = args.ids.as_ref().map(|file| Export::read(file, &source)).transpose()?;
 
     let mut runs = scope.runs(scan)?;
-    runs.retain(|run| scope.window.contains(run.time));
+    runs.retain(|run| scope.window.contains(run.time()));
     if runs.is_empty() {
         refuse(&scope.unreadable(scan, &runs), args.skip_unreadable)?;
     }

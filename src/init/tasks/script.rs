@@ -211,9 +211,8 @@ impl Script {
         let condition = match Condition::of(line, self.shell) {
             _ if tests_loader => Condition::None,
             Some(condition) => condition,
-            None if is_else => {
-                closed.filter(|_| !line.to_lowercase().contains("if")).map_or(Condition::Other, Condition::otherwise)
-            }
+            None if is_else && line.to_lowercase().contains("if") => Condition::Other,
+            None if is_else => closed.map_or(Condition::Other, Condition::otherwise),
             None if line == "{" => before,
             None => Condition::None,
         };

@@ -79,7 +79,7 @@ fn by_files_alone(source: &SourceConfig) -> SourceConfig {
 fn stands_alone(run: &ScannedRun) -> bool {
     let is_readable =
         |part: &Part| part.reading.complaint().is_none() && (part.reading.signature.is_some() || part.stat.size == 0);
-    run.outcome.is_some()
+    run.outcome().is_some()
         && matches!(run.run.parts.len(), 1 | 2)
         && !run.run.is_lone()
         && run.run.parts.iter().all(is_readable)

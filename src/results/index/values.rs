@@ -54,11 +54,11 @@ impl ZipValues {
     pub fn add_run(&mut self, scan: &Scan, run: &ScannedRun, outline: Option<Outline>) -> anyhow::Result<()> {
         let ((rows, bytes), start) = (size(&[run]), self.filters.len());
         self.filters.extend(filter::RUN.filter_for(rows * self.per_row, bytes));
-        let own_key = self.keys.iter().position(|key| key.names() == scan.key_or(&run.sync, &[]));
+        let own_key = self.keys.iter().position(|key| key.names() == scan.key_or(run.sync(), &[]));
         let keys = RunKeys {
             filter: start.try_into()?..self.filters.len().try_into()?,
             has_key: own_key.is_some(),
-            failed: if run.failed <= MAX_FAILED_KEYS { FailedKeys::Listed } else { FailedKeys::Unlisted },
+            failed: if run.failed() <= MAX_FAILED_KEYS { FailedKeys::Listed } else { FailedKeys::Unlisted },
         };
         let (mut added, mut loaded) =
             (AddedRun { keys, outline, failed: HashMap::default(), mended: 0 }, HashSet::default());

@@ -75,7 +75,11 @@ impl Plan {
         let keepers: BTreeSet<_> = runs.iter().filter(is_kept).map(|run| run.from).collect();
         let moves = runs.iter().filter_map(|run| {
             let follows = !keepers.contains(run.from) && !run.has_empty_files;
-            let to = sorted(run).or_else(|| successors.get(run.from).filter(|_| follows).cloned())?;
+            let to = match sorted(run) {
+                Some(to) => to,
+                None if follows => successors.get(run.from)?.clone(),
+                None => return None,
+            };
             (to != run.from).then(|| (run.summary.id, (run.from.to_owned(), to)))
         });
         let moves: BTreeMap<_, _> = moves.collect();

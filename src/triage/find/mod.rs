@@ -137,7 +137,7 @@ pub fn search(
 fn runs_of<'a>(syncs: &[String], scan: &'a Scan) -> anyhow::Result<Vec<&'a ScannedRun>> {
     let is_known = |name: &String| scan.syncs.iter().any(|view| *view.config.name == **name);
     let mut syncs = syncs.to_vec();
-    syncs.retain(|name| !is_known(name) || scan.runs.iter().any(|run| run.sync == *name));
+    syncs.retain(|name| !is_known(name) || scan.runs.iter().any(|run| run.sync() == *name));
     if syncs.is_empty() { Ok(Vec::new()) } else { Scope { syncs, ..Scope::default() }.runs(scan) }
 }
 
@@ -165,7 +165,7 @@ impl History {
             let Some(hits) = hits.remove(&(run.place, part.path.clone())) else { continue };
             let places = match cells {
                 Cells::Any => None,
-                Cells::Key(columns) => key_places(scan, run, part, scan.key_or(&run.sync, columns))?,
+                Cells::Key(columns) => key_places(scan, run, part, scan.key_or(run.sync(), columns))?,
             };
             for hit in hits {
                 let is_hit = match &places {
@@ -176,10 +176,10 @@ impl History {
                     continue;
                 }
                 if places.is_none() && matches!(cells, Cells::Key(_)) {
-                    self.without_key.insert(run.sync.clone());
+                    self.without_key.insert(run.sync().to_owned());
                 }
-                let finished = if run.run.is_resaved(part) { run.time } else { hit.finished };
-                self.hits.push(Hit { sync: Some(run.sync.clone()), finished, ..hit });
+                let finished = if run.run.is_resaved(part) { run.time() } else { hit.finished };
+                self.hits.push(Hit { sync: Some(run.sync().to_owned()), finished, ..hit });
             }
         }
         Ok(())

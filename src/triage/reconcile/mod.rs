@@ -109,7 +109,7 @@ impl<'a> Reconciliation<'a> {
                     status,
                     result: found,
                     exported_id: exported,
-                    finished: found.map(|found| self.runs.loads[found.load].run.time),
+                    finished: found.map(|found| self.runs.loads[found.load].run.time()),
                     has_changed: kind == Some(HitKind::LoadedOtherValues),
                     is_duplicate: key != BLANK && source.only_row(key).is_none(),
                 }

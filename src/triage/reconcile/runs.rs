@@ -41,22 +41,23 @@ impl<'a> SourceRuns<'a> {
         window: Window,
     ) -> anyhow::Result<Self> {
         let loads = own_loads(source, timeline.scan, all, chosen)?;
-        let syncs: BTreeSet<_> = loads.iter().map(|load| &load.run.sync).collect();
+        let syncs: BTreeSet<_> = loads.iter().map(|load| load.run.sync()).collect();
         let mut foreign: HashSet<_> = all.iter().map(|load| ptr::from_ref(load.run)).collect();
         loads.iter().for_each(|load| _ = foreign.remove(&ptr::from_ref(load.run)));
         runs.retain(|run| {
-            let is_own_sync = chosen || syncs.is_empty() || syncs.contains(&run.sync);
+            let is_own_sync = chosen || syncs.is_empty() || syncs.contains(run.sync());
             is_own_sync && !foreign.contains(&ptr::from_ref(*run)) && !timeline.is_copy(run)
         });
         let own: HashSet<_> = runs.iter().map(|run| ptr::from_ref(*run)).collect();
         // An empty pair that the scan could give to no job may be this one's.
         let is_unclaimed = |run: &ScannedRun| {
-            let is_configured = timeline.scan.places[run.place].config.syncs.iter().any(|sync| *sync.name == *run.sync);
+            let is_configured =
+                timeline.scan.places[run.place].config.syncs.iter().any(|sync| *sync.name == *run.sync());
             run.run.is_empty() && !is_configured
         };
         let mut past = timeline.related(&runs, &source.key);
         past.retain(|past| match past.run {
-            Some(run) => own.contains(&ptr::from_ref(run)) || is_unclaimed(run) && window.contains(run.time),
+            Some(run) => own.contains(&ptr::from_ref(run)) || is_unclaimed(run) && window.contains(run.time()),
             None => window.contains(past.span.end),
         });
         let list_successes = !runs.is_empty() && !runs.iter().any(|run| load::hides_successes(run));
@@ -77,7 +78,7 @@ impl<'a> SourceRuns<'a> {
 
     /// The time of the newest run.
     pub fn newest(&self) -> Option<Time> {
-        self.past.last().map(|past| past.run.map_or(past.span.end, |run| run.time))
+        self.past.last().map(|past| past.run.map_or(past.span.end, |run| run.time()))
     }
 
     /// The newest run since `since` whose results have been lost or changed.
@@ -105,7 +106,7 @@ fn own_loads<'a>(source: &Source, scan: &Scan, all: &'a [Load<'a>], chosen: bool
     let objects: BTreeSet<_> = loads.iter().filter_map(|load| load.job.prefix.as_ref()).collect();
     // A job that sends fewer of the source's columns does not show that a row has loaded. The columns may choose among
     // syncs only if nothing else tells those apart.
-    let is_one_sync = chosen || loads.windows(2).all(|pair| pair[0].run.sync == pair[1].run.sync);
+    let is_one_sync = chosen || loads.windows(2).all(|pair| pair[0].run.sync() == pair[1].run.sync());
     if is_one_sync || families.len() == 1 && objects.len() <= 1 {
         prefer(&mut loads, &|load| load.job.has(&columns) || !load.model().is_named());
     }

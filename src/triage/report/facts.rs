@@ -7,7 +7,7 @@ use std::ops::Range;
 use chrono::Days;
 
 use super::Period;
-use super::incidents::{NOT_STORED, read_history};
+use super::incidents::read_history;
 use crate::base::time::Time;
 use crate::config::SyncConfig;
 use crate::format::{OTHER, Secret};
@@ -89,19 +89,20 @@ impl<'a> Facts<'a> {
     pub fn read_files(&mut self, scan: &Scan) {
         let view = scan.syncs.iter().find(|view| view.config.name == self.sync.name);
         let (Some(view), true) = (view, self.may_lack_runs()) else { return };
-        let is_its = |run: &&ScannedRun| *run.sync == *self.sync.name && run.outcome.is_some();
+        let is_its = |run: &&ScannedRun| *run.sync() == *self.sync.name && run.outcome().is_some();
         let (all, last_known) = (Vec::from_iter(scan.runs.iter().filter(is_its)), self.history.runs.last().cloned());
-        let new = &all[all.partition_point(|run| last_known.as_ref().is_some_and(|last| run.time <= last.finished))..];
+        let new =
+            &all[all.partition_point(|run| last_known.as_ref().is_some_and(|last| run.time() <= last.finished))..];
 
         self.health.circumstances.open_since = view.state.health.circumstances.open_since;
         let watched = &mut self.history.watched;
-        *watched = new.first().map_or(watched.start, |run| run.time.min(watched.start))..self.now;
+        *watched = new.first().map_or(watched.start, |run| run.time().min(watched.start))..self.now;
         self.history.outages =
             self.history.outages.iter().map(|outage| outage.start..outage.end.min(self.now)).collect();
         self.history.runs.extend(new.iter().filter_map(|run| summary(&run.run)));
         let span = self.span.clone();
-        new.iter().filter(|run| span.contains(&run.time)).for_each(|run| self.add_causes(&run.run));
-        if let Some((key, first)) = self.sync.key.as_deref().zip(new.first().filter(|run| run.time < span.end)) {
+        new.iter().filter(|run| span.contains(&run.time())).for_each(|run| self.add_causes(&run.run));
+        if let Some((key, first)) = self.sync.key.as_deref().zip(new.first().filter(|run| run.time() < span.end)) {
             let place = &scan.places[first.place];
             let files = KeyReader {
                 source: &*place.source,
@@ -134,19 +135,6 @@ impl<'a> Facts<'a> {
 }
 
 fn summary(run: &Run) -> Option<RunSummary> {
-    let crate::run::Verdict { outcome, reason, started, finished, succeeded, failed, history } =
-        *run.verdict.as_ref()?;
     let top_code = run.top_code().map(Into::into);
-    Some(RunSummary {
-        id: NOT_STORED,
-        started,
-        finished,
-        outcome,
-        succeeded,
-        failed,
-        reason,
-        top_code,
-        history,
-        checksum: run.checksum,
-    })
+    Some(RunSummary { top_code, checksum: run.checksum, ..run.verdict.as_ref()?.summary() })
 }

@@ -11,10 +11,8 @@ use crate::config::SyncConfig;
 use crate::health::{Alert, Health, History, Incident, is_good_load, reason_words};
 use crate::ledger::triage::{KEPT, Phase};
 use crate::ledger::{self, Ledger};
+use crate::run::RunSummary;
 use crate::status::SyncStatus;
-
-/// The number of a run that was read from its files, and is not in the ledger.
-pub(super) const NOT_STORED: i64 = 0;
 
 #[derive(Debug, Serialize)]
 pub struct IncidentReport {
@@ -55,7 +53,7 @@ impl IncidentReport {
             end: *end,
             seconds: span.end.since(span.start).as_secs(),
             cause,
-            first_bad_run: run.as_ref().map(|run| run.id).filter(|id| *id != NOT_STORED),
+            first_bad_run: run.as_ref().map(|run| run.id).filter(|id| *id != RunSummary::NOT_STORED),
             paused: health.time_off(&sync.policy).pause_at(span.start).is_some_and(|pause| pause.end >= span.end),
         }
     }

@@ -144,7 +144,7 @@ impl<'a> Failures<'a> {
         if let Some(column) = check.column(file) {
             self.counts.give_example(LeftOut::Overwritten, column);
         }
-        let (filter, is_in_window) = (&self.request.filter, self.request.window.contains(load.run.time));
+        let (filter, is_in_window) = (&self.request.filter, self.request.window.contains(load.run.time()));
         file.gather(
             #[inline(always)]
             |partition: &mut Partition, row: &ResultRow| {

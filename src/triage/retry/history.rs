@@ -32,17 +32,17 @@ impl<'a> History<'a> {
         request: &Request,
         unread_until: Option<Time>,
     ) -> anyhow::Result<Self> {
-        let asked = own.iter().filter(|run| run.failed > 0 && request.asks_for(run));
+        let asked = own.iter().filter(|run| run.failed() > 0 && request.asks_for(run));
         let earliest = asked.map(|run| timeline.span(run).start).min();
         let is_recent = |run: &ScannedRun| {
-            request.window.has_begun(run.time) || earliest.is_some_and(|start| timeline.span(run).end >= start)
+            request.window.has_begun(run.time()) || earliest.is_some_and(|start| timeline.span(run).end >= start)
         };
         let mut runs: Vec<_> = own.iter().copied().filter(|run| is_recent(run)).collect();
         // With nothing recent, the last run still gives the header, so that a script can hand the file on.
-        let is_before_until = |run: &ScannedRun| request.window.until.is_none_or(|until| run.time < until);
+        let is_before_until = |run: &ScannedRun| request.window.until.is_none_or(|until| run.time() < until);
         runs.extend(own.iter().rfind(|run| load::has_rows(run) && is_before_until(run)).filter(|run| !is_recent(run)));
 
-        let syncs: BTreeSet<_> = own.iter().map(|run| &run.sync[..]).collect();
+        let syncs: BTreeSet<_> = own.iter().map(|run| run.sync()).collect();
         let signature = |run: &ScannedRun| run.run.columns().map(|(_, signature)| (run.place, signature));
         let objects: BTreeSet<_> = own.iter().map(|run| (run.place, &run.object)).collect();
         let signatures: BTreeSet<_> = own.iter().filter_map(|run| signature(run)).collect();
@@ -51,7 +51,7 @@ impl<'a> History<'a> {
             let is_alike = objects.contains(&(run.place, &run.object))
                 || signature(run).is_some_and(|own| signatures.contains(&own))
                 || families.contains(&SyncFamily::of(timeline.scan, run));
-            !syncs.contains(&run.sync[..]) && run.succeeded > Some(0) && is_alike && is_recent(run)
+            !syncs.contains(run.sync()) && run.succeeded() > Some(0) && is_alike && is_recent(run)
         }));
 
         let mut gaps = timeline.related(own, &request.key);
@@ -67,7 +67,7 @@ impl<'a> History<'a> {
     }
 
     pub(super) fn is_own(&self, run: &ScannedRun) -> bool {
-        self.syncs.contains(&run.sync[..])
+        self.syncs.contains(run.sync())
     }
 
     /// Whether a run is its own, or of a sync that may be the same job with other columns.

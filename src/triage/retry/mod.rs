@@ -56,7 +56,7 @@ pub struct Request {
 impl Request {
     /// Whether a run's failed rows are either written or counted as left out.
     fn asks_for(&self, run: &ScannedRun) -> bool {
-        self.window.has_begun(run.time) && is_named(run, self.named_files.as_ref())
+        self.window.has_begun(run.time()) && is_named(run, self.named_files.as_ref())
     }
 }
 
@@ -73,7 +73,7 @@ pub fn failing<'a>(history: &'a History<'a>, request: &'a Request) -> anyhow::Re
         RetryFile::new(failures)
     };
     let asked = || {
-        history.own_loads().rev().filter(|load| request.asks_for(load.run) && request.window.contains(load.run.time))
+        history.own_loads().rev().filter(|load| request.asks_for(load.run) && request.window.contains(load.run.time()))
     };
     let choices = |jobs: &[&LoadJob]| jobs.iter().map(|job| job_choice(job, history.own_loads())).collect::<String>();
     if let Some(code) = &request.job {
@@ -83,7 +83,7 @@ pub fn failing<'a>(history: &'a History<'a>, request: &'a Request) -> anyhow::Re
         };
         return of_job(job);
     }
-    let mut jobs = distinct_jobs(asked().filter(|load| load.run.failed > 0));
+    let mut jobs = distinct_jobs(asked().filter(|load| load.run.failed() > 0));
     if jobs.is_empty() {
         let with_key = history.own_loads().rfind(|load| request.key.find(load.model()).is_some());
         jobs.extend(with_key.or(history.own_loads().next()).map(|load| &load.job));
@@ -99,7 +99,7 @@ pub fn failing<'a>(history: &'a History<'a>, request: &'a Request) -> anyhow::Re
     if let [job] = rivals[..]
         && let Some(load) = asked().find(|load| load.job == *job)
     {
-        let (path, sync, choice) = (load.model().path(), &load.run.sync, choices(&rivals));
+        let (path, sync, choice) = (load.model().path(), load.run.sync(), choices(&rivals));
         if history.is_of_other_object(load) {
             bail!(
                 "{path} has the IDs of another object than {sync} loads. For a file of just those rows, choose:{choice}"

@@ -79,7 +79,7 @@ impl<'a> Timeline<'a> {
                 }
             }
             if run.run.parts.iter().any(|part| part.reading.quoted) {
-                timeline.quoting.insert((&run.sync, run.run.format()));
+                timeline.quoting.insert((run.sync(), run.run.format()));
             }
             if let Some(names) = timeline.span_by_files(run.place, &run.run).names {
                 *timeline.uses_of_names.entry(names).or_default() += 1;
@@ -143,7 +143,7 @@ impl<'a> Timeline<'a> {
         let format = run.run.format();
         // Other loaders' habits show in their other files. A file of failures alone may have no header to go by.
         let is_quoted_as_a_rule = format.format().quotes_every_cell()
-            || format.format().counts_successes(&Default::default()) && self.quoting.contains(&(&run.sync[..], format));
+            || format.format().counts_successes(&Default::default()) && self.quoting.contains(&(run.sync(), format));
         if is_quoted_as_a_rule && part.reading.signature.is_some() && !part.reading.quoted {
             return true;
         }
@@ -169,9 +169,9 @@ impl<'a> Timeline<'a> {
             (!run.run.is_empty()).then_some(Gap::FileMissing)
         } else if parts.iter().any(|part| self.is_altered(run, part)) {
             Some(Gap::FileAltered)
-        } else if run.outcome.is_none() && counted.is_none() {
+        } else if run.outcome().is_none() && counted.is_none() {
             Some(Gap::Running)
-        } else if [run.outcome, counted_outcome].contains(&Some(Outcome::Interrupted)) {
+        } else if [run.outcome(), counted_outcome].contains(&Some(Outcome::Interrupted)) {
             Some(Gap::Interrupted)
         } else if load::hides_successes(run) && counted.is_none_or(|old| !old.has(Role::Success)) {
             Some(Gap::FailuresOnly)

@@ -29,7 +29,7 @@ impl<'a> Traits<'a> {
         let mut traits = Traits::default();
         for run in runs {
             traits.places.insert(run.place);
-            traits.syncs.insert(&run.sync);
+            traits.syncs.insert(run.sync());
             traits.job_names.extend(run.run.job());
             traits.prefixes.extend(run.run.parts.iter().find_map(|part| part.reading.tally().prefix.clone()));
             traits.signatures.extend(run.run.parts.iter().filter_map(|part| part.reading.signature));
@@ -65,7 +65,7 @@ impl<'a> Timeline<'a> {
             }
             // Renamed files may look like another job's, but the ledger knows whose they were.
             let was_related = self.counted(run).is_some_and(|old| is_related(run.place, old, old.sync.as_deref()));
-            if (was_related || is_related(run.place, &run.run, Some(&run.sync))) && !self.is_copy(run) {
+            if (was_related || is_related(run.place, &run.run, Some(run.sync()))) && !self.is_copy(run) {
                 let altered = run.run.parts.iter().find(|part| self.is_altered(run, part));
                 let name = altered.map_or_else(|| name(&run.run), |part| part.name().into());
                 related.push(PastRun { run: Some(run), span: self.span(run), gap: self.gap(run), name });

@@ -18,7 +18,7 @@ pub fn ask_for_later_runs(scan: &mut Scan, scope: &Scope, ledger: &LedgerRuns) {
     };
     // A sync that is not there is the command's to refuse.
     let mut failed = scope.runs(scan).unwrap_or_default();
-    failed.retain(|run| run.failed > 0 && window.has_begun(run.time));
+    failed.retain(|run| run.failed() > 0 && window.has_begun(run.time()));
     let mut marks = ledger.disputed.clone();
     for place in 0..scan.places.len() {
         let of_place = || failed.iter().filter(|run| run.place == place);

@@ -52,8 +52,8 @@ impl Worklist {
     /// `runs` are those of the syncs that are meant, the oldest first.
     pub fn of(scan: &Scan, runs: &[&ScannedRun], request: &Request, now: Time) -> anyhow::Result<Self> {
         let (mut list, mut syncs) = (Worklist::default(), BTreeMap::<&str, Vec<_>>::new());
-        for run in runs.iter().filter(|run| request.window.contains(run.time) && run.outcome.is_some()) {
-            syncs.entry(&run.sync).or_default().push(*run);
+        for run in runs.iter().filter(|run| request.window.contains(run.time()) && run.outcome().is_some()) {
+            syncs.entry(run.sync()).or_default().push(*run);
         }
         for (sync, runs) in syncs {
             let notes = list.add_sync(scan, &runs, request, now)?;
@@ -76,10 +76,10 @@ impl Worklist {
         request: &Request,
         now: Time,
     ) -> anyhow::Result<Option<Notes>> {
-        let (sync, place) = (&runs[0].sync, &scan.places[runs[0].place]);
+        let (sync, place) = (runs[0].sync(), &scan.places[runs[0].place]);
         let key = scan.key_or(sync, request.key);
         if key.is_empty() {
-            let Some(run) = runs.iter().rfind(|run| run.failed > 0) else { return Ok(None) };
+            let Some(run) = runs.iter().rfind(|run| run.failed() > 0) else { return Ok(None) };
             return Ok(Some(Notes { sample: Some(RowSample::of_scanned(scan, run)?), ..Notes::default() }));
         }
         let secret = request.ledger.map(Ledger::secret).unwrap_or_default();
@@ -115,7 +115,7 @@ impl Worklist {
             }
         }
         // A row that loads also ends the failure of another with its key, which leaves no trace in the list.
-        if let (Some(run), None) = (runs.iter().rfind(|run| run.failed > 0), &notes.sample) {
+        if let (Some(run), None) = (runs.iter().rfind(|run| run.failed() > 0), &notes.sample) {
             notes.sample = RowSample::of_scanned(scan, run).ok().filter(|sample| sample.shares(&key));
         }
         self.keep(latest.into_values(), &place.config.syncs[0].read.messages);
@@ -167,7 +167,7 @@ impl Worklist {
 /// The runs in which some of these rows last failed.
 fn last_failed_in<'a>(runs: &[&'a ScannedRun], rows: &RowsByHash) -> Vec<&'a ScannedRun> {
     let times: BTreeSet<_> = rows.values().map(|row| row.last).collect();
-    runs.iter().copied().filter(|run| times.contains(&run.time)).collect()
+    runs.iter().copied().filter(|run| times.contains(&run.time())).collect()
 }
 
 /// The names of the files that these rows are from, of those that a spreadsheet has saved again.

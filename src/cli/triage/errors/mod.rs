@@ -73,10 +73,10 @@ pub fn main(args: Args) -> anyhow::Result<Status> {
     let mut runs = scope.runs(scan)?;
     let unreadable = scope.unreadable(scan, &runs);
     ensure!(!runs.is_empty() || unreadable.is_empty(), "no result could be read:{}", list_unreadable(&unreadable));
-    runs.retain(|run| scope.window.contains(run.time));
+    runs.retain(|run| scope.window.contains(run.time()));
     let rows = if args.outstanding { outstanding::write } else { write_failures }(&args, &scanned, &runs)?;
     misspelt::tell_of(&args.causes.filter(), &runs, rows > 0);
-    if args.outstanding && runs.iter().any(|run| run.outcome.is_none()) {
+    if args.outstanding && runs.iter().any(|run| run.outcome().is_none()) {
         tell("A run is not over, and its results are not in the list.");
     }
     if form == Form::Table {
@@ -117,7 +117,7 @@ fn new_rows(config: &Config, runs: &[&ScannedRun]) -> anyhow::Result<NewRows> {
     let state = StateDir::new(config.state_dir()?);
     let no_agent =
         || format!("--new needs the agent's ledger, and {} has none: give its --state.dir", state.path().display());
-    let syncs = BTreeSet::from_iter(runs.iter().map(|run| &run.sync[..]));
+    let syncs = BTreeSet::from_iter(runs.iter().map(|run| run.sync()));
     NewRows::load(&state.existing_ledger()?.with_context(no_agent)?, syncs.into_iter(), Time::now())
 }
 

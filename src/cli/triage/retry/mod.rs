@@ -82,7 +82,7 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     if args.names_files() && !scanned.scan.runs.last().is_some_and(is_by_order) {
         // The rows come from the named files, but any run in their folder may have loaded them since.
         named_files = Some(scanned.scan.runs.iter().flat_map(|run| &run.run.parts).map(|part| part.stat).collect());
-        args.runs.since = args.runs.since.or(scanned.scan.runs.first().map(|run| When::Instant(run.time)));
+        args.runs.since = args.runs.since.or(scanned.scan.runs.first().map(|run| When::Instant(run.time())));
         let folders = scanned.scan.places.iter().filter_map(|place| place.config.location.folder());
         args.runs.paths.extend(folders.map(Path::to_owned));
         (scanned, ledger) = scan(&args)?;
@@ -102,7 +102,7 @@ pub fn main(mut args: Args) -> anyhow::Result<Status> {
     );
     ensure!(!runs.is_empty() || *has_older_files, "there are no runs to take rows from: `loadwatch scan` says why");
 
-    let (recent, mut earlier): (Vec<&ScannedRun>, Vec<_>) = runs.iter().partition(|run| window.has_begun(run.time));
+    let (recent, mut earlier): (Vec<&ScannedRun>, Vec<_>) = runs.iter().partition(|run| window.has_begun(run.time()));
     earlier.retain(|run| is_named(run));
     let filter = args.causes.filter();
     let rows = write(&args, &scanned, &ledger, &runs, named_files, &filter)?;
@@ -134,7 +134,7 @@ fn write(
     let (window, file) = (scanned.scope.window, args.file.as_deref());
     let (timeline, columns) = (Timeline::new(&scanned.scan, ledger), args.key.columns.clone());
     let (copies, runs): (Vec<&ScannedRun>, Vec<_>) = runs.iter().partition(|run| timeline.is_copy(run));
-    for part in copies.iter().filter(|run| window.has_begun(run.time)).flat_map(|run| &run.run.parts) {
+    for part in copies.iter().filter(|run| window.has_begun(run.time())).flat_map(|run| &run.run.parts) {
         tell(format!("{} is a copy, or was saved by a spreadsheet, so no row is taken from it.", part.name()));
     }
     let runs = &runs[..];
@@ -143,7 +143,7 @@ fn write(
     if let Some(newest) = newest.as_ref().filter(|load| load.columns().is_empty()) {
         let no_source =
             || anyhow!("{} holds none of the input's cells: give them with --source", newest.model().path());
-        let is_meant = |run: &&ScannedRun| window.has_begun(run.time) || std::ptr::eq(*run, newest.run);
+        let is_meant = |run: &&ScannedRun| window.has_begun(run.time()) || std::ptr::eq(*run, newest.run);
         let loads = Load::all(&timeline, &Vec::from_iter(runs.iter().copied().filter(is_meant)), &columns)?;
         let (rows, counts) = SourceRows::by_order(&loads, args.source.as_ref().ok_or_else(no_source)?, window, filter)?;
         Destination::write(file, |out| rows.write(out))?;
@@ -152,7 +152,7 @@ fn write(
         return Ok(counts.written);
     }
     let syncs =
-        Vec::from_iter(BTreeSet::from_iter(runs.iter().filter(|run| !run.run.is_empty()).map(|run| &run.sync[..])));
+        Vec::from_iter(BTreeSet::from_iter(runs.iter().filter(|run| !run.run.is_empty()).map(|run| run.sync())));
     let key = args.key.key(&scanned.target.config, &syncs)?.unwrap_or_else(|| Key::new(&[]));
     let (job, source, ignores_gaps) = (args.job.clone(), args.source.clone(), args.ignore_gaps);
     let request = Request { key, columns, window, named_files, filter: filter.clone(), job, source, ignores_gaps };
@@ -180,13 +180,13 @@ fn keep_one_sync(
     is_named: impl Fn(&ScannedRun) -> bool,
 ) -> anyhow::Result<()> {
     let with_rows = || runs.iter().copied().filter(|run| load::has_rows(run) && is_named(run));
-    let within = || with_rows().filter(|run| window.contains(run.time));
+    let within = || with_rows().filter(|run| window.contains(run.time()));
     let choices = refusals::sync_choices(within());
     if choices.len() > 1 {
         bail!("these runs are of different jobs, and one file holds one job's rows. Choose:{}", choices.concat());
     }
     if let Some(only) = within().next().or(with_rows().next_back()) {
-        runs.retain(|run| run.sync == only.sync);
+        runs.retain(|run| run.sync() == only.sync());
     }
     Ok(())
 }

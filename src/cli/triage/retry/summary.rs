@@ -12,7 +12,7 @@ use crate::triage::when::Window;
 
 /// `last` is the newest run of the job.
 pub fn tell_counts(counts: &Counts, last: &Load) {
-    tell(format!("{} of {} to send again.", count(counts.written, "row"), last.run.sync));
+    tell(format!("{} of {} to send again.", count(counts.written, "row"), last.run.sync()));
     tell_rows(counts.keyless, "the key is blank, so only a later result with the very same cells would have counted");
     tell_rows(counts.contested, "another job has since loaded the same key");
     tell_rows(counts.past_gaps, "a later run does not show all its results, and may have loaded the same key");
@@ -54,7 +54,7 @@ fn explain(reason: LeftOut, name: &str, last: &Load) -> String {
             "the same key has another result, as in {name}, and nothing shows which came last. The runs overlap, their \
              files have lost their times, or the sync's `timezone` is not the loader's. `loadwatch find KEY` shows both"
         ),
-        LeftOut::Contested if name == last.run.sync => format!(
+        LeftOut::Contested if name == last.run.sync() => format!(
             "a later run that lacks some of their columns loaded the same key. If that was another job, add --job {job}"
         ),
         LeftOut::Contested => format!(
@@ -102,7 +102,7 @@ fn explain_gap(gap: Gap, name: &str) -> String {
 
 /// `has_older_files` says that some files were too old to be read at all.
 pub fn tell_of_earlier(earlier: &[&ScannedRun], has_older_files: bool, window: Window) {
-    let failed: u64 = earlier.iter().map(|run| run.failed).sum();
+    let failed: u64 = earlier.iter().map(|run| run.failed()).sum();
     let since = Zone::Local.show(window.since.unwrap_or_default());
     let what = match (failed, has_older_files) {
         (0, false) => return,
