@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use loadwatch_fuzz::{NOW, cut_in_half, file, job, seed, with_cut};
-use loadwatch::demo::writer::data_factory::{Activity};
-use loadwatch::evidence::activity::{Activities, read};
 use loadwatch::base::file::{Entry, Stat};
+use loadwatch::demo::writer::data_factory::Activity;
+use loadwatch::evidence::activity::{Activities, read};
+use loadwatch_fuzz::{NOW, cut_in_half, file, job, seed, with_cut};
 
 /// A record with a column mapping.
 const MAPPED: &str = concat!(

@@ -1,14 +1,15 @@
 //! Data Loader's `sdl.log`. Its reports lie in the past, a cursor survives being stored, and nothing is told twice.
+//! The same lines are also read as its console's output.
 
 #![no_main]
 
 use std::path::Path;
 
-use loadwatch_fuzz::{NOW, cut_in_half, file, job, seed, with_cut, zone};
-use loadwatch::demo::writer::loader_log::{refused_login};
-use loadwatch::evidence::loader_log::LogCursor;
+use loadwatch::base::time::MINUTE;
+use loadwatch::demo::writer::loader_log::refused_login;
+use loadwatch::evidence::loader_log::{Console, LogCursor};
 use loadwatch::run::Report;
-use loadwatch::base::time::{MINUTE};
+use loadwatch_fuzz::{NOW, cut_in_half, file, job, seed, with_cut, zone};
 
 /// The level, thread, method and message of each entry of a run that is tried twice.
 const RUN: [[&str; 4]; 9] = [
@@ -50,4 +51,8 @@ libfuzzer_sys::fuzz_target!(init: seed("loader_log", seeds()), |input: &[u8]| {
     let late = follow(&mut cursor, &log);
     assert!(early.len() + late.len() <= bytes.iter().filter(|byte| **byte == b'\n').count());
     assert_eq!(follow(&mut cursor, &log), []);
+
+    let mut console = Console::new(zone());
+    [&bytes[..cut], &bytes[cut..]].iter().for_each(|piece| console.read(piece, NOW));
+    assert!(console.finish(NOW).0.reports.iter().all(|report| report.started <= Some(report.ended)));
 });

@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use loadwatch_fuzz::seed;
-use loadwatch::config::values::{SyncName};
+use loadwatch::base::url::sync_path;
+use loadwatch::config::values::SyncName;
 use loadwatch::web::{Query, Route, Subject};
-use loadwatch::base::url::{sync_path};
+use loadwatch_fuzz::seed;
 
 const PREFIXES: [&str; 3] = ["", "/ops/lw", "/syncs"];
 const SEEDS: [&str; 7] = [

@@ -2,9 +2,9 @@
 
 #![no_main]
 
+use loadwatch::results::keys::Key;
+use loadwatch::triage::reconcile::Source;
 use loadwatch_fuzz::{file, job, seed};
-use loadwatch::results::keys::{Key};
-use loadwatch::triage::reconcile::{Source};
 
 fn seeds() -> [String; 2] {
     let plain = std::fs::read_to_string(job().input("input.csv", 0..3).unwrap()).unwrap();

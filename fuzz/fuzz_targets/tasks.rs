@@ -17,7 +17,8 @@ const XML: &str = r#"<Tasks><!-- \Load --><?xml version="1.0"?><Task><Triggers><
 const CRONTAB: &str = "A=conf\n*/5 6-20 * * 1-5 ./3.sh a >log 2>&1\n@daily sh -c 'process.sh $A b; process.sh $A a'\n";
 const BATCH: &str = "set P=%~dp0process.bat\nfor %%j in (%1 c) do call \"%P%\" conf %%j\nif x==y (\ncall :x b\n)\n";
 const POWERSHELL: &str = "<# a #>\n$all = @('a', $Job)\nforeach ($j in $all) {\n& process.bat conf $j\n}\n";
-const SHELL: &str = "load() {\nprocess.sh conf \"${1}\" &\n}\nif [ -f x ]; then\nload $1\nfi\nloadwatch exec --sync=c -- x\n";
+const SHELL: &str =
+    "load() {\nprocess.sh conf \"${1}\" &\n}\nif [ -f x ]; then\nload $1\nfi\nloadwatch exec --sync=c -- x\n";
 
 fn start() {
     seed("tasks", [XML, CRONTAB].map(|tasks| [tasks, BATCH, POWERSHELL, SHELL].join("\0")));

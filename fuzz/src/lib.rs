@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use loadwatch::demo::writer::{Failure, Job, Results};
 use loadwatch::base::time::{Time, Zone};
+use loadwatch::demo::writer::{Failure, Job, Results};
 
 pub const NOW: Time = Time(1_800_000_000_000);
 
