@@ -97,7 +97,7 @@ impl World {
         let (keeps_time, time) = (self.rng.bool(), self.now - MINUTE * self.rng.u32(60..9 * 24 * 60));
         let zip = self.home.path(&format!("status/Archive/by-hand-{}.zip", self.rng.u8(..3)));
         let some_zip = self.rng.choice(zips(&self.home));
-        match (self.rng.u8(..12), some_zip) {
+        match (self.rng.u8(..13), some_zip) {
             (0, _) => [success, error].iter().for_each(|file| _ = self.copy(file, "status/restored", keeps_time)),
             (1, _) => _ = self.copy(&error, "status", keeps_time),
             (2, _) => _ = self.home.write("status/errors to fix.csv", fs::read(error).unwrap()),
@@ -115,6 +115,10 @@ impl World {
             (9, _) => _ = fs::rename(self.run(time).success, self.home.path("status/renamed.txt")),
             (10, _) => {
                 _ = fs::rename(self.copy(&error, "status/restored", true), self.home.path("status/olderror.csv"))
+            }
+            (11, _) => {
+                let copy = self.home.write("status/backup_success.csv", fs::read(success).unwrap());
+                set_mtime(&copy, time);
             }
             (6, Some(zip)) => fs::remove_file(zip).unwrap(),
             (7, Some(zip)) => fs::write(&zip, &fs::read(&zip).unwrap()[..20]).unwrap(),
@@ -162,15 +166,15 @@ impl World {
         text.split(['(', ')']).filter(is_timeless).collect()
     }
 
-    fn assert_agreement(&mut self, seed: u64) {
+    /// A command's answer, which must be the same without the index.
+    fn agreed_answer(&self, command: &[String], case: &str) -> String {
         let (index, aside) = (self.home.path("state/index"), self.home.path("index"));
-        for command in self.commands() {
-            let with_index = self.answer(&command);
-            fs::rename(&index, &aside).unwrap();
-            let without = self.answer(&command);
-            fs::rename(&aside, &index).unwrap();
-            assert!(with_index == without, "seed {seed}, {command:?}:\n{with_index}\n\nand with no index:\n{without}");
-        }
+        let with_index = self.answer(command);
+        fs::rename(&index, &aside).unwrap();
+        let without = self.answer(command);
+        fs::rename(&aside, &index).unwrap();
+        assert!(with_index == without, "{case}, {command:?}:\n{with_index}\n\nand with no index:\n{without}");
+        with_index
     }
 }
 
@@ -185,7 +189,9 @@ fn each_command_answers_the_same_with_and_without_the_index() {
         world.maybe_tamper();
         assert!(index(&world.home) > 3, "seed {seed}");
         world.maybe_tamper();
-        world.assert_agreement(seed);
+        for command in world.commands() {
+            world.agreed_answer(&command, &format!("seed {seed}"));
+        }
     }
 }
 
@@ -199,8 +205,11 @@ fn so_it_does_where_most_of_the_history_is_too_old_to_be_read() {
     index(&world.home);
     let since = format!("--since={}", world.now - 3 * DAY);
     let command = ["retry", &since, "--sync=contacts"].map(String::from);
-    let with_index = world.answer(&command);
-    assert!(with_index.contains("any failed rows from before"), "{with_index}");
-    fs::remove_dir_all(world.home.path("state/index")).unwrap();
-    assert_eq!(world.answer(&command), with_index);
+    assert!(world.agreed_answer(&command, "as it was").contains("any failed rows from before"));
+
+    // Only the file that it copies shows that this is no run.
+    let has_rows = |pair: &&Pair| fs::read_to_string(&pair.success).unwrap().lines().count() > 2;
+    let old = fs::read(&world.kept.iter().find(has_rows).unwrap().success).unwrap();
+    set_mtime(&world.home.write("status/backup_success.csv", old), world.now - 10 * MINUTE);
+    world.agreed_answer(&command, "with a copy");
 }
