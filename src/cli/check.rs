@@ -103,7 +103,7 @@ fn unknown_to_agent<'a>(config: &Config, scan: &'a Scan) -> Vec<&'a SyncView> {
 
 fn describe_source(out: &mut impl Write, scan: &Scan, summary: &mut Summary, now: Time) -> std::io::Result<()> {
     for view in &scan.syncs {
-        let runs: Vec<_> = scan.runs.iter().filter(|run| run.sync() == &*view.config.name).collect();
+        let runs = scan.runs_of(&view.config.name);
         let found =
             if view.config.policy.origin == Origin::Found { " (found: a job of its own in this folder)" } else { "" };
         writeln!(out, "{}{found}", view.config.name)?;

@@ -13,9 +13,7 @@ use crate::tracker::SyncView;
 
 /// Syncs under which each run stays with the sync that the scan gave it to.
 pub fn from_scan(scan: &Scan) -> Vec<SyncDraft> {
-    let runs_of =
-        |view: &SyncView| -> Vec<_> { scan.runs.iter().filter(|run| run.sync() == &*view.config.name).collect() };
-    let mut jobs: Vec<_> = scan.syncs.iter().map(|view| (view, runs_of(view))).collect();
+    let mut jobs: Vec<_> = scan.syncs.iter().map(|view| (view, scan.runs_of(&view.config.name))).collect();
     // A sync that has only empty pairs, which could not be assigned to any job, is left out.
     let has_others = jobs.len() > 1;
     jobs.retain(|(view, runs)| !has_others || view.state.job().is_some() || runs.iter().any(|run| !run.run.is_empty()));

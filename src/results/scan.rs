@@ -208,6 +208,11 @@ impl Scan {
         }
     }
 
+    /// The runs of one sync, the oldest first.
+    pub fn runs_of(&self, sync: &str) -> Vec<&ScannedRun> {
+        self.runs.iter().filter(|run| run.sync() == sync).collect()
+    }
+
     /// The names of a run's input columns, read again from its files.
     pub fn columns(&self, run: &ScannedRun) -> Option<Vec<String>> {
         Some(RunFiles::of_scan(self, run).open(&[]).ok()?.pop()?.names)

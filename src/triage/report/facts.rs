@@ -13,7 +13,7 @@ use crate::config::SyncConfig;
 use crate::format::{OTHER, Secret};
 use crate::health::{Health, History, WINDOW, is_good_load};
 use crate::ledger::{self, Ledger};
-use crate::results::{Scan, ScannedRun};
+use crate::results::Scan;
 use crate::row_memory::standing::{self, Note, NoteKind};
 use crate::row_memory::{self, KeyReader};
 use crate::run::{Run, RunSummary};
@@ -89,8 +89,8 @@ impl<'a> Facts<'a> {
     pub fn read_files(&mut self, scan: &Scan) {
         let view = scan.syncs.iter().find(|view| view.config.name == self.sync.name);
         let (Some(view), true) = (view, self.may_lack_runs()) else { return };
-        let is_its = |run: &&ScannedRun| *run.sync() == *self.sync.name && run.outcome().is_some();
-        let (all, last_known) = (Vec::from_iter(scan.runs.iter().filter(is_its)), self.history.runs.last().cloned());
+        let (mut all, last_known) = (scan.runs_of(&self.sync.name), self.history.runs.last().cloned());
+        all.retain(|run| run.outcome().is_some());
         let new =
             &all[all.partition_point(|run| last_known.as_ref().is_some_and(|last| run.time() <= last.finished))..];
 
