@@ -90,15 +90,16 @@ pub fn main(args: Args) -> anyhow::Result<()> {
     let parts = Part::value_variants().iter().filter(|part| args.only.is_empty() || args.only.contains(part));
     let files = parts.map(|part| part.files(&args.settings)).collect::<Result<Vec<_>, _>>()?.concat();
     let place = |name: &str| name.split('/').fold(args.dir.clone(), |path, part| path.join(part));
-    let differs =
-        |(name, bytes): &&File| place(name).exists() && !fs::read(place(name)).is_ok_and(|present| present == *bytes);
-    let differing: String =
-        files.iter().filter(differs).map(|(name, _)| format!("\n  {} differs", place(name).display())).collect();
-    ensure!(
-        args.force || differing.is_empty(),
-        "nothing was written, since it would replace what is there:{differing}\nChoose the parts to write with --only. \
-         --force replaces each of these, with any edits, and with any addresses that you do not give again"
-    );
+    if !args.force {
+        let differs = |path: &PathBuf, bytes: &[u8]| path.exists() && !fs::read(path).is_ok_and(|old| old == bytes);
+        let paths = files.iter().filter_map(|(name, bytes)| Some(place(name)).filter(|path| differs(path, bytes)));
+        let differing: String = paths.map(|path| format!("\n  {} differs", path.display())).collect();
+        ensure!(
+            differing.is_empty(),
+            "nothing was written, since it would replace what is there:{differing}\nChoose the parts to write with \
+             --only. --force replaces each of these, with any edits, and with any addresses that you do not give again"
+        );
+    }
     for (name, bytes) in &files {
         let path = place(name);
         let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
