@@ -97,7 +97,7 @@ fn story(job: &'static Job, is_stated: bool, has_history: bool, host: Zone, rng:
         // Twelve dice make a bell curve.
         let noise = (spread * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0)).exp();
         let rows = if job.has(Habit::OftenIdle) && rng.u8(..4) == 0 { 0 } else { (expected * noise) as u64 };
-        let is_started = !is_in_window && !(is_holiday && rests_on_holidays);
+        let is_started = !(is_in_window || is_holiday && rests_on_holidays);
         let run = is_started.then(|| ordinary_run(job, due, rows, rng));
         Turn { due, expected: expected as u64, rows, is_off: is_holiday || is_in_window, run }
     };
