@@ -4,7 +4,7 @@ pub(crate) mod bytes;
 pub mod file;
 pub(crate) mod http;
 pub(crate) mod label;
-pub(crate) mod parallel;
+pub mod parallel;
 pub(crate) mod text;
 pub mod time;
 pub mod url;

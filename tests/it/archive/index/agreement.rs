@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use fastrand::Rng;
+use loadwatch::base::parallel;
 use loadwatch::base::time::{DAY, HOUR, MINUTE, SECOND, Time, Zone};
 use loadwatch::demo::writer::{Api, Failure, Job, Pair, Process, Results, id, key};
 
@@ -180,7 +181,9 @@ impl World {
 
 #[test]
 fn each_command_answers_the_same_with_and_without_the_index() {
-    for seed in setting("FIRST_SEED", 0)..setting("MODEL_SEEDS", 6) {
+    let seeds = Vec::from_iter(setting("FIRST_SEED", 0)..setting("MODEL_SEEDS", 6));
+    // Each seed starts many commands in turn, which is slow under Wine.
+    parallel::map_on(6, &seeds, |&seed| {
         let mut world = World::new(seed);
         for turn in (1..60).rev() {
             world.run(world.now - 4 * HOUR * turn);
@@ -192,7 +195,7 @@ fn each_command_answers_the_same_with_and_without_the_index() {
         for command in world.commands() {
             world.agreed_answer(&command, &format!("seed {seed}"));
         }
-    }
+    });
 }
 
 #[test]
