@@ -164,8 +164,7 @@ fn has_written_since_read(context: &Context, run: &Run, probed: Option<Writer>, 
         Ok(stat) => stat != Some(part.stat) && context.compare(part, stat, true, now).present().is_some(),
         Err(_) => true,
     };
-    let may_have_written = !run.are_parts_closed() || waiting::awaits_download(run);
-    (probed == Some(Writer::Absent) && may_have_written || !run.reports.is_empty()) && run.parts.iter().any(has_changed)
+    (probed == Some(Writer::Absent) || !run.reports.is_empty()) && run.parts.iter().any(has_changed)
 }
 
 /// A lock may be a healthy loader's. A missing right is worth showing long before the run's wait is over.

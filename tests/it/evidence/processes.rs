@@ -101,6 +101,32 @@ fn bulk_2_is_judged_only_when_its_errors_have_come_with_or_without_a_log() {
 }
 
 #[test]
+fn a_download_that_ends_in_the_middle_of_a_look_is_counted_whole_the_first_time() {
+    for calls in 0..20 {
+        let mut rig = Rig::watching("log = false");
+        let error = rig.job().api(Api::Bulk2).load_all(&Results::new(15, 5)).unwrap().error;
+        let (whole, now) = (fs::read_to_string(&error).unwrap(), rig.now);
+        let write = move |text: &str| {
+            fs::write(&error, text).unwrap();
+            crate::support::set_mtime(&error, now);
+        };
+        write(&whole.split_inclusive('\n').take(3).collect::<String>());
+        let mut calls_left = calls;
+        rig.between_calls(move || {
+            if calls_left == 0 {
+                write(&whole);
+            }
+            calls_left -= 1;
+            if calls_left < 0 { Writer::Absent } else { Writer::Present }
+        });
+        while rig.value("runs_total") == Some(0.0) && rig.now < now + MINUTE {
+            rig.tick();
+        }
+        assert_eq!(rig.totals(), "1 runs, 15 good, 5 bad", "after {calls} calls");
+    }
+}
+
+#[test]
 fn a_download_beside_the_result_files_holds_their_verdict_and_is_no_run() {
     let mut rig = Rig::watching("");
     let mut run = rig.job().api(Api::Bulk2Early).start().unwrap();
