@@ -142,7 +142,10 @@ groups:
         labels: {severity: critical}
         annotations:
           <<: *about_a_sync
-          summary: '{{ $labels.sync }} died before loading any row'
+          summary: >-
+            {{ $labels.sync }}
+            {{ if printf "loadwatch:sync_advice{instance=%q,sync=%q,condition='RunFatal',cause=~'The guard .+'}" $labels.instance $labels.sync | query -}}
+            was held back by the guard{{ else }}died before loading any row{{ end }}
           description: A run ended with no result, so nothing is reaching Salesforce.
 
       - alert: LoadwatchRunInterrupted

@@ -60,3 +60,26 @@ tests:
               summary: s had rows refused
               description: "Rows that failed in the last 26 hours: 7."
               runbook_url: https://etl.example.org/lw/runbooks/LoadwatchRowsRejected?sync=s
+
+  - name: a run that the guard has refused did not die
+    interval: 1m
+    input_series:
+      - {series: 'loadwatch_catching_up{instance="a", sync="s"}', values: 0+0x3}
+      - {series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="RunFatal", severity="critical"}', values: 1+0x3}
+      - {series: 'loadwatch_condition_info{instance="a", sync="s", condition="RunFatal", cause="The guard did not start the loader"}', values: 1+0x3}
+    alert_rule_test:
+      - alertname: LoadwatchRunFatal
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: *labels
+            exp_annotations:
+              since: ""
+              next_step: ""
+              run_again: ""
+              sync_runbook_url: ""
+              summary: s was held back by the guard
+              description: A run ended with no result, so nothing is reaching Salesforce.
+              cause: The guard did not start the loader
+              status_url: ""
+              runbook_url: http://a/runbooks/LoadwatchRunFatal?sync=s
+              dashboard: /d/loadwatch-sync?var-instance=a&var-sync=s

@@ -18,8 +18,11 @@ labels! {
         Cancelled = "cancelled",
         /// `exec --guard` did not start the loader, because a sync that it depends on was not well,
         Upstream = "upstream",
-        /// or its input was outside `min_rows` and `max_rows`,
-        RowBounds = "row_bounds",
+        /// or its input was not there,
+        MissingInput = "missing_input",
+        /// or had more rows than `max_rows`, or fewer than `min_rows`,
+        TooManyRows = "too_many_rows",
+        TooFewRows = "too_few_rows",
         /// or had the same rows yet again.
         StaleInput = "stale_input",
         Unknown = "unknown",

@@ -46,7 +46,9 @@ impl Alert {
     pub fn summary_for(self, reason: Option<Reason>) -> &'static str {
         match (self, reason) {
             (Alert::RunFatal, Some(Reason::Upstream)) => "Held back by the guard: a job before it is not well",
-            (Alert::RunFatal, Some(Reason::RowBounds)) => "Held back by the guard: too many or too few rows",
+            (Alert::RunFatal, Some(Reason::MissingInput)) => "Held back by the guard: its input is missing",
+            (Alert::RunFatal, Some(Reason::TooManyRows)) => "Held back by the guard: too many rows",
+            (Alert::RunFatal, Some(Reason::TooFewRows)) => "Held back by the guard: too few rows",
             (Alert::RunFatal, Some(Reason::StaleInput)) => "Held back by the guard: its input is stale",
             _ => self.summary(),
         }
@@ -145,7 +147,7 @@ impl Health {
     }
 }
 
-/// Why a run broke down, and the next step.
+/// Why a run broke down, and the next step. The rule of `LoadwatchRunFatal` knows a refusal by the words `The guard`.
 pub fn reason_words(reason: Reason) -> (&'static str, &'static str) {
     match reason {
         Reason::Login => ("Salesforce refused the login.", "Check the user's password, token and login history."),
@@ -162,9 +164,16 @@ pub fn reason_words(reason: Reason) -> (&'static str, &'static str) {
             "The guard did not start the loader: a job that it depends on had failed, was overdue or had not ended.",
             "Let that job have a good run first.",
         ),
-        Reason::RowBounds => (
-            "The guard did not start the loader: its input had more rows than `max_rows`, or fewer than `min_rows`.",
-            "Mend the input, or change the setting if the input is right.",
+        Reason::MissingInput => {
+            ("The guard did not start the loader: its input was missing.", "Check the step that makes the input.")
+        }
+        Reason::TooManyRows => (
+            "The guard did not start the loader: its input had more rows than `max_rows`.",
+            "Find out why the input has grown before you load it. If it is right, leave out `--guard` once.",
+        ),
+        Reason::TooFewRows => (
+            "The guard did not start the loader: its input had fewer rows than `min_rows`.",
+            "Mend the step that makes the input, or leave out `--guard` once if the input is right.",
         ),
         Reason::StaleInput => (
             "The guard did not start the loader: its input had the same rows yet again.",

@@ -151,7 +151,7 @@ fn an_input_must_be_there_and_within_its_bounds() {
     guard(&home, "contacts", 0);
     let mut agent = home.agent(&[CONFIG]);
     agent.expect("runs_total outcome=fatal", 6.0);
-    assert_eq!(agent.value("last_breakdown_info reason=row_bounds"), Some(1.0));
+    assert_eq!(agent.value("last_breakdown_info reason=too_many_rows"), Some(1.0));
 }
 
 #[test]

@@ -77,12 +77,13 @@ fn check_input(config: &Arc<Config>, sync: &Arc<SyncConfig>, input: &Path) -> Re
     let read = || within(PATIENCE, move || read_input(&path));
     let (rows, checksum) = match attempt(|| read().with_context(|| format!("cannot check {}", input.display()))) {
         None => return Ok(None),
-        Some(None) => return refuse(Reason::Input, "is missing"),
+        Some(None) => return refuse(Reason::MissingInput, "is missing"),
         Some(Some(contents)) => contents,
     };
     if let Some((side, bound)) = sync.policy.passed_bound(rows) {
-        let setting = if side == Side::Above { "max_rows" } else { "min_rows" };
-        return refuse(Reason::RowBounds, &format!("has {}, and {setting} is {}", count(rows, "row"), number(bound)));
+        let (reason, setting) =
+            if side == Side::Above { (Reason::TooManyRows, "max_rows") } else { (Reason::TooFewRows, "min_rows") };
+        return refuse(reason, &format!("has {}, and {setting} is {}", count(rows, "row"), number(bound)));
     }
     let is_stale = |Present { health, policy, .. }| health.would_be_stale(&policy, checksum, Time::now());
     if attempt(|| look(config, sync, true)).is_some_and(is_stale) {

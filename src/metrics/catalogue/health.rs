@@ -31,7 +31,7 @@ metrics! {
         "When the newest fatal or interrupted run ended. Present while it alerts, and for 26 hours.";
     BREAKDOWN_REASON: Gauge "loadwatch_last_breakdown_info" ["sync", "reason"]
         "Why that run broke down: login, mapping, input, limit, network, host, setup, cancelled or unknown; \
-         from exec --guard also upstream, row_bounds or stale_input.";
+         from exec --guard also upstream, missing_input, too_many_rows, too_few_rows or stale_input.";
     LAST_REJECTION: Gauge "loadwatch_last_rejection_timestamp_seconds" ["sync"]
         "When the newest run with failed rows ended. Present while it alerts, and for 26 hours.";
     LAST_REJECTION_ROWS: Gauge "loadwatch_last_rejection_rows" ["sync", "result"] "Rows of that run.";
