@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::{Condition, Health, Mute, Observations, Policy, Severity};
-use crate::base::time::{MINUTE, Time};
+use crate::base::time::{DAY, MINUTE, Time};
 use crate::cause::Reason;
 
 /// `exec --guard` looks for itself, so its refusal may be known this long before the fault upstream that caused it.
@@ -37,6 +37,12 @@ struct ChainIncident {
 }
 
 impl ChainIncident {
+    /// Whether a sync has loaded well in spite of it, so that a fault of its own must not wait for the root. The effects
+    /// of an incident may take a day to show, but nobody is at work on a root that is paused.
+    fn is_outlived(&self, last_success: Option<Time>) -> bool {
+        last_success > Some(if self.is_paused { self.start } else { self.start + DAY })
+    }
+
     fn explains(&self, since: Time, grace: Duration, now: Time) -> bool {
         self.start <= since && self.end.is_none_or(|end| since <= end && now <= end + grace)
     }
@@ -52,9 +58,8 @@ pub fn follow_chains(members: &mut [ChainMember], now: Time) {
     for place in running_order(members) {
         let (grace, parents) = (members[place].policy.grace, &members[place].parents);
         let mut incidents: Vec<_> = parents.iter().filter_map(|parent| passed[*parent].0).collect();
-        // A sync that has loaded well in spite of a paused root does not need it, and its own fault must not wait for it.
         let last_success = members[place].health.last_success;
-        incidents.iter_mut().for_each(|one| one.is_silent |= one.is_paused && last_success > Some(one.start));
+        incidents.iter_mut().for_each(|one| one.is_silent |= one.is_outlived(last_success));
         incidents.sort_by_key(|incident| (incident.is_silent, incident.start));
         let awaited = parents.iter().filter_map(|parent| passed[*parent].1).min();
         let cause = |since| incidents.iter().find(|incident| incident.explains(since, grace, now));

@@ -124,6 +124,16 @@ fn a_paused_root_does_not_mute_a_sync_that_has_loaded_well_without_it() {
 }
 
 #[test]
+fn a_root_does_not_mute_a_sync_that_has_loaded_well_a_day_into_its_incident() {
+    let mut chain = Chain::new(&[&[], &[0], &[0]]);
+    chain.die(0, 0);
+    chain.0[1].0.load(at(1441));
+    chain.0[2].0.load(at(1439));
+    [1, 2].into_iter().for_each(|place| chain.die(place, 1500));
+    assert_eq!(chain.state(1505), "!: a: a:upstream");
+}
+
+#[test]
 fn each_job_to_run_again_comes_once_after_all_that_it_needs() {
     let chain = Chain::new(&[&[3, 2], &[], &[1], &[1, 2]]);
     let members = chain.members(at(0));
