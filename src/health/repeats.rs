@@ -15,9 +15,9 @@ use crate::schedule::TimeOff;
 const STALE_RUNS: usize = 3;
 /// So many earlier runs must show that the rows usually differ.
 const MIN_EARLIER: usize = 10;
-/// The earlier runs are the last 20, or those of this span if that is more. It takes in the nights and the weekend of a
+/// The earlier runs are the last 20, or those of this span if that is more. It takes in the nights and three weekends of a
 /// sync that sends everything each time, and so differs only in office hours.
-const EARLIER: (usize, Duration) = (20, DAY.saturating_mul(8));
+const EARLIER: (usize, Duration) = (20, DAY.saturating_mul(22));
 
 /// Two or more newest runs with the same rows, in a sync in which that is rare.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,9 +54,16 @@ impl Repeat {
             |(n, run): &(usize, &RunSummary)| *n < EARLIER.0 || first.finished.since(run.finished) < EARLIER.1;
         let recent = sent.enumerate().take_while(is_recent).map(|(_, run)| run);
         let recent: Vec<_> = std::iter::once(first).chain(recent).collect();
-        let checksums: Vec<_> = recent.iter().filter_map(|run| run.checksum).collect();
-        let (earlier, repeats) = (checksums.len() - 1, checksums.windows(2).filter(|two| two[0] == two[1]).count());
-        if earlier < MIN_EARLIER || repeats * 10 > earlier {
+        let summed: Vec<_> = recent.iter().filter(|run| run.checksum.is_some()).collect();
+        let mut repeats: Vec<_> =
+            summed.chunk_by(|one, other| one.checksum == other.checksum).map(|same| same.len() - 1).collect();
+        // The longest stretch may have been a stale input too. It is left out where a weekly one would still show.
+        repeats.sort_unstable();
+        let is_long_enough =
+            summed.last().is_some_and(|oldest| first.finished.since(oldest.finished) > EARLIER.1 - 2 * DAY);
+        let outlier = repeats.pop_if(|_| is_long_enough).unwrap_or(0);
+        let earlier = summed.len() - 1 - outlier;
+        if earlier < MIN_EARLIER || repeats.iter().sum::<usize>() * 10 > earlier {
             return None;
         }
         let usual_gap = median(recent.windows(2).map(|two| two[0].finished.since(two[1].finished)).collect())?;
