@@ -61,14 +61,14 @@ impl Baseline {
         self.basis =
             Some(LearnedFrom { at: now, runs: runs.len(), newest: newest.finished, wall, wanted_rhythm, days_off });
         let recent = lookback(runs, |run| run.finished);
-        if wanted_rhythm {
-            self.learn_rhythm(policy, &time_off.spans(recent[0].finished..newest.finished), recent);
-        }
         let worked = recent.iter().filter(|run| is_good_load(run, policy));
         let durations: Vec<_> = worked.filter_map(|run| Some(run.finished.since(run.started?))).collect();
         // The longest one or two may have hung. A big run that comes every night is not left out with them.
         let hangs = (durations.len() / MIN_RUNS).min(2);
         self.long_run = (durations.len() >= MIN_RUNS).then(|| longest_without(hangs, durations)).flatten();
+        if wanted_rhythm {
+            self.learn_rhythm(policy, &time_off.spans(recent[0].began()..newest.finished), recent);
+        }
         self.learn_row_volume(policy, time_off, runs);
         self.outage = self.find_outage(time_off, runs, newest.finished);
     }
@@ -98,9 +98,21 @@ impl Baseline {
     }
 
     fn learn_rhythm(&mut self, policy: &Policy, off: &Spans, recent: &[RunSummary]) {
-        // Failed runs count too: they show when the scheduler starts the job.
-        let times: Vec<_> = recent.iter().map(|run| run.finished).collect();
-        match schedule::learn(&times, off, policy.zone) {
+        // Failed runs count too: they show when the scheduler starts the job. So does one that hung, by its start.
+        let end = |run: &RunSummary| match self.long_run {
+            Some(long) if run.finished.since(run.began()) > self.stuck_after() => run.began() + long,
+            _ => run.finished,
+        };
+        let mut times: Vec<_> = recent.iter().map(end).collect();
+        times.sort_unstable();
+        // Runs that take very different times may still start like clockwork.
+        let by_starts = |why: NoRhythm| {
+            let starts: Option<Vec<_>> = recent.iter().map(|run| run.started).collect();
+            let mut starts = starts.ok_or(why)?;
+            starts.sort_unstable();
+            Ok(schedule::learn(&starts, off, policy.zone).or(Err(why))?.allowing(self.run_length()))
+        };
+        match schedule::learn(&times, off, policy.zone).or_else(by_starts) {
             Ok(rhythm) => (self.rhythm, self.is_irregular) = (Some(rhythm), false),
             Err(NoRhythm::Irregular) => (self.rhythm, self.is_irregular) = (None, true),
             // After a long outage the recent history is short again, and the old rhythm is the best guess.
@@ -187,7 +199,7 @@ impl Baseline {
 }
 
 fn days_off(time_off: TimeOff) -> usize {
-    time_off.recurring.calendar.as_ref().map_or(0, |calendar| calendar.days.len())
+    time_off.calendar.map_or(0, |calendar| calendar.days.len())
 }
 
 /// The longest of `spans`, after leaving out the `outliers` longest.

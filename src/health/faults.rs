@@ -142,7 +142,10 @@ fn row_streak(policy: &Policy, first_seen: Time, runs: &[RunSummary], streak: &[
         let failed_lately = last_failed.is_some_and(|time| run.finished.since(time) < 12 * HOUR);
         fault = if run.outcome == Outcome::Failed || failed_lately { RunFault::Failed } else { RunFault::Partial };
         was_partial |= fault == RunFault::Partial && (place > 0 || run.failed >= FEW_ROWS);
-        if run.outcome == Outcome::Failed && !run.history {
+        // A first run with too few failed rows to alert does not name the fault of a worse one.
+        let is_outdone =
+            place == 0 && run.failed < FEW_ROWS && streak.get(1).is_some_and(|next| next.failed >= FEW_ROWS);
+        if run.outcome == Outcome::Failed && !run.history && !is_outdone {
             last_failed = Some(run.finished);
         }
     }

@@ -14,7 +14,6 @@ mod incidents;
 mod on_time;
 mod repeats;
 mod timetable;
-mod usual_rows;
 mod volume;
 
 use std::time::Duration;
@@ -36,9 +35,8 @@ pub use incidents::{History, Incident, Warning, is_good_load};
 pub use on_time::OnTime;
 use repeats::Repeat;
 pub use timetable::Timetable;
-use usual_rows::RowHistory;
-pub use usual_rows::Side;
-pub use volume::Volume;
+use volume::RowHistory;
+pub use volume::{Side, Volume};
 
 /// How many of a sync's newest runs [`Health::update`] needs: six weeks at one in five minutes, a week at one a minute.
 pub const WINDOW: usize = 12_000;
@@ -94,7 +92,8 @@ impl Default for Policy {
 impl Policy {
     /// Its windows and days off, together with the pauses that were `typed`.
     pub fn time_off<'a>(&'a self, typed: &'a Spans) -> TimeOff<'a> {
-        TimeOff { typed, recurring: &self.recurring, zone: self.zone }
+        let Recurring { windows, calendar } = &self.recurring;
+        TimeOff { typed, windows, calendar: calendar.as_deref(), zone: self.zone }
     }
 
     /// Whether someone has asked for the sync to be watched, and has not said that it is run by hand.
@@ -232,7 +231,8 @@ impl Health {
 
     pub fn timetable<'a>(&'a self, policy: &'a Policy) -> Timetable<'a> {
         let (schedule, time_off) = (self.schedule(policy), self.time_off(policy));
-        Timetable { schedule, policy, time_off, run_length: self.usual.run_length() }
+        let timetable = Timetable { schedule, policy, time_off, run_length: self.usual.run_length() };
+        timetable.without_own_windows(self.last_success.unwrap_or(self.expected_since()))
     }
 
     pub fn schedule<'a>(&'a self, policy: &'a Policy) -> EffectiveSchedule<'a> {

@@ -317,3 +317,41 @@ fn a_sync_is_due_only_near_its_turns() {
         assert_eq!(sync.health.timetable(&sync.policy).expected_runs(day(10)..day(13)), Some(3));
     }
 }
+
+#[test]
+fn a_small_failure_does_not_name_the_worse_fault_after_it() {
+    let mut sync = Sync::new(Schedule::Manual);
+    assert_eq!(sync.run(day(1), Failed, 0, 1), Some(Alert::RowsRejected));
+    assert_eq!(sync.run(day(1) + HOUR, Partial, 30, 10), Some(Alert::RowsFailing));
+}
+
+/// A sync with no stated schedule that has started at 22:00 on each of these days, and run for so many hours.
+fn learned_from(runs: impl Iterator<Item = (u32, u32)>) -> Sync {
+    let mut sync = Sync::new(Schedule::Learned);
+    for (number, hours) in runs {
+        let started = day(number) + 22 * HOUR;
+        sync.load(started + MINUTE + hours * HOUR);
+        sync.runs.last_mut().unwrap().started = Some(started);
+    }
+    sync.health = Health::default();
+    sync.update(sync.runs.last().unwrap().finished);
+    sync
+}
+
+#[test]
+fn a_run_that_hung_shows_the_schedule_by_its_start() {
+    let on_weekdays = |hangs: &'static [u32]| {
+        let runs =
+            (0..22).filter(|number| number % 7 < 5).map(|number| (number, 20 * u32::from(hangs.contains(&number))));
+        let sync = learned_from(runs);
+        sync.health.describe(&sync.policy)
+    };
+    assert_eq!(on_weekdays(&[7, 11]), on_weekdays(&[]));
+}
+
+#[test]
+fn runs_of_very_different_lengths_have_the_rhythm_of_their_starts() {
+    let sync = learned_from((0..10).map(|number| (number, [1, 6, 2, 5, 1][number as usize % 5])));
+    let deadline = sync.health.deadline().unwrap();
+    assert!((day(11) + 4 * HOUR..day(11) + 8 * HOUR).contains(&deadline), "{deadline}");
+}

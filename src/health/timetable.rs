@@ -9,11 +9,14 @@ use std::time::Duration;
 
 use super::{EffectiveSchedule, Policy};
 use crate::base::time::{HOUR, MILLISECOND, Time};
-use crate::schedule::TimeOff;
+use crate::schedule::{Spans, TimeOff};
 
-/// How many pauses and days off in a row may put a deadline off. Past that, no turn ever falls outside them, as for a
-/// job that runs in its own window, and they excuse nothing: a sync must not be left without a deadline.
+/// How many pauses and days off in a row may put a deadline off. Past that, no turn ever falls outside them, and they
+/// excuse nothing: a sync must not be left without a deadline.
 const MAX_EXCUSES: usize = 400;
+
+/// A job runs in its windows if they would excuse so many of its turns in a row. It is more than a month has days.
+const TURNS_IN_OWN_WINDOWS: usize = 32;
 
 /// How many turns of one silence are looked at for missed runs.
 const MAX_MISSED: usize = 100_000;
@@ -28,6 +31,23 @@ pub struct Timetable<'a> {
 }
 
 impl Timetable<'_> {
+    /// Leaves out the windows if they would excuse every turn after a run at `time`, as for a nightly job that runs during
+    /// a nightly backup. They still mute its alerts.
+    pub(super) fn without_own_windows(self, time: Time) -> Self {
+        if self.time_off.windows.is_empty() {
+            return self;
+        }
+        let time_off = TimeOff { typed: &Spans::default(), calendar: None, ..self.time_off };
+        let by_windows = Timetable { time_off, ..self };
+        let excused = |from: &Time| {
+            let end = by_windows.end_of_excuse(*from)?;
+            if self.keeps_its_hour(*from) { self.turn(*from).map(|[_, turn]| turn) } else { Some(end) }
+        };
+        let is_always_excused = std::iter::successors(Some(time), excused).nth(TURNS_IN_OWN_WINDOWS).is_some();
+        let windows = if is_always_excused { &[] } else { self.time_off.windows };
+        Timetable { time_off: TimeOff { windows, ..self.time_off }, ..self }
+    }
+
     /// When the run after one that ended at `time` is late.
     pub fn deadline(self, time: Time) -> Option<Time> {
         self.schedule.deadline(self.counts_from(time), self.policy)
@@ -52,10 +72,13 @@ impl Timetable<'_> {
         }
     }
 
-    /// The turns in `pause` for which no run came. `from` is when the last run before it ended, and `ends` has the ends
-    /// of the runs in it and of the first one after it.
+    /// The turns for which no run came, and which were due or became late in `pause`. `from` is when the last run before it
+    /// ended, and `ends` has the ends of the runs in it and of the first one after it.
     pub fn missed_turns(self, pause: Range<Time>, from: Time, ends: &[Time]) -> Vec<Time> {
         let slack = self.early_slack(from);
+        let leeway =
+            self.turn(from).zip(self.schedule.deadline(from, self.policy)).map(|([_, turn], late)| late.since(turn));
+        let pause = pause.start - leeway.unwrap_or_default()..pause.end;
         let from =
             if let EffectiveSchedule::Cron(_) = self.schedule { from.max(self.just_before(pause.start)) } else { from };
         let mut missed = Vec::new();
@@ -128,11 +151,16 @@ impl Timetable<'_> {
         let day_end = days.filter_map(|time| self.time_off.day_off_at(time)).map(|day| day.end).max();
         let after_day_off = day_end.filter(|end| *end > from).map(|end| match self.schedule {
             EffectiveSchedule::Cron(_) => self.just_before(end),
-            // A daily or weekly job keeps its hour.
-            _ if self.schedule.cycle(from, zone) > Some(20 * HOUR) => turn,
+            _ if self.keeps_its_hour(from) => turn,
             _ => end,
         });
         after_pause.max(after_day_off).filter(|later| *later > from)
+    }
+
+    /// Whether it is a daily or weekly job with an interval, which runs at its usual hour after time off too.
+    fn keeps_its_hour(self, time: Time) -> bool {
+        !matches!(self.schedule, EffectiveSchedule::Cron(_))
+            && self.schedule.cycle(time, self.policy.zone) > Some(20 * HOUR)
     }
 
     /// The time to count from so that a cron expression's turn at exactly `time` is the next one.

@@ -143,12 +143,12 @@ fn fit(times: &[Time], off: &Spans, interval: Duration, zone: Zone, is_utc: bool
             regular += 1;
             waits.push(whole);
         } else {
-            let wait = rests.working_time(gap.clone(), zone);
-            let has_rested = wait < whole && whole > interval;
+            let (worked, turn) = (rests.working_time(gap.clone(), zone), rests.due(gap.start, interval, zone));
+            let wait = if gap.end > turn { interval + rests.working_time(turn..gap.end, zone) } else { worked };
+            let has_rested = worked < whole && whole > interval;
             // Rests are made of whole slots, so the tolerance grows by two of them. It is capped, so that a wait which
             // lies wholly in a rest does not pass as regular.
             let is_regular = has_rested && wait.abs_diff(interval) <= (tolerance + 2 * SLOT).min(interval * 2 / 5);
-            let turn = rests.advance(gap.start, interval, zone);
             let is_excused = wait > interval && off.overlapping(turn - tolerance..turn + tolerance).next().is_some();
             if !is_regular && is_excused {
                 excused += 1;
@@ -195,10 +195,12 @@ struct SlotHistory {
     seen: u32,
     silent: u32,
     in_weekend: bool,
+    /// It was silent the first two times that it was seen.
+    began_silent: bool,
     /// Once at least, its silence was more than one skipped run of a frequent job.
     in_long_silence: bool,
-    /// Once at least, it was worked only as the wait after the last run before a silence.
-    before_silence: bool,
+    /// How often it was worked only as the wait after a run that came out of turn and was followed by a silence.
+    strays: u32,
     /// It was silent because of time off, which `seen` and `silent` leave out.
     silent_when_off: bool,
 }
@@ -217,11 +219,13 @@ fn find_rests(times: &[Time], off: &Spans, interval: Duration, zone: Zone) -> Op
     let mut week = [SlotHistory::default(); SLOTS_A_WEEK];
     // A slot that has any part in a silence is not counted as worked too.
     let mut worked_from = slot_start(times[0]) + SLOT;
-    for gap in gaps(times).filter(|gap| length(gap) > interval + SLOT.max(interval / 4)) {
+    for (n, gap) in gaps(times).enumerate().filter(|(_, gap)| length(gap) > interval + SLOT.max(interval / 4)) {
         let due = gap.start + interval;
         let worked = std::mem::replace(&mut worked_from, slot_start(gap.end) + SLOT)..slot_start(due);
         slots(worked).for_each(|slot| week[slot].seen += 1);
-        slots(gap.start..slot_start(due)).for_each(|slot| week[slot].before_silence = true);
+        if n > 0 && gap.start.since(times[n - 1]).abs_diff(interval) > (interval / 8).max(SLOT.min(interval)) {
+            slots(gap.start..slot_start(due)).for_each(|slot| week[slot].strays += 1);
+        }
         if length(&gap) > WEEK {
             // No weekly rest is this long, so it is an outage, and its slots are left out of the history.
             continue;
@@ -236,6 +240,7 @@ fn find_rests(times: &[Time], off: &Spans, interval: Duration, zone: Zone) -> Op
         let is_long = interval > 2 * SLOT || length(&gap) > interval * 5 / 2;
         for slot in slots(due..excused) {
             week[slot].in_long_silence |= is_long;
+            week[slot].began_silent |= (week[slot].seen, week[slot].silent) == (1, 1);
             week[slot].seen += 1;
             week[slot].silent += 1;
             week[slot].in_weekend |= is_weekend;
@@ -246,10 +251,10 @@ fn find_rests(times: &[Time], off: &Spans, interval: Duration, zone: Zone) -> Op
     Rests::new(|slot| {
         let own = week[slot];
         let on_all_days = week.iter().skip(slot % SLOTS_A_DAY).step_by(SLOTS_A_DAY);
-        let is_usual_last_run = on_all_days.clone().filter(|day| day.before_silence).count() >= 4;
         let daily = on_all_days.fold(SlotHistory::default(), |sum, day| SlotHistory {
             seen: sum.seen + day.seen,
             silent: sum.silent + day.silent,
+            strays: sum.strays + day.strays,
             ..sum
         });
         // Where time off hides some weeks and the others were silent too, it is a rest until a run shows otherwise.
@@ -258,9 +263,12 @@ fn find_rests(times: &[Time], off: &Spans, interval: Duration, zone: Zone) -> Op
         }
         // A slot that was seen only once is judged by the other days, or by being part of a weekend. A stray run, such
         // as one by hand or one that hung, does not count against that.
-        let stray_runs = u32::from(own.before_silence && own.silent > 0 && !is_usual_last_run);
+        // One that comes at that time on most days is no stray run.
+        let stray_runs = u32::from(own.strays > 0 && own.silent > 0 && daily.strays * 2 < daily.seen);
         // A job that skips a run now and then does so at the same time in two weeks by chance.
-        let recurs = own.is_mostly_silent() && (own.in_long_silence || daily.is_mostly_silent());
+        // Two outages may fall on the same time too, so it takes three silences to outweigh a run before them.
+        let outweighs_runs = own.began_silent || own.silent + stray_runs >= own.seen || own.silent >= 3;
+        let recurs = own.is_mostly_silent() && (own.in_long_silence && outweighs_runs || daily.is_mostly_silent());
         recurs || (own.silent + stray_runs >= own.seen && (own.in_weekend || daily.is_mostly_silent()))
     })
 }

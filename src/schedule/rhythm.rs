@@ -30,9 +30,17 @@ pub(super) struct ClockFit {
     pub allowance: Duration,
 }
 
+/// What one fit expects of the next run.
+struct Expectation {
+    due: Time,
+    /// When `margin` has passed after that, not counting rests.
+    late: Time,
+    margin: Duration,
+}
+
 impl ClockFit {
-    fn advance(&self, time: Time, wait: Duration, zone: Zone) -> Time {
-        self.rests.advance(time, wait, if self.is_utc { UTC } else { zone })
+    fn clock(&self, zone: Zone) -> Zone {
+        if self.is_utc { UTC } else { zone }
     }
 }
 
@@ -41,38 +49,45 @@ impl Rhythm {
         self.interval
     }
 
-    /// The fits that apply after a run at `time`, each with a function that tells when a wait from then is over.
+    /// The same, with so much more time before a run is late.
+    pub fn allowing(mut self, more: Duration) -> Self {
+        self.fits.iter_mut().for_each(|fit| fit.allowance += more);
+        self
+    }
+
+    /// When the run after one at `time` is due and when it is late, by each fit that applies.
     ///
     /// An extra run, such as one that is started by hand at the weekend, does not put off the one that is due when the
     /// rest ends. A run that is extra on one clock only shows that the scheduler goes by the other.
-    fn waits(&self, time: Time, zone: Zone) -> impl Iterator<Item = (&ClockFit, impl Fn(Duration) -> Time)> {
+    fn expectations(&self, time: Time, zone: Zone) -> impl Iterator<Item = Expectation> {
         let is_extra = move |fit: &ClockFit| {
-            fit.advance(time, Duration::ZERO, zone).since(time) > (self.interval / 2).max(2 * SLOT)
+            fit.rests.advance(time, Duration::ZERO, fit.clock(zone)).since(time) > (self.interval / 2).max(2 * SLOT)
         };
         let is_extra_in_all = self.fits.iter().all(is_extra);
-        let waited = if is_extra_in_all { self.interval } else { Duration::ZERO };
-        let fits = self.fits.iter().filter(move |fit| is_extra_in_all || !is_extra(fit));
-        fits.map(move |fit| (fit, move |wait: Duration| fit.advance(time, wait.saturating_sub(waited), zone)))
+        let wait = if is_extra_in_all { Duration::ZERO } else { self.interval };
+        self.fits.iter().filter(move |fit| is_extra_in_all || !is_extra(fit)).map(move |fit| {
+            let (due, margin) =
+                (fit.rests.due(time, wait, fit.clock(zone)), fit.allowance.saturating_sub(self.interval));
+            Expectation { due, late: fit.rests.advance(due, margin, fit.clock(zone)), margin }
+        })
     }
 
     /// When the run after one at `time` is expected.
     pub fn next(&self, time: Time, zone: Zone) -> Time {
-        self.waits(time, zone).next().map_or(time + self.interval, |(_, end_of)| end_of(self.interval))
+        self.expectations(time, zone).next().map_or(time + self.interval, |run| run.due)
     }
 
     /// The earliest and the latest end of the run whose absence makes a sync late after one at `time`. Unlike
     /// [`Rhythm::next`], it is after a rest that begins within the margin. The edges of rests are only known to a slot or two.
     pub fn turn(&self, time: Time, zone: Zone) -> [Time; 2] {
-        let margin = |fit: &ClockFit| fit.allowance.saturating_sub(self.interval);
-        let latest =
-            self.waits(time, zone).map(|(fit, end_of)| end_of(fit.allowance) - margin(fit)).fold(time, Time::max);
+        let latest = self.expectations(time, zone).map(|run| run.late - run.margin).fold(time, Time::max);
         let has_rested = latest > time + self.interval;
         [if has_rested { latest - 3 * SLOT } else { latest }, latest]
     }
 
     /// When the run after one at `time` is late.
     pub fn deadline(&self, time: Time, grace: Duration, zone: Zone) -> Time {
-        self.waits(time, zone).map(|(fit, end_of)| end_of(fit.allowance) + grace).fold(time, Time::max)
+        self.expectations(time, zone).map(|run| run.late + grace).fold(time, Time::max)
     }
 
     pub fn expected_runs(&self, from: Time, to: Time, zone: Zone) -> u64 {

@@ -184,6 +184,32 @@ fn one_run_that_was_skipped_at_the_same_time_in_two_weeks_is_no_rest() {
 }
 
 #[test]
+fn two_outages_at_the_same_time_are_no_rest_after_a_week_in_which_the_job_ran_then() {
+    let office_hours = history(25, |day, hour, minute| day < 5 && (8..19).contains(&hour) && minute == 0);
+    let wait_over_weekend = |late_mondays: [u32; 2]| {
+        let mut runs = office_hours[11..].to_vec();
+        runs.retain(|run| late_mondays.iter().all(|monday| !(day(*monday)..day(*monday) + 12 * HOUR).contains(run)));
+        wait_after(&runs, day(25) + 18 * HOUR + MINUTE).as_secs() / 3600
+    };
+    // Two silences that came first may be the rule, and the week after them the exception.
+    assert_eq!([[14, 21], [7, 21], [7, 14]].map(wait_over_weekend), [63, 63, 67]);
+}
+
+#[test]
+fn each_run_of_a_job_with_uneven_hours_is_missed_before_the_next_one_comes() {
+    for seed in 0..20 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let due = history(30, |_, hour, minute| [6, 7, 12, 22].contains(&hour) && minute == 0);
+        let runs: Vec<_> = due.iter().map(|time| *time + rng.u32(..400) * SECOND).collect();
+        let rhythm = learn(&runs, &Spans::default(), BERLIN).unwrap();
+        for n in 0..runs.len() - 2 {
+            let deadline = rhythm.deadline(runs[n], 10 * MINUTE, BERLIN);
+            assert!((runs[n + 1]..due[n + 2] - 5 * MINUTE).contains(&deadline), "seed {seed}: {deadline}");
+        }
+    }
+}
+
+#[test]
 fn one_outage_from_sunday_into_monday_is_no_weekend_for_a_job_with_uneven_hours() {
     let mut runs = history(20, |_, hour, minute| [6, 7, 12, 22].contains(&hour) && minute == 0);
     runs.retain(|run| !(day(1) > *run || (day(13) + 11 * HOUR..day(14) + 18 * HOUR).contains(run)));

@@ -75,7 +75,8 @@ pub struct Recurring {
 pub struct TimeOff<'a> {
     /// The pauses that were typed.
     pub typed: &'a Spans,
-    pub recurring: &'a Recurring,
+    pub windows: &'a [Window],
+    pub calendar: Option<&'a Calendar>,
     pub zone: Zone,
 }
 
@@ -100,11 +101,11 @@ impl TimeOff<'_> {
     /// The typed pauses and the windows' openings that share some time with `range`, not yet joined.
     fn single_pauses(self, range: Range<Time>) -> impl Iterator<Item = Range<Time>> {
         let typed = self.typed.overlapping(range.clone());
-        typed.chain(self.recurring.windows.iter().flat_map(move |window| window.openings(range.clone(), self.zone)))
+        typed.chain(self.windows.iter().flat_map(move |window| window.openings(range.clone(), self.zone)))
     }
 
     pub fn is_day_off(self, time: Time) -> bool {
-        self.recurring.calendar.as_ref().is_some_and(|calendar| calendar.days.contains(&self.zone.wall(time).date()))
+        self.calendar.is_some_and(|calendar| calendar.days.contains(&self.zone.wall(time).date()))
     }
 
     /// The day off that holds `time`, from midnight to midnight.
@@ -115,7 +116,7 @@ impl TimeOff<'_> {
     fn days_off(self, range: Range<Time>) -> impl Iterator<Item = Range<Time>> {
         let date = move |time: Time| self.zone.wall(time).date();
         let midnight = move |day: NaiveDate| self.zone.instant(day.into());
-        let days = self.recurring.calendar.iter().flat_map(move |calendar| calendar.days.range(date(range.start)..));
+        let days = self.calendar.into_iter().flat_map(move |calendar| calendar.days.range(date(range.start)..));
         days.map_while(move |day| Some(midnight(*day)..midnight(day.succ_opt()?)))
             .take_while(move |day| day.start < range.end)
     }

@@ -78,6 +78,15 @@ impl Rests {
         from + wait
     }
 
+    /// When the run after one at `from` is due. Rests are rounded outwards to whole slots, so an interval that reaches a
+    /// rest with less than two slots left is over when the rest ends.
+    pub fn due(&self, from: Time, interval: Duration, zone: Zone) -> Time {
+        let nearly = self.advance(from, interval.saturating_sub(2 * SLOT), zone);
+        let due = self.advance(nearly, interval.min(2 * SLOT), zone);
+        let last_rest = pieces(nearly..due).filter(|piece| self.holds(slot(piece.start, zone))).last();
+        last_rest.map_or(due, |piece| piece.end)
+    }
+
     /// Such as `Mon 21:00 to Tue 06:00`, for people.
     pub fn describe(&self) -> Vec<String> {
         let clock = |slot: usize| format!("{:02}:{:02}", slot % SLOTS_A_DAY / 4, slot % 4 * 15);

@@ -190,6 +190,20 @@ fn the_third_run_with_the_same_rows_is_stale_where_ten_before_have_differed() {
 }
 
 #[test]
+fn one_stale_input_hides_no_later_one_but_the_same_rows_each_weekend_are_usual() {
+    let mut sync = Sync::new(Schedule::Manual);
+    let version =
+        |number| [30..36, 46..50].into_iter().find(|stale| stale.contains(&number)).map_or(number, |stale| stale.start);
+    let told: Vec<_> = (0..60).filter(|number| sync.send_rows(day(*number), version(*number), Succeeded)).collect();
+    assert_eq!(told, [32, 33, 34, 35, 48, 49]);
+
+    let mut full_load = Sync::new(Schedule::Manual);
+    let told =
+        (0..70).filter(|number| full_load.send_rows(day(*number), number / 7 * 7 + (number % 7).min(4), Succeeded));
+    assert_eq!(told.collect::<Vec<_>>(), [0; 0]);
+}
+
+#[test]
 fn neither_an_empty_run_nor_a_retry_of_failed_rows_hides_a_stale_input() {
     let mut sync = Sync::new(Schedule::Manual);
     for number in 0..14 {
@@ -228,6 +242,44 @@ fn an_outage_and_its_backlog_do_not_become_usual() {
     let mut weekly = Sync::new(Schedule::Every(7 * DAY));
     (0..15).for_each(|week| _ = weekly.send(day(7 * week), if (8..14).contains(&week) { 0 } else { 900 }));
     assert_eq!([50, 900, 9000].map(|rows| weekly.try_run(day(105), rows)), [UNUSUAL, None, UNUSUAL]);
+}
+
+#[test]
+fn the_rows_that_runs_with_far_too_few_have_left_are_a_backlog() {
+    let sync = daily(34, |number| if number < 28 { 1000 } else { 20 });
+    assert_eq!([7000, 30_000].map(|rows| sync.try_run(day(34), rows)), [None, UNUSUAL]);
+}
+
+#[test]
+fn a_few_idle_runs_do_not_explain_ten_times_the_rows() {
+    let mut sync = Sync::new(Schedule::Manual);
+    (0..21 * 24).for_each(|hour| _ = sync.send(START + hour * HOUR, if hour % 5 < 2 { 100 } else { 0 }));
+    (0..3).for_each(|hour| _ = sync.send(day(21) + hour * HOUR, if hour == 0 { 100 } else { 0 }));
+    assert_eq!([300, 1000].map(|rows| sync.try_run(day(21) + 3 * HOUR, rows)), [None, UNUSUAL]);
+}
+
+#[test]
+fn the_last_week_outweighs_peers_that_were_backlogs_or_are_outgrown() {
+    for backlogs in [&[7][..], &[7, 21]] {
+        let days = 14 * backlogs.len() as u32;
+        let sync = daily(days, |number| if backlogs.contains(&number) { 300 } else { 100 });
+        assert_eq!([300, 1000].map(|rows| sync.try_run(day(days), rows)), [None, UNUSUAL], "{backlogs:?}");
+    }
+    let growing = daily(42, |number| (1000.0 * 1.035f64.powi(number as i32)) as u64);
+    assert_eq!([2000, 400].map(|rows| growing.try_run(day(42), rows)), [None, UNUSUAL]);
+}
+
+#[test]
+fn a_week_after_a_clock_change_the_hour_before_no_longer_excuses_a_drop() {
+    let mut sync = Sync::new(Schedule::Manual);
+    sync.policy.zone = Zone::Named(chrono_tz::Europe::Berlin);
+    // The clocks go back on day 146, so 17:00 is then the instant that was 18:00.
+    let evening = day(154) + 16 * HOUR;
+    for time in (112 * 24..).map(|hour| START + hour * HOUR).take_while(|time| *time < evening) {
+        let is_office_hour = (8..18).contains(&chrono::Timelike::hour(&sync.policy.zone.wall(time)));
+        sync.send(time, if is_office_hour { 5000 } else { 100 });
+    }
+    assert_eq!([5000, 100].map(|rows| sync.try_run(evening, rows)), [None, UNUSUAL]);
 }
 
 #[test]

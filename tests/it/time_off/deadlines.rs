@@ -110,6 +110,21 @@ fn a_window_and_a_typed_pause_that_touch_are_one_pause() {
 fn a_job_that_always_runs_in_its_own_window_keeps_its_deadline() {
     let weekly = Sync::new(&format!("schedule = '0 23 * * SAT'\n{SATURDAY_WINDOW}"), &[]);
     assert_eq!(weekly.deadline_after("2026-06-06 23:05"), "2026-06-13 23:10");
+
+    // One window holds the run, and the other its deadline.
+    for opens in ["30 1", "5 2"] {
+        let window = format!("[[window]]\nsyncs = ['contacts']\nschedule = '{opens} * * *'\nlength = '3h'");
+        for (schedule, late) in [("schedule = '0 2 * * *'", "02:10"), ("every = '1d'", "02:11"), ("", "04:11")] {
+            let mut sync = Sync::new(&format!("{schedule}\n{window}"), &["2026-06-16"]);
+            let deadlines = Vec::from_iter((0..15).map(|day| sync.run(at("2026-06-01 02:01") + day * DAY)));
+            // A day off still excuses it.
+            let wanted = ["15", "17"].map(|day| Some(at(&format!("2026-06-{day} {late}"))));
+            assert_eq!(deadlines[13..], wanted, "{opens} {schedule}");
+            let expected =
+                sync.health.timetable(&sync.policy).expected_runs(span("2026-06-01 00:00", "2026-06-08 00:00"));
+            assert_eq!(expected, Some(7), "{opens} {schedule}");
+        }
+    }
 }
 
 #[test]
@@ -191,5 +206,15 @@ fn the_runs_that_a_pause_missed_are_those_that_were_due_and_did_not_come() {
         assert_eq!(missed(&["15:01"]), "11 12 13 14", "{schedule}");
         assert_eq!(missed(&["12:01", "15:01"]), "11 13 14", "{schedule}");
         assert_eq!(missed(&["11:01", "12:00", "13:02", "14:01"]), "", "{schedule}");
+
+        // A pause that holds only the deadline has excused that run too.
+        let (timetable, around_deadline) =
+            (sync.health.timetable(&sync.policy), span("2026-06-01 11:09", "2026-06-01 11:11"));
+        let missed = |ends: &[Time]| timetable.missed_turns(around_deadline.clone(), at("2026-06-01 10:00"), ends);
+        assert_eq!(
+            [missed(&[]), missed(&[at("2026-06-01 11:10")])],
+            [vec![at("2026-06-01 11:00")], vec![]],
+            "{schedule}"
+        );
     }
 }

@@ -1,13 +1,23 @@
 //! Decides whether a sync's newest run had an unusual number of rows, for `LoadwatchUnusualVolume`: by the stated
-//! bounds, and by what `usual_rows.rs` makes of the history. [`super::Health`] keeps the result.
+//! bounds, and by its history. [`super::Health`] keeps the result.
+
+mod peers;
+mod side;
+mod surprise;
+mod usual;
+mod waits;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Policy;
-use super::usual_rows::{Precedent, RowHistory, Side, Usual, whole_rows};
 use crate::base::time::{DAY, Time};
+pub(super) use peers::RowHistory;
+use peers::whole_rows;
+pub use side::Side;
+use surprise::Precedent;
+use usual::Usual;
 
 /// How far back the start of a streak is looked for, where none of it was seen as it happened.
 const MAX_STREAK: usize = 100;
