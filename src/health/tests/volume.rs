@@ -159,6 +159,17 @@ fn a_small_extra_run_ends_no_warning_even_if_both_are_found_at_once() {
 }
 
 #[test]
+fn the_rows_that_a_bad_run_has_left_are_sent_again_without_a_warning() {
+    for (outcome, failed) in [(Partial, 700), (Outcome::Interrupted, 0)] {
+        let mut sync = daily(28, |_| 10_000);
+        sync.run(day(28), outcome, 9300, failed);
+        for hours in [1, 8] {
+            assert_ne!(sync.try_run(day(28) + hours * HOUR, 700), UNUSUAL, "{outcome} {hours}");
+        }
+    }
+}
+
+#[test]
 fn a_dry_spell_keeps_the_name_under_which_it_was_first_told() {
     let mut sync = daily(28, about_90);
     for number in 28..60 {

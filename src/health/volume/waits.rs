@@ -37,10 +37,9 @@ impl RowHistory<'_> {
             && self.wait(n).is_some_and(|wait| self.relative_wait(n, wait, |waits| waits.into_iter().min()) < 0.4)
     }
 
-    /// The time since the last good run with rows.
+    /// The time since the last run that sent rows, good or bad.
     fn wait(self, n: usize) -> Option<Duration> {
-        let has_loaded = |run: &&RunSummary| run.is_success(self.policy.max_failed_ratio) && run.rows() != Some(0);
-        Some(self.runs[n].began().since(self.runs[..n].iter().rfind(has_loaded)?.began()))
+        Some(self.runs[n].began().since(self.runs[..n].iter().rfind(|run| run.rows() != Some(0))?.began()))
     }
 
     /// `wait` as a multiple of what `pick` takes from the waits of the run's peers, or else of the few runs before it.
