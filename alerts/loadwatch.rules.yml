@@ -89,14 +89,14 @@ groups:
           max without (condition, severity, upstream, muted) (
             loadwatch:sync_condition{muted="", severity!="none"} and ignoring (alertname) (
               timestamp(loadwatch_condition_since_timestamp_seconds)
-              >= ignoring (condition, severity, group, owner, upstream, muted) group_left () timestamp(loadwatch_catching_up)
+              >= ignoring (condition, severity, group, owner, upstream, muted, side) group_left () timestamp(loadwatch_catching_up)
             )
           )
           or ignoring (group, owner) (
             loadwatch:sync_alert and ignoring (alertstate, severity) ALERTS{alertname=~"Loadwatch.+", alertstate="firing"}
             and ignoring (condition, severity, group, owner, upstream, muted) (
               loadwatch:sync_condition
-              or (loadwatch:sync_alert and ignoring (alertname, group, owner, url) loadwatch:sync_on_hold)
+              or (loadwatch:sync_alert and ignoring (alertname, group, owner, url, side) loadwatch:sync_on_hold)
             )
           )
 

@@ -259,3 +259,22 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="LoadwatchRowsUnresolved", severity="info", instance="a", sync="s"}'}
       - {expr: *unresolved, eval_time: 20m}
+
+  - name: too few rows after too many are a new alert, which lasts through a restart
+    interval: 1m
+    input_series:
+      - {series: 'loadwatch_build_info{instance="a", version="1"}', values: &with_restart 1+0x9 stale _x2 1+0x5}
+      - {series: 'loadwatch_sync_info{instance="a", sync="s"}', values: *with_restart}
+      - {series: 'loadwatch_source_up{instance="a", sync="s"}', values: *with_restart}
+      - {series: 'loadwatch_catching_up{instance="a", sync="s"}', values: 0+0x9 stale _x2 0+0x5}
+      - series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="UnusualVolume", severity="warning", side="above"}'
+        values: 1+0x4 stale
+      - series: 'loadwatch_condition_since_timestamp_seconds{instance="a", sync="s", condition="UnusualVolume", severity="warning", side="below"}'
+        values: _x5 300+0x4 stale _x2 300+0x5
+    promql_expr_test:
+      - expr: &sides 'count by (side) (ALERTS{alertname="LoadwatchUnusualVolume", alertstate="firing"})'
+        eval_time: 4m
+        exp_samples: [{value: 1, labels: '{side="above"}'}]
+      - {expr: *sides, eval_time: 6m, exp_samples: &below [{value: 1, labels: '{side="below"}'}]}
+      - {expr: *sides, eval_time: 12m, exp_samples: *below}
+      - {expr: *sides, eval_time: 15m, exp_samples: *below}

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::faults::{DIGEST_SPAN, RunFault};
-use super::{Alert, Health, Origin, Policy, Severity, is_good_load};
+use super::{Alert, Health, Origin, Policy, Severity, Side, is_good_load};
 use crate::base::label::labels;
 use crate::base::time::{DAY, MINUTE, SECOND, Time};
 
@@ -29,6 +29,8 @@ pub struct Condition {
     pub since: Time,
     /// How many rows it is about, where that is a figure of its own.
     pub rows: Option<u64>,
+    /// Whether an unusual volume is too many rows or too few. A change of side is a new alert.
+    pub side: Option<Side>,
     /// The sync at the root of the chain whose incident explains it.
     pub upstream: Option<String>,
     /// Why no alert may begin for it now.
@@ -142,7 +144,8 @@ impl Health {
                 Alert::RowsUnresolved if policy.max_row_age.is_none() => Severity::Info,
                 _ => alert.severities()[0],
             };
-            Some(Condition { alert, severity, since, rows, upstream: None, muted: observed.mute(alert) })
+            let side = unusual.filter(|_| alert == Alert::UnusualVolume).map(|runs| runs.side);
+            Some(Condition { alert, severity, since, rows, side, upstream: None, muted: observed.mute(alert) })
         };
         let mut conditions: Vec<_> = starts.into_iter().filter_map(condition).collect();
         // A source that cannot be read comes first, since all else may be out of date.

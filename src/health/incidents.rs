@@ -103,10 +103,10 @@ impl Health {
             past.update_conditions(policy, self.first_seen, known, run.finished);
             let observed = Observations { pause: past.time_off(policy).pause_at(run.finished), ..Default::default() };
             let conditions = past.conditions(policy, &observed, run.finished);
-            told.retain(|alert| conditions.iter().any(|condition| condition.alert == *alert));
-            for Condition { alert, severity, muted, .. } in conditions {
-                if severity == Severity::Warning && muted.is_none() && !told.contains(&alert) {
-                    told.push(alert);
+            told.retain(|told| conditions.iter().any(|condition| (condition.alert, condition.side) == *told));
+            for Condition { alert, severity, side, muted, .. } in conditions {
+                if severity == Severity::Warning && muted.is_none() && !told.contains(&(alert, side)) {
+                    told.push((alert, side));
                     warnings.push(Warning { alert, run, usual_rows: past.volume.expected });
                 }
             }

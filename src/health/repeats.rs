@@ -37,9 +37,8 @@ impl Repeat {
         let is_good = |run: &RunSummary| run.is_success(policy.max_failed_ratio);
         let has_sent_input = |n: &usize| {
             let run = &runs[*n];
-            let is_retry = |before: &RunSummary| run.rows() <= Some(before.failed) && run.rows() < before.rows();
             matches!(run.outcome, Outcome::Succeeded | Outcome::Partial)
-                && !runs[..*n].last().is_some_and(is_retry)
+                && !runs[..*n].last().is_some_and(|before| run.may_be_retry_of(before))
                 && !time_off.is_day_off(run.finished)
         };
         let newest_first = || (0..runs.len()).rev().filter(has_sent_input).map(|n| &runs[n]);

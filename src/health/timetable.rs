@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::{EffectiveSchedule, Policy};
-use crate::base::time::{HOUR, MILLISECOND, Time};
-use crate::schedule::{Spans, TimeOff};
+use crate::base::time::{MILLISECOND, Time};
+use crate::schedule::{DAILY, Spans, TimeOff};
 
 /// How many pauses and days off in a row may put a deadline off. Past that, no turn ever falls outside them, and they
 /// excuse nothing: a sync must not be left without a deadline.
@@ -49,8 +49,13 @@ impl Timetable<'_> {
     }
 
     /// When the run after one that ended at `time` is late.
+    ///
+    /// A run at an unusual hour may show that the job has moved, or may have been started by hand. In that case time off
+    /// excuses the turn at the usual hour, so the later of the two deadlines holds.
     pub fn deadline(self, time: Time) -> Option<Time> {
-        self.schedule.deadline(self.counts_from(time), self.policy)
+        let after = |time| self.schedule.deadline(self.counts_from(time), self.policy);
+        let EffectiveSchedule::Learned(rhythm) = self.schedule else { return after(time) };
+        after(time).max(rhythm.turn_before(time, self.policy.zone).and_then(after))
     }
 
     /// When the run after one that ended at `time` is due.
@@ -160,7 +165,7 @@ impl Timetable<'_> {
     /// Whether it is a daily or weekly job with an interval, which runs at its usual hour after time off too.
     fn keeps_its_hour(self, time: Time) -> bool {
         !matches!(self.schedule, EffectiveSchedule::Cron(_))
-            && self.schedule.cycle(time, self.policy.zone) > Some(20 * HOUR)
+            && self.schedule.cycle(time, self.policy.zone) > Some(DAILY)
     }
 
     /// The time to count from so that a cron expression's turn at exactly `time` is the next one.

@@ -3,7 +3,7 @@
 use super::Samples;
 use super::catalogue::health as gauge;
 use crate::config::SyncConfig;
-use crate::health::{CommandArguments, Condition, Health, Mute, Severity, show_time};
+use crate::health::{CommandArguments, Condition, Health, Mute, Severity, Side, show_time};
 
 /// `run_again` is the list for a sync at the root of a chain, and otherwise empty.
 pub fn measure_conditions(
@@ -26,6 +26,7 @@ pub fn measure_conditions(
             text(&config.owner),
             text(&condition.upstream),
             muted,
+            condition.side.map_or("", Side::name).into(),
         ];
         out.with(&gauge::CONDITION_SINCE, labels, condition.since.seconds());
         if let Some(rows) = condition.rows {

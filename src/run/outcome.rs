@@ -77,6 +77,11 @@ impl RunSummary {
         self.succeeded.is_some_and(|rows| rows > 0)
     }
 
+    /// Whether its rows are so few that it may only have sent again those that failed in the run `before` it.
+    pub fn may_be_retry_of(&self, before: &RunSummary) -> bool {
+        self.rows().is_some_and(|rows| (1..=before.failed).contains(&rows)) && self.rows() < before.rows()
+    }
+
     /// The share of its rows that failed, if that can be told.
     pub fn failed_share(&self) -> Option<f64> {
         self.succeeded.map(|good| self.failed as f64 / (good + self.failed).max(1) as f64)

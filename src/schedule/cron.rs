@@ -10,7 +10,7 @@ use std::sync::Arc;
 use chrono::{DateTime, NaiveDateTime};
 use croner::parser::CronParser;
 
-use crate::base::time::{Time, Zone};
+use crate::base::time::{HOUR, Time, Zone};
 
 const FORM: &str = "write minute, hour, day, month and weekday, such as \"*/5 6-20 * * MON-FRI\", or \"manual\"";
 
@@ -22,10 +22,19 @@ pub struct Cron {
 
 impl Cron {
     /// The first due time after `time`. There is none once an expression's years are over.
+    ///
+    /// A scheduler may leave out either pass of an hour that the clocks repeat, so a time in it is due in the second,
+    /// unless `time` comes after a due time of the first.
     pub fn next(&self, time: Time, zone: Zone) -> Option<Time> {
         let wall = self.next_wall(zone.wall(time))?;
         let first = zone.instant(wall);
-        Some(zone.instants(wall).latest().map_or(first, |latest| latest.max(first)))
+        let second = zone.instants(wall).latest().filter(|second| *second > first);
+        Some(second.filter(|_| first <= time || !self.was_due_in_repeated_hour(time, zone)).unwrap_or(first))
+    }
+
+    fn was_due_in_repeated_hour(&self, time: Time, zone: Zone) -> bool {
+        let due = std::iter::successors(self.next_wall(zone.wall(time - HOUR)), |due| self.next_wall(*due));
+        due.take_while(|due| *due <= zone.wall(time)).any(|due| zone.instants(due).single().is_none())
     }
 
     fn next_wall(&self, wall: NaiveDateTime) -> Option<NaiveDateTime> {

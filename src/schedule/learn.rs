@@ -10,7 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Spans;
-use super::rhythm::{ClockFit, Rhythm, UTC};
+use super::by_hand::{at_usual_hours, daily_turns};
+use super::rhythm::{ClockFit, DAILY, Rhythm, UTC};
 use super::week::{Rests, SLOT, SLOTS_A_DAY, SLOTS_A_WEEK, pieces, slot, slot_start};
 use crate::base::median;
 use crate::base::time::{DAY, HOUR, MINUTE, SECOND, Time, Zone};
@@ -45,17 +46,39 @@ pub fn learn(times: &[Time], off: &Spans, zone: Zone) -> Result<Rhythm, NoRhythm
         if !is_enough(&starts) {
             break;
         }
-        for interval in likely_intervals(&starts, off) {
-            if interval < 5 * burst {
-                continue;
-            }
-            let fits = fits(&starts, off, interval, zone);
-            if !fits.is_empty() {
-                return Ok(Rhythm { interval, fits, runs_a_day: runs_a_day(times, off, zone) });
+        for (turns, intervals) in attempts(starts, off, zone) {
+            for interval in intervals.into_iter().filter(|interval| *interval >= 5 * burst) {
+                let fits = fits(&turns, off, interval, zone);
+                if !fits.is_empty() {
+                    let last_turn = turns.last().copied().filter(|_| interval > DAILY);
+                    let runs_a_day = runs_a_day(if interval > DAILY { &turns } else { times }, off, zone);
+                    return Ok(Rhythm { interval, fits, runs_a_day, last_turn });
+                }
             }
         }
     }
     Err(NoRhythm::Irregular)
+}
+
+/// Which runs to take for the scheduler's, each with the intervals to try on them. The likeliest come first.
+///
+/// A daily job is first tried without the runs at other hours, since runs by hand would eat into its rests. A frequent
+/// one may have hours that are rare, so its likeliest interval is first tried on all runs. The other intervals come last:
+/// a short one with many rests can be made to fit runs by hand too.
+fn attempts(all: Vec<Time>, off: &Spans, zone: Zone) -> Vec<(Vec<Time>, Vec<Duration>)> {
+    let usual = at_usual_hours(&all, zone);
+    let mut intervals = likely_intervals(&all, off);
+    let mut attempts = Vec::new();
+    let daily = usual.as_deref().and_then(daily_turns);
+    if daily.is_none() {
+        attempts.push((all.clone(), vec![intervals.remove(0)]));
+    }
+    if let Some(turns) = daily.or(usual).filter(|turns| turns.len() < all.len() && is_enough(turns)) {
+        let intervals = likely_intervals(&turns, off);
+        attempts.push((turns, intervals));
+    }
+    attempts.push((all, intervals));
+    attempts
 }
 
 /// The intervals to try, the likeliest first.
@@ -144,7 +167,11 @@ fn fit(times: &[Time], off: &Spans, interval: Duration, zone: Zone, is_utc: bool
             waits.push(whole);
         } else {
             let (worked, turn) = (rests.working_time(gap.clone(), zone), rests.due(gap.start, interval, zone));
-            let wait = if gap.end > turn { interval + rests.working_time(turn..gap.end, zone) } else { worked };
+            let wait = if gap.end > turn {
+                interval + rests.working_time(turn..gap.end, zone)
+            } else {
+                worked.max(interval.saturating_sub(turn.since(gap.end)))
+            };
             let has_rested = worked < whole && whole > interval;
             // Rests are made of whole slots, so the tolerance grows by two of them. It is capped, so that a wait which
             // lies wholly in a rest does not pass as regular.

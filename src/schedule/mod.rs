@@ -1,6 +1,7 @@
 //! When a sync should run: as its user states it, or as its history shows, and when it has time off. `health` makes
 //! deadlines of it. Nothing here reads a clock: time is always an argument.
 
+mod by_hand;
 mod cron;
 mod ics;
 mod learn;
@@ -14,7 +15,7 @@ use std::time::Duration;
 pub use cron::Cron;
 pub use ics::days_in_ics;
 pub use learn::{NoRhythm, learn, lookback};
-pub use rhythm::Rhythm;
+pub use rhythm::{DAILY, Rhythm};
 pub use spans::Spans;
 pub use time_off::{Calendar, Recurring, TimeOff, Window};
 

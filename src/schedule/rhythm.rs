@@ -3,12 +3,15 @@
 
 use std::time::Duration;
 
+use chrono::{Datelike, Days};
 use serde::{Deserialize, Serialize};
 
 use super::week::{Rests, SLOT, SLOTS_A_DAY, pieces, slot};
-use crate::base::time::{DAY, Time, Zone, show_span};
+use crate::base::time::{DAY, HOUR, Time, Zone, show_span};
 
 pub(super) const UTC: Zone = Zone::Named(chrono_tz::UTC);
+/// A job with a longer interval than this is a daily or weekly one, and keeps to its hour.
+pub const DAILY: Duration = HOUR.saturating_mul(20);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rhythm {
@@ -19,6 +22,9 @@ pub struct Rhythm {
     pub(super) fits: Vec<ClockFit>,
     /// The usual number of runs on each day, from Monday.
     pub(super) runs_a_day: [u32; 7],
+    /// The end of a daily or weekly job's newest run at its usual hour.
+    #[serde(default)]
+    pub(super) last_turn: Option<Time>,
 }
 
 /// The rests and the allowance that fit the history on one clock, the sync's or UTC.
@@ -70,6 +76,15 @@ impl Rhythm {
                 (fit.rests.due(time, wait, fit.clock(zone)), fit.allowance.saturating_sub(self.interval));
             Expectation { due, late: fit.rests.advance(due, margin, fit.clock(zone)), margin }
         })
+    }
+
+    /// When a daily or weekly job's last turn before a run at `time` was, if that run came at another hour.
+    pub fn turn_before(&self, time: Time, zone: Zone) -> Option<Time> {
+        let (hour, today) = (zone.wall(self.last_turn?).time(), zone.wall(time + 2 * HOUR).date());
+        let days = (0..=7).map(|ago| today - Days::new(ago));
+        let days = days.filter(|day| self.runs_a_day[day.weekday().num_days_from_monday() as usize] > 0);
+        let turn = days.map(|day| zone.instant(day.and_time(hour))).find(|turn| *turn < time + 2 * HOUR)?;
+        (turn + HOUR / 2 < time).then_some(turn)
     }
 
     /// When the run after one at `time` is expected.

@@ -45,6 +45,10 @@ fn a_time_that_the_clocks_skip_or_repeat_is_due_at_the_latest_reading() {
     assert_eq!(next("30 2 * * *", "2026-10-24T02:31+02:00"), at("2026-10-25T02:30+01:00"));
     assert_eq!(next("30 2 * * *", "2026-10-25T02:31+02:00"), at("2026-10-26T02:30+01:00"));
     assert_eq!(next("*/5 * * * *", "2026-10-25T02:11+01:00"), at("2026-10-25T02:15+01:00"));
+    // A run in the first pass shows that the scheduler does not leave that out.
+    assert_eq!(next("*/5 * * * *", "2026-10-25T01:56+02:00"), at("2026-10-25T02:00+01:00"));
+    assert_eq!(next("*/5 * * * *", "2026-10-25T02:01+02:00"), at("2026-10-25T02:05+02:00"));
+    assert_eq!(next("55 * * * *", "2026-10-25T02:01+02:00"), at("2026-10-25T02:55+01:00"));
 }
 
 #[test]
@@ -229,6 +233,26 @@ fn one_stray_run_in_a_short_history_leaves_the_weekend_a_rest() {
     runs.push(day(12) + 14 * HOUR);
     runs.sort_unstable();
     assert!(wait_after(&runs, day(18) + 18 * HOUR) > 72 * HOUR);
+}
+
+#[test]
+fn runs_by_hand_on_many_days_do_not_change_a_daily_jobs_rhythm() {
+    let scheduled = history(33, |day, hour, minute| day < 5 && hour == 18 && minute == 0);
+    let described = |runs: &[Time]| learn(runs, &Spans::default(), BERLIN).unwrap().describe(Duration::ZERO);
+    for seed in 0..20 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let by_hand = scheduled.iter().filter_map(|run| rng.bool().then(|| *run + rng.u32(10..900) * MINUTE));
+        let mut runs: Vec<_> = by_hand.chain(scheduled.iter().copied()).collect();
+        runs.sort_unstable();
+        assert_eq!(described(&runs), described(&scheduled), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_daily_jobs_slow_runs_are_not_taken_for_runs_by_hand() {
+    let mut runs = history(22, |_, hour, minute| hour == 22 && minute == 0);
+    [1, 8].into_iter().for_each(|tuesday| runs[tuesday] = runs[tuesday] + 4 * HOUR);
+    assert!(wait_after(&runs, day(28) + 22 * HOUR) < 33 * HOUR);
 }
 
 #[test]

@@ -40,3 +40,17 @@ fn a_learned_job_is_not_stalled_by_its_weekends_and_holidays() {
         assert_eq!(false_deadlines(seed), [], "seed {seed}");
     }
 }
+
+#[test]
+fn a_run_by_hand_does_not_make_a_learned_job_due_on_a_day_off() {
+    // A weekday job is run by hand early on the Friday that is off, and a weekly one five days before its Monday off.
+    for (weekdays, by_hand, off, next) in [(5, day(39) + 3 * HOUR, 39, 42), (1, day(37) + 10 * HOUR, 42, 49)] {
+        let mut sync = Sync::new(Schedule::Learned);
+        let days = BTreeSet::from([day(off).utc().date_naive()]);
+        sync.policy.recurring.calendar = Some(Arc::new(Calendar { name: "office".into(), days, file: None }));
+        (0..off).filter(|number| number % 7 < weekdays).for_each(|number| _ = sync.load(day(number) + 18 * HOUR));
+        let deadline = sync.health.deadline().unwrap();
+        sync.load(by_hand);
+        assert!(deadline > day(next) + 18 * HOUR && sync.health.deadline() == Some(deadline), "{weekdays}");
+    }
+}

@@ -61,6 +61,18 @@ fn ten_times_more_or_fewer_rows_are_unusual_until_the_next_ordinary_run() {
 }
 
 #[test]
+fn too_few_rows_after_too_many_are_a_new_warning() {
+    let mut sync = daily(28, about_90);
+    let told = [(28, 5000), (29, 5000), (30, 0)].map(|(number, rows)| {
+        sync.send(day(number), rows);
+        let condition = sync.health.conditions(&sync.policy, &Observations::default(), day(number) + HOUR).remove(0);
+        (condition.side.unwrap(), condition.since - MINUTE)
+    });
+    assert_eq!(told, [(Side::Above, day(28)), (Side::Above, day(28)), (Side::Below, day(30))]);
+    assert_eq!(sync.health.warnings(&sync.policy, &sync.runs, day(28)..day(31)).len(), 2);
+}
+
+#[test]
 fn failed_rows_count_and_a_run_that_stopped_early_can_only_be_too_large() {
     for (outcome, loaded, failed, is_unusual) in [
         (Failed, 0, 90, false),
@@ -163,10 +175,49 @@ fn the_rows_that_a_bad_run_has_left_are_sent_again_without_a_warning() {
     for (outcome, failed) in [(Partial, 700), (Outcome::Interrupted, 0)] {
         let mut sync = daily(28, |_| 10_000);
         sync.run(day(28), outcome, 9300, failed);
-        for hours in [1, 8] {
+        for hours in [1, 3, 8, 14, 20] {
             assert_ne!(sync.try_run(day(28) + hours * HOUR, 700), UNUSUAL, "{outcome} {hours}");
         }
     }
+}
+
+#[test]
+fn retries_at_the_same_hour_on_many_days_are_neither_unusual_nor_the_measure_for_one() {
+    let mut sync = Sync::new(Schedule::Manual);
+    for number in 0..40 {
+        let failed = if number == 39 { 400 } else { 5 };
+        sync.run(day(number), Partial, 10_000, failed);
+        assert_ne!(sync.send(day(number) + 13 * HOUR, failed), UNUSUAL, "{number}");
+    }
+}
+
+#[test]
+fn a_run_at_its_usual_hour_is_no_extra_after_a_rerun_the_afternoon_before() {
+    let mut sync = daily(28, about_90);
+    sync.send(day(27) + 16 * HOUR, 90);
+    assert_eq!(sync.send(day(28), 0), UNUSUAL);
+}
+
+#[test]
+fn a_rare_peak_hides_no_other_in_a_run_by_hand() {
+    let sync = daily(40, |number| if number == 20 { 1000 } else { 50 });
+    assert_eq!([100, 3000].map(|rows| sync.try_run(day(39) + 11 * HOUR, rows)), [None, UNUSUAL]);
+
+    // A peak at an hour of its own is learned like any other.
+    let mut monthly = Sync::new(Schedule::Manual);
+    let mut is_told = |number: u32| {
+        monthly.send(day(number), 50);
+        day(number + 1).utc().day() == 1 && monthly.send(day(number) + 11 * HOUR, 3000).is_some()
+    };
+    assert_eq!(Vec::from_iter((0..100).filter(|number| is_told(*number))), [29]);
+}
+
+#[test]
+fn days_off_on_which_a_job_had_a_few_rows_leave_no_backlog() {
+    let mut sync = daily(28, |_| 100);
+    take_days_off(&mut sync, 28..39);
+    (28..39).for_each(|number| assert_eq!(sync.send(day(number), 30), None));
+    assert_eq!([300, 2000].map(|rows| sync.try_run(day(39), rows)), [None, UNUSUAL]);
 }
 
 #[test]

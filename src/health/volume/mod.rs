@@ -35,7 +35,7 @@ pub struct Volume {
     bursts: [(Vec<Precedent>, Time); 2],
 }
 
-/// Unusual runs with no ordinary one between them.
+/// Runs that are unusual on the same side, with no ordinary one between them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UnusualRuns {
     pub since: Time,
@@ -85,10 +85,12 @@ impl Volume {
             self.unusual = before.filter(|before| before.noticed < run.finished && goes_on(before));
             return;
         };
+        // Too few rows after too many are another fault, and the other way round.
+        let before = before.filter(|before| before.side == side);
         let mut streak = UnusualRuns { since: run.finished, noticed: now, newest: run.finished, rows, side, bound };
         for n in newest_first.take(MAX_STREAK) {
             if before.as_ref().is_some_and(|before| runs[n].finished <= before.newest)
-                || self.judge(history, n, history.usual(n), true).is_none()
+                || self.judge(history, n, history.usual(n), true).is_none_or(|(other, _)| other != side)
             {
                 break;
             }

@@ -18,7 +18,9 @@ use crate::schedule::TimeOff;
 /// How many weeks give peers, not counting those of an outage.
 pub const WEEKS: u32 = 6;
 /// How far from the same time of day a peer may have begun.
-const SAME_TIME: Duration = HOUR.saturating_mul(3);
+pub const SAME_TIME: Duration = HOUR.saturating_mul(3);
+/// Two runs that begin this close, on different days, are at the same hour. It takes in a clock change.
+const SAME_HOUR: Duration = MINUTE.saturating_mul(75);
 /// How much the start of a scheduled run varies.
 pub const JITTER: Duration = MINUTE.saturating_mul(2);
 
@@ -42,6 +44,18 @@ impl RowHistory<'_> {
         }
         let [on_wall, on_utc] = self.at_same_time(n, 7..15, 7);
         [[&peers[0][..], &on_wall].concat(), [&peers[1][..], &on_utc].concat()]
+    }
+
+    /// Whether the run began within about an hour of when two of its peers did, or two runs of the last week.
+    pub fn is_at_usual_hour(self, n: usize) -> bool {
+        let is_close = |other: &&usize| {
+            let past_the_hour =
+                (self.runs[n].began().distance(self.runs[**other].began()) + SAME_HOUR).as_secs() % DAY.as_secs();
+            past_the_hour <= 2 * SAME_HOUR.as_secs()
+        };
+        [self.peers(n), self.at_same_time(n, -7..0, 1)]
+            .iter()
+            .any(|[runs, _]| runs.iter().filter(is_close).count() >= 2)
     }
 
     /// Leaves out the peers by one clock, where those since the clock change show that the rows go by the other.
@@ -86,12 +100,20 @@ impl RowHistory<'_> {
         let next = self.runs.partition_point(|run| run.finished < time);
         let distance = |n: &usize| self.runs[*n].began().distance(time);
         let n = (next.saturating_sub(1)..self.runs.len().min(next + 2)).min_by_key(distance)?;
-        (distance(&n) <= reach && self.is_typical(&self.runs[n])).then_some(n)
+        (distance(&n) <= reach && self.is_typical(n)).then_some(n)
     }
 
     /// Whether a run's rows show what is usual at its time.
-    pub fn is_typical(self, run: &RunSummary) -> bool {
-        whole_rows(run).is_some() && !self.time_off.is_day_off(run.began()) && !self.baseline.is_in_outage(run)
+    pub fn is_typical(self, n: usize) -> bool {
+        let run = &self.runs[n];
+        whole_rows(run).is_some()
+            && !self.time_off.is_day_off(run.began())
+            && !self.baseline.is_in_outage(run)
+            && !self.may_be_retry(n)
+    }
+
+    pub fn may_be_retry(self, n: usize) -> bool {
+        self.runs[..n].last().is_some_and(|before| self.runs[n].may_be_retry_of(before))
     }
 
     pub fn rows_of(self, runs: &[usize]) -> Vec<u64> {

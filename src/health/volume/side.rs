@@ -14,6 +14,11 @@ pub enum Side {
 }
 
 impl Side {
+    /// Its label in `loadwatch_condition_since_timestamp_seconds`.
+    pub fn name(self) -> &'static str {
+        if self == Side::Above { "above" } else { "below" }
+    }
+
     /// By what factor `rows` is beyond `edge` on this side. It is under 1 on the other.
     pub(super) fn ratio(self, rows: u64, edge: u64) -> f64 {
         let ratio = (rows + PADDING) as f64 / (edge + PADDING) as f64;

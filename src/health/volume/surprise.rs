@@ -57,10 +57,10 @@ impl RowHistory<'_> {
     /// How much of a run's surprise is explained by a new level, or by what has happened on this day of other months.
     pub fn explained(self, n: usize, surprise: Surprise) -> f64 {
         let by_run = |other: usize| {
-            let earlier = self.surprise_among_peers(other).filter(|earlier| earlier.side == surprise.side)?;
+            let earlier = self.earlier_surprise(other).filter(|earlier| earlier.side == surprise.side)?;
             // A run with no rows is never a precedent, nor is the backlog after one with far too few.
             let rows = self.runs[other].rows().filter(|rows| *rows > 0)?;
-            let before = || self.surprise_among_peers(other.checked_sub(1)?);
+            let before = || self.earlier_surprise(other.checked_sub(1)?);
             if earlier.side == Side::Above && before().is_some_and(|lull| lull.side == Side::Below && lull.factor > FAR)
             {
                 return None;
@@ -88,7 +88,7 @@ impl RowHistory<'_> {
         for other in n - lookback(&self.runs[..n], |run| run.finished).len()..n {
             let (time, rows) = (self.runs[other].began(), self.runs[other].rows().unwrap_or(0));
             let counts = |surprise: &Surprise| surprise.side == side && !self.is_month_end(time);
-            let Some(Surprise { factor, .. }) = self.surprise_among_peers(other).filter(counts) else { continue };
+            let Some(Surprise { factor, .. }) = self.earlier_surprise(other).filter(counts) else { continue };
             match bursts.last_mut() {
                 Some(peak) if other == last + 1 || time.since(start) < 12 * HOUR => {
                     if factor > peak.factor {
@@ -106,8 +106,11 @@ impl RowHistory<'_> {
     }
 
     /// The surprise of an earlier run. One peer is enough to make it a precedent.
-    fn surprise_among_peers(self, n: usize) -> Option<Surprise> {
-        if self.baseline.is_in_outage(&self.runs[n]) { None } else { self.surprise(n, self.usual_among_peers(n, 1)?) }
+    fn earlier_surprise(self, n: usize) -> Option<Surprise> {
+        if self.baseline.is_in_outage(&self.runs[n]) {
+            return None;
+        }
+        self.surprise(n, self.usual_among_peers(n, 1).or_else(|| self.usual_among_recent(n))?)
     }
 
     /// Whether it is in the last or the first four days of a month.

@@ -4,7 +4,6 @@ use super::peers::{RowHistory, WEEKS};
 use super::side::Side;
 use crate::base::median;
 use crate::base::time::DAY;
-use crate::run::RunSummary;
 use crate::schedule::lookback;
 
 /// A number of rows is near another if they differ by less than this factor.
@@ -34,24 +33,21 @@ impl RowHistory<'_> {
         self.by_shown_clock(self.peers(n)).iter().filter(is_enough).map(middle).reduce(Usual::join)
     }
 
-    /// For a run with too few peers: what its time of day has brought, or else what any recent run had, as for one that
-    /// was started by hand.
-    fn usual_among_recent(self, n: usize) -> Option<Usual> {
+    /// For a run with too few peers: what its time of day has brought, or else the recent runs, as for one that was started
+    /// by hand.
+    pub fn usual_among_recent(self, n: usize) -> Option<Usual> {
         let recent = lookback(&self.runs[..n], |run| run.finished);
         if recent.len() < 10 || self.runs[n].finished.since(recent[0].finished) < 7 * DAY {
             return None;
         }
-        let rows: Vec<_> = recent.iter().filter(|run| self.is_typical(run)).filter_map(RunSummary::rows).collect();
-        let at_any_time = (rows.len() > MIN_RUNS).then(|| Usual::of(rows, [0, 0]))?;
+        let rows = self.rows_of(&Vec::from_iter((n - recent.len()..n).filter(|other| self.is_typical(*other))));
+        let at_any_time = (rows.len() > MIN_RUNS).then(|| Usual::without_rare_peaks(rows))?;
         let daily = self.rows_of(&self.at_same_time(n, -7 * i64::from(WEEKS)..0, 1).concat());
-        if daily.len() <= MIN_RUNS {
-            return Some(at_any_time);
-        }
         // One peer shows whether its weekday is like no other, so the other days' outliers need not stand for it.
         let of_peer = self.rows_of(&self.peers(n).concat());
         let outliers = if of_peer.is_empty() { 0 } else { daily.len() / 4 };
-        let of_peer = of_peer.into_iter().map(|rows| self.usual_of(vec![rows], |_| [0; 2]));
-        let usual = of_peer.fold(self.usual_of(daily, |_| [outliers; 2]), Usual::join);
+        let usual = if daily.len() > MIN_RUNS { self.usual_of(daily, |_| [outliers; 2]) } else { at_any_time };
+        let usual = of_peer.into_iter().map(|rows| self.usual_of(vec![rows], |_| [0; 2])).fold(usual, Usual::join);
         // So short a history cannot show at which times the sync is never idle.
         Some(if at_any_time.low == 0 { Usual { low: 0, ..usual } } else { usual })
     }
@@ -94,6 +90,18 @@ impl Usual {
     fn of(mut rows: Vec<u64>, [smallest, largest]: [usize; 2]) -> Self {
         let (count, mut ranked) = (rows.len(), |rank: usize| *rows.select_nth_unstable(rank).1);
         Usual { low: ranked(smallest), median: ranked(count / 2), high: ranked(count - 1 - largest) }
+    }
+
+    /// From the smallest to the largest, but for peaks that lie farther above the upper sixth than that does above the median.
+    fn without_rare_peaks(mut rows: Vec<u64>) -> Self {
+        let all = Usual::of(rows.clone(), [0, 0]);
+        rows.retain(|rows| *rows > 0);
+        if rows.is_empty() {
+            return all;
+        }
+        let sixth = rows.len() / 6;
+        let Usual { median, high, .. } = Usual::of(rows, [0, sixth]);
+        Usual { high: all.high.min((high as f64 * Side::Above.ratio(high, median)) as u64), ..all }
     }
 
     /// The range that holds both.

@@ -2,44 +2,62 @@
 
 use std::time::Duration;
 
-use super::peers::{JITTER, RowHistory};
+use super::peers::{JITTER, RowHistory, SAME_TIME};
 use super::side::{NOTABLE, Side};
 use super::usual::Usual;
 use crate::base::median;
-use crate::base::time::MINUTE;
+use crate::base::time::{DAY, MINUTE};
 use crate::run::RunSummary;
 
 impl RowHistory<'_> {
-    /// A run's `own` usual rows and those that have piled up since the last good run that was not too small. The same
-    /// stretch before each peer tells how many, as does the length of the wait.
+    /// A run's `own` usual rows and those that have piled up since the last run that left nothing. The same
+    /// stretch before each peer tells how many, or with few peers the length of the wait. They are at least the rows that have just failed.
     pub fn with_backlog(self, n: usize, own: u64) -> u64 {
-        let has_caught_up = |other: &usize| {
-            let run = &self.runs[*other];
-            let is_small = |rows| {
-                self.usual_among_peers(*other, 1).is_some_and(|usual| Side::Below.ratio(rows, usual.low) > NOTABLE)
-            };
-            run.is_success(self.policy.max_failed_ratio) && !run.rows().is_some_and(|rows| rows == 0 || is_small(rows))
-        };
-        let Some(last) = (0..n).rfind(has_caught_up) else { return own };
+        let Some(last) = (0..n).rfind(|other| self.has_left_nothing(*other)) else { return own };
         let ([peers, _], wait) = (self.peers(n), self.runs[n].began().since(self.runs[last].began()));
         let rows_before = |peer: usize| {
-            let from = self.runs[peer].began() - wait + JITTER;
-            self.runs[..peer].iter().rev().take_while(|run| run.began() > from).filter_map(RunSummary::rows).sum()
+            let end = self.runs[peer].began();
+            let stretch = self.runs[..peer].iter().rev().take_while(|run| run.began() > end - wait + JITTER);
+            // The history may begin in the middle of the stretch.
+            let known = end.since(self.runs[0].began()).max(DAY).div_duration_f64(wait).min(1.0);
+            (stretch.filter_map(RunSummary::rows).sum::<u64>() as f64 / known) as u64
         };
-        let by_stretch = own + median(peers.into_iter().map(rows_before).collect()).unwrap_or(0);
-        by_stretch.max((self.relative_wait(n, wait, median) * own as f64) as u64)
+        let by_stretch = own + median(peers.iter().copied().map(rows_before).collect()).unwrap_or(0);
+        let by_wait = if peers.len() < 3 { self.relative_wait(n, wait, median) * own as f64 } else { 0.0 };
+        by_stretch.max(by_wait as u64).max(own + self.runs[n - 1].failed)
     }
 
-    /// Whether a run has few rows, and came so soon after another that it had little to bring. It may have sent a few
-    /// failed rows again.
+    /// Whether a run has loaded all that there was: it is a good one, no retry, and neither empty nor too small.
+    fn has_left_nothing(self, n: usize) -> bool {
+        let run = &self.runs[n];
+        let is_too_small = |rows| {
+            let usual = if self.time_off.is_day_off(run.began()) { None } else { self.usual_among_peers(n, 1) };
+            usual.is_some_and(|usual| Side::Below.ratio(rows, usual.low) > NOTABLE)
+        };
+        run.is_success(self.policy.max_failed_ratio)
+            && !self.may_be_retry(n)
+            && !run.rows().is_some_and(|rows| rows == 0 || is_too_small(rows))
+    }
+
+    /// Whether a run has few rows because it came out of turn: so soon after another that it had little to bring, or to send
+    /// again what a recent run had left.
     pub fn is_small_extra(self, n: usize, usual: Usual) -> bool {
-        self.runs[n].rows().is_some_and(|rows| Side::Below.ratio(rows, usual.low) > NOTABLE)
-            && self.wait(n).is_some_and(|wait| self.relative_wait(n, wait, |waits| waits.into_iter().min()) < 0.4)
+        let rows = self.runs[n].rows().filter(|rows| Side::Below.ratio(*rows, usual.low) > NOTABLE);
+        let Some((rows, wait)) = rows.and_then(|rows| Some((rows, self.wait(n)?))) else { return false };
+        if wait > SAME_TIME && self.is_at_usual_hour(n) {
+            return false;
+        }
+        let mut recent =
+            self.runs[..n].iter().rev().take_while(|run| self.runs[n].began().since(run.finished) < wait + DAY);
+        let may_be_repair = rows > 0 && recent.any(|run| run.failed >= rows || run.outcome.is_breakdown());
+        let share = self.relative_wait(n, wait, |waits| waits.into_iter().min());
+        share < 0.4 || may_be_repair && (share < 0.8 || wait > SAME_TIME)
     }
 
-    /// The time since the last run that sent rows, good or bad.
+    /// The time since the last run that sent rows, good or bad, other than a retry.
     fn wait(self, n: usize) -> Option<Duration> {
-        Some(self.runs[n].began().since(self.runs[..n].iter().rfind(|run| run.rows() != Some(0))?.began()))
+        let last = (0..n).rfind(|other| self.runs[*other].rows() != Some(0) && !self.may_be_retry(*other))?;
+        Some(self.runs[n].began().since(self.runs[last].began()))
     }
 
     /// `wait` as a multiple of what `pick` takes from the waits of the run's peers, or else of the few runs before it.
@@ -47,7 +65,8 @@ impl RowHistory<'_> {
     fn relative_wait(self, n: usize, wait: Duration, pick: fn(Vec<Duration>) -> Option<Duration>) -> f64 {
         let wait_of = |others: Vec<usize>| pick(others.into_iter().filter_map(|other| self.wait(other)).collect());
         let of_peers = self.peers(n).into_iter().filter_map(wait_of).min_by_key(|usual| usual.abs_diff(wait));
-        let usual = of_peers.or_else(|| wait_of((n.saturating_sub(7)..n).collect()));
+        let usual =
+            of_peers.or_else(|| wait_of((n.saturating_sub(7)..n).filter(|other| !self.may_be_retry(*other)).collect()));
         usual.map_or(1.0, |usual| wait.div_duration_f64(usual.max(MINUTE)))
     }
 }

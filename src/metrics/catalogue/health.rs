@@ -2,8 +2,9 @@
 
 metrics! {
     CONDITION_SINCE: Gauge "loadwatch_condition_since_timestamp_seconds"
-        ["sync", "condition", "severity", "group", "owner", "upstream", "muted"]
-        "When a condition began. Present while it holds. No alert begins while muted is paused, upstream or unsure.";
+        ["sync", "condition", "severity", "group", "owner", "upstream", "muted", "side"]
+        "When a condition began. Present while it holds. No alert begins while muted is paused, upstream or unsure. \
+         The side of an unusual volume is above or below.";
     CONDITION_INFO: Gauge "loadwatch_condition_info"
         ["sync", "condition", "since", "cause", "next_step", "run_again", "runbook"]
         "Always 1. The words of the condition's notification.";

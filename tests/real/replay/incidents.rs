@@ -117,7 +117,7 @@ impl Story {
                 }
                 _ if !is_at_work(&turns[span.start - 1..=span.end]) => false,
                 _ if !turns[span.start - 1..=span.end].iter().all(|turn| is_clear(turn.due)) => false,
-                Stall => !self.is_like_other_clock(span),
+                Stall => !self.is_like_other_clock(span) && !self.is_like_a_rest(first),
                 Stale => span.start > 12 && first.expected > 0,
                 // Until there are two of each weekday, the hours are not told apart. A month-end peak may be this large.
                 Spike | Drop => {
@@ -141,6 +141,15 @@ impl Story {
         let [before, first, next] = [span.start - 1, span.start, span.end].map(|n| self.turns[n].due);
         let offset = |time: Time| self.policy.zone.wall(time).and_utc().timestamp_millis() - time.0;
         self.policy.schedule == Schedule::Learned && offset(before) != offset(first) && next.since(first) <= HOUR
+    }
+
+    /// Whether nothing has shown that the job runs at this time of the week: its schedule is learned, and in all its
+    /// earlier weeks this turn fell on a holiday.
+    fn is_like_a_rest(&self, turn: &Turn) -> bool {
+        let is_weeks_before = |other: &&Turn| {
+            other.due < turn.due && (turn.due.since(other.due) + HOUR).as_secs() % (7 * DAY).as_secs() <= 7200
+        };
+        self.policy.schedule == Schedule::Learned && self.turns.iter().filter(is_weeks_before).all(|other| other.is_off)
     }
 
     fn spoil(&mut self, span: Range<usize>, kind: Kind, rng: &mut Rng) -> Incident {

@@ -38,6 +38,8 @@ pub enum Habit {
     SkipsTurns,
     /// Now and then Salesforce keeps it in the Bulk queue for hours.
     Queued,
+    /// In one run of four a few rows fail, and somebody sends them again 1 to 15 hours later.
+    Repaired,
     UtcScheduler,
 }
 use Habit::*;
@@ -50,8 +52,8 @@ pub const JOBS: [Job; 10] = [
     Job { name: "hourly", cron: "0 * * * *", is_due: |_, _, m| m == 0, minutes_apart: 60, seconds: 120..1500, grace_minutes: 30, rows: 1300, habits: &[Quieter, Window, MonthEnd] },
     Job { name: "utc-scheduler", cron: "0 7-18 * * MON-FRI", is_due: |d, h, m| d < 5 && (7..=18).contains(&h) && m == 0, minutes_apart: 60, seconds: 30..300, grace_minutes: 10, rows: 1300, habits: &[UtcScheduler, Holidays] },
     Job { name: "uneven", cron: "0 6,7,12,22 * * *", is_due: |_, h, m| [6, 7, 12, 22].contains(&h) && m == 0, minutes_apart: 360, seconds: 30..400, grace_minutes: 10, rows: 9, habits: &[] },
-    Job { name: "weekdays", cron: "0 18 * * MON-FRI", is_due: |d, h, m| d < 5 && h == 18 && m == 0, minutes_apart: 1440, seconds: 60..500, grace_minutes: 10, rows: 9000, habits: &[Holidays, MonthEnd] },
-    Job { name: "nightly", cron: "30 2 * * *", is_due: |_, h, m| h == 2 && m == 30, minutes_apart: 1440, seconds: 60..500, grace_minutes: 10, rows: 30_000, habits: &[Window, MonthEnd] },
+    Job { name: "weekdays", cron: "0 18 * * MON-FRI", is_due: |d, h, m| d < 5 && h == 18 && m == 0, minutes_apart: 1440, seconds: 60..500, grace_minutes: 10, rows: 9000, habits: &[Holidays, MonthEnd, Repaired] },
+    Job { name: "nightly", cron: "30 2 * * *", is_due: |_, h, m| h == 2 && m == 30, minutes_apart: 1440, seconds: 60..500, grace_minutes: 10, rows: 30_000, habits: &[Window, MonthEnd, Repaired] },
     Job { name: "bulk", cron: "0 22 * * *", is_due: |_, h, m| h == 22 && m == 0, minutes_apart: 1440, seconds: 3600..12_600, grace_minutes: 10, rows: 900_000, habits: &[FullLoad, Queued] },
     Job { name: "weekly", cron: "0 4 * * SUN", is_due: |d, h, m| d == 6 && h == 4 && m == 0, minutes_apart: 10_080, seconds: 300..550, grace_minutes: 10, rows: 200_000, habits: &[FullLoad] },
 ];

@@ -43,7 +43,7 @@ fn every_incident_alerts_once_and_little_else_does() {
         score.judge_other_alerts(host, story, scrapes, alerts);
         score.judge_status(story, scrapes, alerts);
     }
-    let runs = stories().flat_map(|(_, story)| &story.turns).filter(|turn| turn.run.is_some()).count();
+    let runs = stories().flat_map(|(_, story)| story.runs()).count();
     let incidents: usize = score.incidents.values().sum();
     println!("{runs} runs, {} scrapes, {incidents} incidents\n{score:#?}", scrapes.iter().map(Vec::len).sum::<usize>());
 

@@ -24,7 +24,8 @@ pub fn evaluate(syncs: &[Vec<Scrape>]) -> Vec<Vec<Firing>> {
     let minutes = syncs.iter().map(Vec::len).max().unwrap();
     let firing = r#"ALERTS{alertstate="firing", severity!="none", instance!=""}"#;
     let edges = format!("({firing} unless {firing} offset 1m) or ({firing} offset 1m unless {firing})");
-    let edges = format!(r#"count_values by (instance, alertname, severity) ("minute", 0 * ({edges}) + time() / 60)"#);
+    let edges =
+        format!(r#"count_values by (instance, alertname, severity, side) ("minute", 0 * ({edges}) + time() / 60)"#);
     let recorder = json!({"groups": [{"name": "replay", "rules": [{"record": "replay:edge", "expr": edges}]}]});
     let rules = rules_without_words().to_string();
     let series: Vec<_> =
@@ -79,14 +80,19 @@ fn series(instance: usize, scrapes: &[Scrape], rules: &str) -> Vec<Value> {
 
 /// An alert's edges are, in turn, its beginnings and its ends.
 fn read_edges(samples: &str, syncs: &[Vec<Scrape>]) -> Vec<Vec<Firing>> {
-    let mut edges: BTreeMap<(usize, &str, &str), Vec<usize>> = BTreeMap::new();
+    let mut edges: BTreeMap<(usize, &str, &str, bool), Vec<usize>> = BTreeMap::new();
     for sample in samples.split('{').skip(1) {
         let label = |name: &str| sample.split_once(&format!("{name}=\"")).unwrap().1.split('"').next().unwrap();
-        let key = (label("instance").parse().unwrap(), label("alertname"), label("severity"));
+        let key = (
+            label("instance").parse().unwrap(),
+            label("alertname"),
+            label("severity"),
+            sample.contains(r#"side="above""#),
+        );
         edges.entry(key).or_default().push(label("minute").parse().unwrap());
     }
     let mut alerts: Vec<_> = syncs.iter().map(|_| Vec::new()).collect();
-    for ((instance, alert, severity), mut minutes) in edges {
+    for ((instance, alert, severity, _), mut minutes) in edges {
         let end = syncs[instance].len();
         minutes.retain(|minute| *minute < end);
         minutes.sort_unstable();

@@ -4,7 +4,7 @@
 //! for longer than the `for` of any rule that it can start, and the rest of a steady stretch is left out.
 
 use loadwatch::base::time::{DAY, MINUTE, Time};
-use loadwatch::health::{Alert, ChainMember, Condition, Health, Mute, Observations, WINDOW, follow_chains};
+use loadwatch::health::{Alert, ChainMember, Condition, Health, Mute, Observations, Side, WINDOW, follow_chains};
 use loadwatch::metrics::catalogue::{agent, health, runs};
 use loadwatch::metrics::{Sample, Samples};
 use loadwatch::run::RunSummary;
@@ -28,7 +28,7 @@ enum Phase {
 }
 
 /// Whatever can start or end an alert.
-type State = (Phase, Vec<(Alert, Option<Mute>)>);
+type State = (Phase, Vec<(Alert, Option<Side>, Option<Mute>)>);
 
 struct Sync<'a> {
     story: &'a Story,
@@ -80,7 +80,7 @@ pub fn play(host: &Host) -> Vec<Vec<Scrape>> {
 
 impl<'a> Sync<'a> {
     fn new(story: &'a Story) -> Self {
-        let unseen = story.turns.iter().rev().filter_map(|turn| turn.run.as_ref()).collect();
+        let unseen = story.runs().into_iter().rev().collect();
         let pauses = story.policy.time_off(&Spans::default()).pauses(START..START + DAYS * DAY);
         Sync { story, health: Health::default(), pauses, finished: Vec::new(), open: Vec::new(), unseen }
     }
@@ -124,13 +124,13 @@ impl<'a> Sync<'a> {
 impl Recording {
     /// The last change has been recorded in full, and nothing is muted.
     fn is_at_rest(&self) -> bool {
-        let is_plain = |(alert, muted): &(Alert, Option<Mute>)| *alert != Alert::SyncPaused && muted.is_none();
+        let is_plain = |(alert, _, muted): &(Alert, _, Option<Mute>)| *alert != Alert::SyncPaused && muted.is_none();
         self.steady_for > 11
             && self.state.as_ref().is_some_and(|(phase, all)| *phase == Phase::Watching && all.iter().all(is_plain))
     }
 
     fn add(&mut self, ChainMember { name, conditions, .. }: &ChainMember, phase: Phase, now: Time) {
-        let state = (phase, conditions.iter().map(|one| (one.alert, one.muted)).collect());
+        let state = (phase, conditions.iter().map(|one| (one.alert, one.side, one.muted)).collect());
         self.steady_for = if self.state.as_ref() == Some(&state) { self.steady_for + 1 } else { 0 };
         self.state = Some(state);
         let has = |alert| conditions.iter().any(|one| one.alert == alert);
@@ -162,7 +162,8 @@ fn samples(name: &str, conditions: &[Condition], phase: Phase) -> Vec<Sample> {
     for one in conditions {
         let (upstream, muted) = (one.upstream.clone().unwrap_or_default(), one.muted.map_or("", Mute::name));
         let (name, severity) = (one.alert.condition_name(), one.severity.name());
-        let labels = [name.into(), severity.into(), "".into(), "".into(), upstream.into(), muted.into()];
+        let side = one.side.map_or("", Side::name);
+        let labels = [name.into(), severity.into(), "".into(), "".into(), upstream.into(), muted.into(), side.into()];
         sync.with(&health::CONDITION_SINCE, labels, one.since.seconds());
     }
     own.list.into_iter().chain(sync.list).collect()

@@ -43,6 +43,8 @@ pub struct Story {
     pub policy: Policy,
     pub has_month_ends: bool,
     pub turns: Vec<Turn>,
+    /// The runs that were started by hand, the oldest first.
+    pub extras: Vec<Run>,
     pub incidents: Vec<Incident>,
 }
 
@@ -68,6 +70,7 @@ fn host(jobs: Vec<(&'static Job, (bool, bool))>, rng: &mut Rng) -> Host {
     let mut stories: Vec<_> = jobs.into_iter().map(story).collect();
     incidents::plant(&mut stories, rng);
     stories.iter_mut().filter(|story| !story.job.has(Habit::FullLoad)).for_each(add_backlogs);
+    stories.iter_mut().filter(|story| story.job.has(Habit::Repaired)).for_each(|story| add_repairs(story, rng));
 
     // One long outage before the first incident, a restart about every week, and one in each incident.
     let outage = START + 5 * DAY + rng.u32(..1440) * MINUTE;
@@ -116,7 +119,15 @@ fn story(job: &'static Job, is_stated: bool, has_history: bool, host: Zone, rng:
         ..Policy::default()
     };
     let [schedule, age] = [["learned", "stated"][usize::from(is_stated)], ["new", "old"][usize::from(has_history)]];
-    Story { name: format!("{}-{schedule}-{age}", job.name), job, policy, has_month_ends, turns, incidents: Vec::new() }
+    Story {
+        name: format!("{}-{schedule}-{age}", job.name),
+        job,
+        policy,
+        has_month_ends,
+        turns,
+        extras: Vec::new(),
+        incidents: Vec::new(),
+    }
 }
 
 /// Good Friday, Easter Monday, May Day, and two days anywhere from January on.
@@ -177,6 +188,28 @@ fn add_backlogs(story: &mut Story) {
             }
             run => backlog += turn.rows.saturating_sub(run.and_then(|run| run.succeeded).unwrap_or(0)),
         }
+    }
+}
+
+fn add_repairs(story: &mut Story, rng: &mut Rng) {
+    for turn in &mut story.turns {
+        let is_planted = story.incidents.iter().any(|incident| incident.turns.contains(&turn.due));
+        let Some(run) = turn.run.as_mut().filter(|run| run.summary.outcome == Outcome::Succeeded) else { continue };
+        if !is_planted && rng.u8(..4) == 0 {
+            let rows = run.summary.rows().unwrap();
+            let failed = 1 + rng.u64(..=rows / 40);
+            run.set(Outcome::Partial, rows - failed, failed);
+            story.extras.push(ordinary_run(story.job, turn.due + rng.u32(60..900) * MINUTE, failed, rng));
+        }
+    }
+}
+
+impl Story {
+    /// All its runs, by their starts.
+    pub fn runs(&self) -> Vec<&Run> {
+        let mut runs: Vec<_> = self.turns.iter().filter_map(|turn| turn.run.as_ref()).chain(&self.extras).collect();
+        runs.sort_by_key(|run| run.open.start);
+        runs
     }
 }
 
