@@ -46,7 +46,11 @@ pub fn learn(times: &[Time], off: &Spans, zone: Zone) -> Result<Rhythm, NoRhythm
         if !is_enough(&starts) {
             break;
         }
-        for (turns, intervals) in attempts(starts, off, zone) {
+        let attempts = attempts(starts, off, zone);
+        if !is_enough(&attempts[0].0) {
+            return Err(NoRhythm::TooLittleHistory);
+        }
+        for (turns, intervals) in attempts.into_iter().filter(|(turns, _)| is_enough(turns)) {
             for interval in intervals.into_iter().filter(|interval| *interval >= 5 * burst) {
                 let fits = fits(&turns, off, interval, zone);
                 if !fits.is_empty() {
@@ -62,23 +66,22 @@ pub fn learn(times: &[Time], off: &Spans, zone: Zone) -> Result<Rhythm, NoRhythm
 
 /// Which runs to take for the scheduler's, each with the intervals to try on them. The likeliest come first.
 ///
-/// A daily job is first tried without the runs at other hours, since runs by hand would eat into its rests. A frequent
-/// one may have hours that are rare, so its likeliest interval is first tried on all runs. The other intervals come last:
-/// a short one with many rests can be made to fit runs by hand too.
+/// A daily job is tried only without the runs at other hours, since runs by hand would eat into its rests. A frequent one
+/// may have hours that are rare, so its likeliest interval is first tried on all runs. The other intervals come last: a
+/// short one with many rests can be made to fit runs by hand too.
 fn attempts(all: Vec<Time>, off: &Spans, zone: Zone) -> Vec<(Vec<Time>, Vec<Duration>)> {
-    let usual = at_usual_hours(&all, zone);
-    let mut intervals = likely_intervals(&all, off);
-    let mut attempts = Vec::new();
-    let daily = usual.as_deref().and_then(daily_turns);
-    if daily.is_none() {
-        attempts.push((all.clone(), vec![intervals.remove(0)]));
-    }
-    if let Some(turns) = daily.or(usual).filter(|turns| turns.len() < all.len() && is_enough(turns)) {
+    let with_intervals = |turns: Vec<Time>| {
         let intervals = likely_intervals(&turns, off);
-        attempts.push((turns, intervals));
+        (turns, intervals)
+    };
+    let usual = at_usual_hours(&all, zone);
+    if let Some(turns) = usual.as_deref().and_then(daily_turns) {
+        return vec![with_intervals(turns)];
     }
-    attempts.push((all, intervals));
-    attempts
+    let usual = usual.filter(|usual| usual.len() < all.len()).map(with_intervals);
+    let (all, mut likeliest) = with_intervals(all);
+    let others = likeliest.split_off(1);
+    [Some((all.clone(), likeliest)), usual, Some((all, others))].into_iter().flatten().collect()
 }
 
 /// The intervals to try, the likeliest first.

@@ -267,6 +267,8 @@ fn a_day_off_on_which_the_job_ran_does_not_shorten_its_nights() {
 fn under_a_week_or_under_six_runs_is_too_little() {
     assert_eq!(learn(&history(6, |_, _, _| true), &Spans::default(), BERLIN), Err(NoRhythm::TooLittleHistory));
     assert_eq!(learn(&[0, 7, 14, 21, 28].map(day), &Spans::default(), BERLIN), Err(NoRhythm::TooLittleHistory));
+    let with_retry = [day(0), day(0) + 11 * HOUR, day(1), day(2), day(3), day(7)];
+    assert_eq!(learn(&with_retry, &Spans::default(), BERLIN), Err(NoRhythm::TooLittleHistory));
     assert_eq!(learn(&[], &Spans::default(), BERLIN), Err(NoRhythm::TooLittleHistory));
 }
 

@@ -345,6 +345,17 @@ fn a_week_after_a_clock_change_the_hour_before_no_longer_excuses_a_drop() {
 }
 
 #[test]
+fn a_backlog_may_hold_a_month_end_peak() {
+    let rows = |number: u32| match number {
+        58..67 => 0,
+        _ if day(number + 1).utc().day() == 1 => 3000,
+        _ => 100,
+    };
+    let sync = daily(67, rows);
+    assert_eq!([4000, 40_000].map(|rows| sync.try_run(day(67), rows)), [None, UNUSUAL]);
+}
+
+#[test]
 fn a_backlog_at_a_months_end_is_no_month_end_peak() {
     let mut month_ends = (20..100).filter(|number| day(number + 1).utc().day() == 1);
     let (first, second) = (month_ends.next().unwrap(), month_ends.next().unwrap());

@@ -46,16 +46,15 @@ impl RowHistory<'_> {
         [[&peers[0][..], &on_wall].concat(), [&peers[1][..], &on_utc].concat()]
     }
 
-    /// Whether the run began within about an hour of when two of its peers did, or two runs of the last week.
+    /// Whether the run began within about an hour of when two of its peers or of the last week's runs did.
     pub fn is_at_usual_hour(self, n: usize) -> bool {
         let is_close = |other: &&usize| {
             let past_the_hour =
                 (self.runs[n].began().distance(self.runs[**other].began()) + SAME_HOUR).as_secs() % DAY.as_secs();
             past_the_hour <= 2 * SAME_HOUR.as_secs()
         };
-        [self.peers(n), self.at_same_time(n, -7..0, 1)]
-            .iter()
-            .any(|[runs, _]| runs.iter().filter(is_close).count() >= 2)
+        let ([peers, _], [daily, _]) = (self.peers(n), self.at_same_time(n, -6..0, 1));
+        peers.iter().chain(&daily).filter(is_close).count() >= 2
     }
 
     /// Leaves out the peers by one clock, where those since the clock change show that the rows go by the other.
@@ -112,8 +111,12 @@ impl RowHistory<'_> {
             && !self.may_be_retry(n)
     }
 
+    /// Whether a run may have sent only the last one's failed rows, and those were at most half of all.
     pub fn may_be_retry(self, n: usize) -> bool {
-        self.runs[..n].last().is_some_and(|before| self.runs[n].may_be_retry_of(before))
+        let run = &self.runs[n];
+        self.runs[..n]
+            .last()
+            .is_some_and(|before| run.may_be_retry_of(before) && run.rows().map(|rows| 2 * rows) <= before.rows())
     }
 
     pub fn rows_of(self, runs: &[usize]) -> Vec<u64> {

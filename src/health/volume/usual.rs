@@ -75,7 +75,8 @@ impl RowHistory<'_> {
     pub fn drawn_to_last_week(self, n: usize, edge: u64) -> u64 {
         let loads =
             |runs: [Vec<usize>; 2]| Vec::from_iter(self.rows_of(&runs.concat()).into_iter().filter(|rows| *rows > 0));
-        let Some(daily) = median(loads(self.at_same_time(n, -7..0, 1))) else { return edge };
+        let days = Some(loads(self.at_same_time(n, -7..0, 1))).filter(|days| days.len() >= 3);
+        let Some(daily) = days.and_then(median) else { return edge };
         let (peers, side) = (loads(self.peers(n)), if edge > daily { Side::Above } else { Side::Below });
         match peers.iter().filter(|rows| side.ratio(**rows, daily) < NEAR).count() {
             0 => edge,

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use chrono::Datelike;
+
 use super::peers::{JITTER, RowHistory, SAME_TIME};
 use super::side::{NOTABLE, Side};
 use super::usual::Usual;
 use crate::base::median;
-use crate::base::time::{DAY, MINUTE};
+use crate::base::time::{DAY, MINUTE, Time};
 use crate::run::RunSummary;
 
 impl RowHistory<'_> {
@@ -14,17 +16,24 @@ impl RowHistory<'_> {
     /// stretch before each peer tells how many, or with few peers the length of the wait. They are at least the rows that have just failed.
     pub fn with_backlog(self, n: usize, own: u64) -> u64 {
         let Some(last) = (0..n).rfind(|other| self.has_left_nothing(*other)) else { return own };
-        let ([peers, _], wait) = (self.peers(n), self.runs[n].began().since(self.runs[last].began()));
-        let rows_before = |peer: usize| {
-            let end = self.runs[peer].began();
-            let stretch = self.runs[..peer].iter().rev().take_while(|run| run.began() > end - wait + JITTER);
-            // The history may begin in the middle of the stretch.
-            let known = end.since(self.runs[0].began()).max(DAY).div_duration_f64(wait).min(1.0);
-            (stretch.filter_map(RunSummary::rows).sum::<u64>() as f64 / known) as u64
-        };
-        let by_stretch = own + median(peers.iter().copied().map(rows_before).collect()).unwrap_or(0);
-        let by_wait = if peers.len() < 3 { self.relative_wait(n, wait, median) * own as f64 } else { 0.0 };
-        by_stretch.max(by_wait as u64).max(own + self.runs[n - 1].failed)
+        let (began, peers) = (self.runs[n].began(), self.peers(n).concat());
+        let wait = began.since(self.runs[last].began());
+        let by_peers = median(peers.iter().map(|peer| self.rows_before(self.runs[*peer].began(), wait)).collect());
+        let by_wait = (peers.len() < 3).then(|| (self.relative_wait(n, wait, median) - 1.0) * own as f64);
+        // A month-end peak that fell in the wait was in the same stretch four or five weeks ago.
+        let month = |time: Time| self.policy.zone.wall(time).month();
+        let weeks_ago = if month(began - wait) == month(began) { &[][..] } else { &[4, 5] };
+        let by_month = weeks_ago.iter().map(|weeks| self.rows_before(began - 7 * weeks * DAY, wait));
+        let others = by_month.chain(by_peers).chain(by_wait.map(|rows| rows as u64));
+        own + others.fold(self.runs[n - 1].failed, u64::max)
+    }
+
+    /// The rows of the runs that began within `span` before a run at `end`. Where the history begins in the middle of that,
+    /// the rest is taken to have been alike.
+    fn rows_before(self, end: Time, span: Duration) -> u64 {
+        let earlier = self.runs[..self.runs.partition_point(|run| run.finished < end - JITTER)].iter().rev();
+        let rows: u64 = earlier.take_while(|run| run.began() > end - span + JITTER).filter_map(RunSummary::rows).sum();
+        (rows as f64 / end.since(self.runs[0].began()).max(DAY).div_duration_f64(span).min(1.0)) as u64
     }
 
     /// Whether a run has loaded all that there was: it is a good one, no retry, and neither empty nor too small.
