@@ -308,8 +308,8 @@ fn an_outage_and_its_backlog_do_not_become_usual() {
 
 #[test]
 fn the_rows_that_runs_with_far_too_few_have_left_are_a_backlog() {
-    let sync = daily(34, |number| if number < 28 { 1000 } else { 20 });
-    assert_eq!([7000, 30_000].map(|rows| sync.try_run(day(34), rows)), [None, UNUSUAL]);
+    let sync = daily(41, |number| if number < 35 { 1000 } else { 20 });
+    assert_eq!([7000, 30_000].map(|rows| sync.try_run(day(41), rows)), [None, UNUSUAL]);
 }
 
 #[test]

@@ -42,13 +42,11 @@ impl RowHistory<'_> {
         let edge = self.drawn_to_last_week(n, edge);
         let factor = side.ratio(rows, edge);
         let factor = match side {
-            // After an outage or a holiday, one run brings all that has piled up. The sum of a few runs varies less than one
-            // does, but a long outage may have held peaks.
-            Side::Above => {
-                let sum = self.with_backlog(n, edge);
-                let beyond = side.ratio(rows, sum);
-                if beyond > NOTABLE && side.ratio(sum, edge) <= FAR { factor.min(2.0 * beyond) } else { beyond }
-            }
+            // After an outage or a holiday, one run brings all that has piled up. Such a sum varies less than one run does.
+            Side::Above => match side.ratio(rows, self.with_backlog(n, edge)) {
+                ..=NOTABLE => return None,
+                beyond => factor.min(2.0 * beyond),
+            },
             Side::Below if run.outcome.is_breakdown() || self.time_off.is_day_off(run.began()) => return None,
             Side::Below if self.is_small_extra(n, usual) => return None,
             Side::Below => factor,

@@ -20,12 +20,17 @@ impl RowHistory<'_> {
         let wait = began.since(self.runs[last].began());
         let by_peers = median(peers.iter().map(|peer| self.rows_before(self.runs[*peer].began(), wait)).collect());
         let by_wait = (peers.len() < 3).then(|| (self.relative_wait(n, wait, median) - 1.0) * own as f64);
-        // A month-end peak that fell in the wait was in the same stretch four or five weeks ago.
+        let piled_up =
+            by_peers.into_iter().chain(by_wait.map(|rows| rows as u64)).fold(self.runs[n - 1].failed, u64::max);
         let month = |time: Time| self.policy.zone.wall(time).month();
-        let weeks_ago = if month(began - wait) == month(began) { &[][..] } else { &[4, 5] };
-        let by_month = weeks_ago.iter().map(|weeks| self.rows_before(began - 7 * weeks * DAY, wait));
-        let others = by_month.chain(by_peers).chain(by_wait.map(|rows| rows as u64));
-        own + others.fold(self.runs[n - 1].failed, u64::max)
+        if month(began - wait) == month(began) {
+            return own + piled_up;
+        }
+        // The wait may have held a month-end peak: one as in the same stretch four or five weeks ago, or one not yet seen.
+        own + [4, 5]
+            .map(|weeks| self.rows_before(began - 7 * weeks * DAY, wait))
+            .into_iter()
+            .fold(2 * piled_up, u64::max)
     }
 
     /// The rows of the runs that began within `span` before a run at `end`. Where the history begins in the middle of that,

@@ -233,12 +233,16 @@ impl World {
 #[test]
 fn whatever_people_do_no_byte_is_lost_and_no_stale_row_is_retried() {
     let (mut files_moved, mut rows_retried) = (0, 0);
-    let first = setting("MODEL_FIRST_SEED", 0);
-    for seed in first..first + setting("MODEL_SEEDS", 12) {
+    let (first, seeds) = (setting("MODEL_FIRST_SEED", 0), setting("MODEL_SEEDS", 12));
+    for seed in first..first + seeds {
         let mut world = World::new(seed);
         (0..50).for_each(|_| world.step());
         (files_moved, rows_retried) = (files_moved + world.files_moved, rows_retried + world.rows_retried);
     }
     // Doing nothing would be safe too.
-    assert!(files_moved > 50 && rows_retried > 50, "{files_moved} files moved, {rows_retried} rows retried");
+    let least = seeds * 50 / 12;
+    assert!(
+        files_moved > least && rows_retried as u64 > least,
+        "{files_moved} files moved, {rows_retried} rows retried"
+    );
 }
