@@ -56,11 +56,13 @@ impl Repeat {
         let summed: Vec<_> = recent.iter().filter(|run| run.checksum.is_some()).collect();
         let mut repeats: Vec<_> =
             summed.chunk_by(|one, other| one.checksum == other.checksum).map(|same| same.len() - 1).collect();
-        // The longest stretch may have been a stale input too. It is left out where a weekly one would still show.
+        // A stretch that is over twice as long as any other was a stale input too, unless the history is too short to show
+        // one that comes each week.
         repeats.sort_unstable();
         let is_long_enough =
             summed.last().is_some_and(|oldest| first.finished.since(oldest.finished) > EARLIER.1 - 2 * DAY);
-        let outlier = repeats.pop_if(|_| is_long_enough).unwrap_or(0);
+        let second_longest = repeats.iter().nth_back(1).copied().unwrap_or(0);
+        let outlier = repeats.pop_if(|longest| is_long_enough && *longest > 2 * second_longest).unwrap_or(0);
         let earlier = summed.len() - 1 - outlier;
         if earlier < MIN_EARLIER || repeats.iter().sum::<usize>() * 10 > earlier {
             return None;

@@ -170,6 +170,7 @@ fn fit(times: &[Time], off: &Spans, interval: Duration, zone: Zone, is_utc: bool
             waits.push(whole);
         } else {
             let (worked, turn) = (rests.working_time(gap.clone(), zone), rests.due(gap.start, interval, zone));
+            // The turn after a rest is at its end, which the run may come a little before.
             let wait = if gap.end > turn {
                 interval + rests.working_time(turn..gap.end, zone)
             } else {

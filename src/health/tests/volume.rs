@@ -263,6 +263,12 @@ fn one_stale_input_hides_no_later_one_but_the_same_rows_each_weekend_are_usual()
     let told =
         (0..70).filter(|number| full_load.send_rows(day(*number), number / 7 * 7 + (number % 7).min(4), Succeeded));
     assert_eq!(told.collect::<Vec<_>>(), [0; 0]);
+
+    let mut hourly = Sync::new(Schedule::Manual);
+    let version = |hour: u32| hour / 168 * 168 + (hour % 168).min(143);
+    let told =
+        (0..35 * 24).filter(|hour| hourly.send_rows(START + *hour * HOUR, version(*hour), Succeeded) && *hour > 168);
+    assert_eq!(told.collect::<Vec<_>>(), [0; 0], "the same on Sundays only");
 }
 
 #[test]
