@@ -241,7 +241,8 @@ fn runs_by_hand_on_many_days_do_not_change_a_daily_jobs_rhythm() {
     let described = |runs: &[Time]| learn(runs, &Spans::default(), BERLIN).unwrap().describe(Duration::ZERO);
     for seed in 0..20 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let by_hand = scheduled.iter().filter_map(|run| rng.bool().then(|| *run + rng.u32(10..900) * MINUTE));
+        let repaired: Vec<_> = scheduled.iter().filter(|_| rng.bool()).collect();
+        let by_hand = repaired.into_iter().map(|run| *run + rng.u32(10..900) * MINUTE);
         let mut runs: Vec<_> = by_hand.chain(scheduled.iter().copied()).collect();
         runs.sort_unstable();
         assert_eq!(described(&runs), described(&scheduled), "seed {seed}");
