@@ -12,8 +12,8 @@ use crate::base::time::{DAY, MINUTE, Time};
 use crate::run::RunSummary;
 
 impl RowHistory<'_> {
-    /// A run's `own` usual rows and those that have piled up since the last run that left nothing. The same
-    /// stretch before each peer tells how many, or with few peers the length of the wait. They are at least the rows that have just failed.
+    /// A run's `own` usual rows, and those that have piled up since the last run that left nothing. The same stretch before
+    /// each peer tells how many, or with few peers the length of the wait. They are at least the rows that have just failed.
     pub fn with_backlog(self, n: usize, own: u64) -> u64 {
         let Some(last) = (0..n).rfind(|other| self.has_left_nothing(*other)) else { return own };
         let (began, peers) = (self.runs[n].began(), self.peers(n).concat());
