@@ -15,9 +15,11 @@ use crate::schedule::TimeOff;
 const STALE_RUNS: usize = 3;
 /// So many earlier runs must show that the rows usually differ.
 const MIN_EARLIER: usize = 10;
-/// The earlier runs are the last 20, or those of this span if that is more. It takes in the nights and three weekends of a
+/// The earlier runs are the last 20, or those of this span if that is more. It takes in the nights and the weekend of a
 /// sync that sends everything each time, and so differs only in office hours.
-const EARLIER: (usize, Duration) = (20, DAY.saturating_mul(22));
+const EARLIER: (usize, Duration) = (20, DAY.saturating_mul(8));
+/// This much history shows whether a long stretch of the same rows comes each week.
+const THREE_WEEKS: Duration = DAY.saturating_mul(21);
 
 /// Two or more newest runs with the same rows, in a sync in which that is rare.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,27 +51,35 @@ impl Repeat {
         let same: Vec<_> = std::iter::from_fn(|| sent.next_if(|run| run.checksum == Some(checksum))).collect();
         let [.., second, first] = same[..] else { return None };
 
+        let stale = earlier_stale_input(sent.clone(), first.finished);
         let is_recent =
             |(n, run): &(usize, &RunSummary)| *n < EARLIER.0 || first.finished.since(run.finished) < EARLIER.1;
-        let recent = sent.enumerate().take_while(is_recent).map(|(_, run)| run);
-        let recent: Vec<_> = std::iter::once(first).chain(recent).collect();
-        let summed: Vec<_> = recent.iter().filter(|run| run.checksum.is_some()).collect();
-        let mut repeats: Vec<_> =
-            summed.chunk_by(|one, other| one.checksum == other.checksum).map(|same| same.len() - 1).collect();
-        // A stretch that is over twice as long as any other was a stale input too, unless the history is too short to show
-        // one that comes each week.
-        repeats.sort_unstable();
-        let is_long_enough =
-            summed.last().is_some_and(|oldest| first.finished.since(oldest.finished) > EARLIER.1 - 2 * DAY);
-        let second_longest = repeats.iter().nth_back(1).copied().unwrap_or(0);
-        let outlier = repeats.pop_if(|longest| is_long_enough && *longest > 2 * second_longest).unwrap_or(0);
-        let earlier = summed.len() - 1 - outlier;
-        if earlier < MIN_EARLIER || repeats.iter().sum::<usize>() * 10 > earlier {
+        let recent = sent.filter(|run| stale.is_none() || run.checksum != stale).enumerate().take_while(is_recent);
+        let recent: Vec<_> = std::iter::once(first).chain(recent.map(|(_, run)| run)).collect();
+        let checksums: Vec<_> = recent.iter().filter_map(|run| run.checksum).collect();
+        let (earlier, repeats) = (checksums.len() - 1, checksums.windows(2).filter(|two| two[0] == two[1]).count());
+        if earlier < MIN_EARLIER || repeats * 10 > earlier {
             return None;
         }
         let usual_gap = median(recent.windows(2).map(|two| two[0].finished.since(two[1].finished)).collect())?;
         Some(Repeat { checksum, runs: same.len(), since: second.finished, fresh_until: first.finished + usual_gap / 2 })
     }
+}
+
+/// The rows of the longest stretch of equal runs in the three weeks before `time`, if it has over twice the repeats of any
+/// other. They were a stale input too, and do not show what is usual.
+fn earlier_stale_input<'a>(newest_first: impl Iterator<Item = &'a RunSummary>, time: Time) -> Option<Checksum> {
+    let mut checksums = Vec::new();
+    for run in newest_first {
+        checksums.push(run.checksum?);
+        if time.since(run.finished) >= THREE_WEEKS {
+            let mut stretches: Vec<_> = checksums.chunk_by(PartialEq::eq).collect();
+            stretches.sort_unstable_by_key(|same| same.len());
+            let [.., second, longest] = stretches[..] else { return None };
+            return (longest.len() - 1 > 2 * (second.len() - 1)).then_some(longest[0]);
+        }
+    }
+    None
 }
 
 impl Health {
